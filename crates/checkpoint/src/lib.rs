@@ -1,0 +1,1 @@
+//! Workspace snapshots, diffs and rewinding for Windlass runs.

@@ -1,0 +1,1 @@
+//! A strict, scripted provider on loopback for the tests of Windlass.

@@ -1,0 +1,1 @@
+//! Hosted and self-hosted model providers for Windlass.

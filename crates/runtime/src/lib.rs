@@ -1,0 +1,1 @@
+//! The Windlass loop, its journal, and the traits that plug into it.

@@ -1,0 +1,1 @@
+//! The shell tool of Windlass, its sandbox and its permission rules.

@@ -1,0 +1,1 @@
+//! File, memory and convention tools for Windlass.

@@ -1,0 +1,1 @@
+//! Views of a Windlass run: text, HTML, a debugger, ATIF and OpenTelemetry.

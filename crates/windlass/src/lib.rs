@@ -1,0 +1,1 @@
+//! An agent harness that always stops, never loses a step and can show its work.
