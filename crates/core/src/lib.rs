@@ -1,1 +1,56 @@
-//! The pure core of Windlass: events, state and every decision.
+//! The part of Windlass that decides, and does nothing.
+//!
+//! A run is a list of [`Record`]s. Two pure folds read it:
+//!
+//! - [`State`] holds what decisions need, and [`State::next`] names the next [`Effect`]. It keeps
+//!   sizes and handles in place of bodies, so it stays small however long the run.
+//! - [`Context`] holds what the model sees.
+//!
+//! There is no I/O, clock or randomness here. Time is an argument, so the same records always lead
+//! to the same decisions, whether they come from a live run, a resumed one or a replay.
+
+mod answer;
+mod approval;
+mod aside;
+mod batch;
+mod budget;
+mod context;
+mod decide;
+mod effect;
+mod event;
+mod fault;
+mod fingerprint;
+mod id;
+pub mod json_protocol;
+mod money;
+mod notice;
+mod observation;
+mod reply;
+mod setup;
+mod stall;
+mod state;
+mod stop;
+pub mod text;
+pub mod tokens;
+mod window;
+
+pub use approval::{Answer, Decision, Question};
+pub use budget::{Limits, Totals};
+pub use context::{Context, Message};
+pub use effect::{Ask, Call, Compaction, Effect, Grant, Purpose, Role};
+pub use event::{Event, FORMAT_VERSION, Origin, Record};
+pub use fault::{Fault, ModelError};
+pub use id::{CallId, RunId};
+pub use money::{Money, Price};
+pub use notice::NoticeKind;
+pub use observation::{ErrorCode, Image, Observation, PlanItem, PlanStatus};
+pub use reply::{Block, Finish, Reply, ToolCall, Usage};
+pub use setup::{Access, ModelInfo, Policy, Setup, ToolSpec};
+pub use stall::repeats_without_end;
+pub use state::State;
+pub use stop::{Reason, Stop};
+
+/// Keeps unset fields out of the journal, and so out of digests when a later release adds one.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,134 @@
+//! Whether a reply without tool calls is really the end: evidence, the plan, verifiers and review.
+
+use serde::{Deserialize, Serialize};
+
+use crate::aside::INSTRUCTION_TOKENS;
+use crate::notice::fill;
+use crate::stop::Ending;
+use crate::{Effect, Event, NoticeKind, PlanStatus, Purpose, Question, Reason, State, text};
+
+const REVIEW: &str = "review";
+const REVIEW_TRIES: usize = 2;
+const REVIEW_OUTPUT_TOKENS: u64 = 4096;
+const FEEDBACK_BYTES: usize = 8000;
+
+/// An answer on its way through the checks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Candidate {
+    text: String,
+    /// How many checks it has passed: the verifiers in order, then the review.
+    pub(crate) passed: usize,
+    pub(crate) reviews: Vec<String>,
+}
+
+impl Candidate {
+    pub(crate) fn new(text: String) -> Self {
+        Self { text, passed: 0, reviews: vec![] }
+    }
+}
+
+/// Where a run that must plan first stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Planning {
+    #[default]
+    Off,
+    Unannounced,
+    Exploring,
+    Asking(Question),
+    Approved,
+    Rejected(String),
+}
+
+impl Planning {
+    pub(crate) fn new(plan_first: bool) -> Self {
+        if plan_first { Self::Unannounced } else { Self::Off }
+    }
+
+    pub(crate) fn question(&self) -> Option<&Question> {
+        match self {
+            Self::Asking(question) => Some(question),
+            _ => None,
+        }
+    }
+
+    /// A new message in place of an answer is a comment on the plan, and no approval.
+    pub(crate) fn superseded(&mut self) {
+        if matches!(self, Self::Asking(_) | Self::Rejected(_)) {
+            *self = Self::Unannounced;
+        }
+    }
+
+    pub(crate) fn next(&self) -> Option<Effect> {
+        match self {
+            Self::Off | Self::Exploring => None,
+            Self::Unannounced => Some(NoticeKind::PlanFirst.give("")),
+            Self::Asking(question) => Some(Effect::Approve(question.clone())),
+            Self::Approved => Some(NoticeKind::PlanApproved.give("")),
+            Self::Rejected(why) => Some(NoticeKind::PlanRejected.give(why)),
+        }
+    }
+}
+
+impl Event {
+    /// The event for the outcome of the check named `by`; an error is what is wrong with the answer.
+    pub fn verified(by: &str, outcome: Result<(), String>) -> Self {
+        let rejection = outcome.err().map(|feedback| {
+            fill(
+                include_str!("prompts/rejected.txt"),
+                &[by, &text::ends(feedback.trim(), FEEDBACK_BYTES)],
+            )
+        });
+        Self::Verified { by: by.to_owned(), rejection }
+    }
+}
+
+impl State {
+    pub(crate) fn lacks_evidence(&self) -> bool {
+        self.setup.policy.require_evidence && !self.has_evidence
+    }
+
+    /// The next check of the answer, or `None` if it has passed them all.
+    pub(crate) fn check(&self, candidate: &Candidate, now: u64) -> Option<Result<Effect, Ending>> {
+        let verdict = |by, outcome| Some(Ok(Effect::Record(Event::verified(by, outcome))));
+        let open = self.plan.iter().filter(|item| item.status != PlanStatus::Done);
+        let open: Vec<String> = open.map(ToString::to_string).collect();
+        let verifiers = &self.setup.verifiers;
+        if self.lacks_evidence() {
+            return verdict("evidence", Err(include_str!("prompts/no_evidence.txt").into()));
+        }
+        if self.planning != Planning::Off {
+            let question = Question::new("the plan needs approval", &candidate.text);
+            return Some(Ok(Effect::Record(Event::Asked { call: None, args: None, question })));
+        }
+        // A reminder must not cost a finished answer its last step.
+        if !open.is_empty() && !self.turn.reminded_of_plan && self.nearly_spent(now).is_none() {
+            return Some(Ok(NoticeKind::PlanOpen.give(&open.join("\n"))));
+        }
+        if candidate.passed < verifiers.len() {
+            return Some(Ok(Effect::Verify(candidate.passed, candidate.text.clone())));
+        }
+        if !self.setup.policy.review || candidate.passed > verifiers.len() {
+            return None;
+        }
+        match candidate.reviews.last().and_then(|review| read_review(review)) {
+            Some(outcome) => verdict(REVIEW, outcome),
+            None if candidate.reviews.len() >= REVIEW_TRIES => {
+                Some(Err(Ending::new(Reason::Unverified, "the review gave no readable verdict")))
+            }
+            None => {
+                let input = self.window.size_up_to(self.step) + 2 * INSTRUCTION_TOKENS;
+                Some(self.ask_aside(Purpose::Review, self.role(), input, REVIEW_OUTPUT_TOKENS, now))
+            }
+        }
+    }
+}
+
+/// The verdict is the first word if it is one, and else the last one in capitals.
+fn read_review(review: &str) -> Option<Result<(), String>> {
+    let mut words =
+        review.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
+    let is_verdict = |word: &&str| matches!(*word, "PASS" | "FAIL");
+    let first = words.next()?.to_ascii_uppercase();
+    let verdict = Some(first.as_str()).filter(is_verdict).or_else(|| words.rfind(is_verdict))?;
+    Some(if verdict == "PASS" { Ok(()) } else { Err(review.to_owned()) })
+}

@@ -1,0 +1,296 @@
+//! The next effect, as a function of the state and the time.
+
+use crate::answer::Planning;
+use crate::aside::INSTRUCTION_TOKENS;
+use crate::batch::Terms;
+use crate::budget::NextStep;
+use crate::stall::Stall;
+use crate::state::WrapUp;
+use crate::stop::Ending;
+use crate::window::Fit;
+use crate::{
+    Ask, Compaction, Effect, Event, Fault, NoticeKind, Purpose, Reason, Role, State, Stop, text,
+};
+
+/// How many replies in a row may be empty, cut off or unreadable.
+const MOST_BAD_REPLIES: u32 = 3;
+/// How often one request may be compacted because the provider found it too long.
+const MOST_OVERFLOWS: u32 = 3;
+const CONDENSE_INPUT_TOKENS: u64 = 32_000;
+const CONDENSE_OUTPUT_TOKENS: u64 = 1024;
+
+/// Something to do, a reason to stop, or no opinion.
+type Rule = Option<Result<Effect, Ending>>;
+
+impl State {
+    /// What to do at working time `now`, in milliseconds.
+    pub fn next(&self, now: u64) -> Effect {
+        if let Some(stop) = &self.stop {
+            return Effect::Stop(stop.clone());
+        }
+        if self.turn.candidate.as_ref().is_some_and(|answer| self.check(answer, now).is_none()) {
+            return self.stopped(None);
+        }
+        let ending = self.ending(now);
+        // Open calls are answered before anything else, unless a person will decide on them later.
+        let suspended =
+            ending.as_ref().is_some_and(|ending| ending.reason == Reason::AwaitingApproval);
+        if !suspended && let Some(effect) = self.run_calls(ending.as_ref(), now) {
+            return effect;
+        }
+        let next = ending.map(Err);
+        let next = next
+            .or_else(|| self.handle_fault(now))
+            .or_else(|| self.planning.next().map(Ok))
+            .or_else(|| self.check(self.turn.candidate.as_ref()?, now))
+            .or_else(|| self.correct_course())
+            .or_else(|| self.wrap_up(now))
+            .or_else(|| self.condense(now))
+            .or_else(|| self.make_room(now))
+            .unwrap_or_else(|| self.ask_step(now));
+        next.unwrap_or_else(|ending| self.stopped(Some(ending)))
+    }
+
+    fn stopped(&self, ending: Option<Ending>) -> Effect {
+        Effect::Record(Event::Stopped(Stop {
+            run: self.run.clone(),
+            reason: ending.as_ref().map_or(Reason::Answered, |ending| ending.reason),
+            answer: self.turn.findings.clone(),
+            usage: self.total,
+            detail: ending.map(|ending| ending.detail),
+        }))
+    }
+
+    /// A reason to stop that also cuts the running calls short.
+    fn ending(&self, now: u64) -> Option<Ending> {
+        let spent = match self.turn.wrap_up {
+            WrapUp::Done(reason) => Some(reason),
+            _ => (now >= self.deadline_ms()).then_some(Reason::Timeout),
+        };
+        let spent = spent.map(|reason| self.setup.limits.reached(reason));
+        self.turn.attempt.ending.clone().or(spent)
+    }
+
+    fn run_calls(&self, ending: Option<&Ending>, now: u64) -> Option<Effect> {
+        let max_bytes = self.window.observation_bytes(self.model(), self.batch.len());
+        let report =
+            || self.window.billed().saturating_add((max_bytes * self.batch.len() / 4) as u64);
+        self.batch.next(&Terms {
+            ending,
+            left: self.left(now),
+            reads_only: self.planning != Planning::Off,
+            max_bytes,
+            children: self.turn.children,
+            share: &|left, children| left.share(children, report(), self.model().price),
+        })
+    }
+
+    /// Retries what can pass, then falls back, then gives up.
+    fn handle_fault(&self, now: u64) -> Rule {
+        let attempt = &self.turn.attempt;
+        let Some(error) = &attempt.error else {
+            return (now < attempt.retry_at_ms).then_some(Ok(Effect::Wait(attempt.retry_at_ms)));
+        };
+        if error.fault != Fault::Transient {
+            return Some(Err(Ending::new(Reason::Failed, &error.message)));
+        }
+        let number = attempt.retries + 1;
+        let wait = error
+            .wait_ms(number, &self.run, self.step)
+            .filter(|_| number <= self.setup.policy.retries);
+        let fallback = self.setup.fallback_model.as_ref().filter(|_| !attempt.fell_back);
+        let too_late = wait.is_some_and(|wait_ms| wait_ms >= self.left(now).time_ms);
+        Some(match (wait, fallback) {
+            (_, Some(model)) if wait.is_none() || too_late => {
+                Ok(Effect::Record(Event::FellBack { model: model.name.clone() }))
+            }
+            (Some(wait_ms), _) => Ok(Effect::Record(Event::Retrying { attempt: number, wait_ms })),
+            (None, _) => {
+                Err(Ending::new(Reason::Failed, format!("{error} (gave up after {number} tries)")))
+            }
+        })
+    }
+
+    /// Tells a model that gets nowhere so, and stops it if that does not help.
+    fn correct_course(&self) -> Rule {
+        let attempt = &self.turn.attempt;
+        let policy = &self.setup.policy;
+        if attempt.rejections >= policy.verify_rounds.max(1) {
+            let detail = format!("{} answers failed their checks", attempt.rejections);
+            return Some(Err(Ending::new(Reason::Unverified, detail)));
+        }
+        if attempt.bad_replies >= MOST_BAD_REPLIES {
+            let detail =
+                format!("{MOST_BAD_REPLIES} replies in a row were empty, cut off or unreadable");
+            return Some(Err(Ending::new(Reason::Stalled, detail)));
+        }
+        if let Some(complaint) = &self.turn.complaint {
+            return Some(Ok(NoticeKind::BadReply.give(complaint)));
+        }
+        Some(match attempt.stalls.check(policy)? {
+            Stall::Warn(calls) => Ok(NoticeKind::Stall.give(&calls)),
+            Stall::Stop(calls) => {
+                Err(Ending::new(Reason::Stalled, format!("the model kept repeating:\n{calls}")))
+            }
+        })
+    }
+
+    pub(crate) fn nearly_spent(&self, now: u64) -> Option<Reason> {
+        self.left(now).nearly_spent(&NextStep {
+            input: self.window.billed(),
+            growth: self.window.growth(),
+            price: self.model().price,
+            reply_ms: self.reply_ms,
+            time_limit_ms: self.setup.limits.time_ms,
+        })
+    }
+
+    /// Asks for the findings while the budgets still cover them.
+    fn wrap_up(&self, now: u64) -> Rule {
+        let limits = &self.setup.limits;
+        if self.left(now).steps == 0 {
+            return Some(Err(limits.reached(Reason::MaxSteps)));
+        }
+        match self.turn.wrap_up {
+            WrapUp::Lifted => Some(Ok(NoticeKind::LimitsRaised.give(""))),
+            // Before the first step there are no findings to ask for.
+            WrapUp::NotYet if self.turn.spent.steps > 0 => {
+                let reason = self.nearly_spent(now)?;
+                Some(Ok(NoticeKind::WrapUp(reason).give(&limits.reached(reason).detail)))
+            }
+            _ => None,
+        }
+    }
+
+    /// Has the summary model condense cut outputs. Where that can't be done, the cut stands.
+    fn condense(&self, now: u64) -> Rule {
+        if let Some((Purpose::Condense(call), condensed)) = &self.turn.aside
+            && !condensed.is_empty()
+        {
+            let condensed = text::head(condensed, self.window.observation_bytes(self.model(), 1));
+            let text = format!(
+                "[Condensed by a model; read_file \"{}\" has the whole.]\n{condensed}",
+                call.handle()
+            );
+            return Some(Ok(Effect::Record(Event::Condensed { call: *call, text })));
+        }
+        let (call, bytes) =
+            self.turn.to_condense.front().filter(|_| self.turn.wrap_up == WrapUp::NotYet)?;
+        let input = bytes.saturating_add(2 * INSTRUCTION_TOKENS).min(CONDENSE_INPUT_TOKENS);
+        let ask = self.ask_aside(
+            Purpose::Condense(*call),
+            Role::Summary,
+            input,
+            CONDENSE_OUTPUT_TOKENS,
+            now,
+        );
+        ask.ok().map(Ok)
+    }
+
+    fn make_room(&self, now: u64) -> Rule {
+        let model = self.model();
+        if self.turn.attempt.overflows > MOST_OVERFLOWS {
+            return Some(Err(Ending::new(Reason::Failed, self.window.describe(model))));
+        }
+        let through = match self.window.fit(model) {
+            Fit::Fits => return None,
+            Fit::Impossible(why) => return Some(Err(Ending::new(Reason::Failed, why))),
+            Fit::Stub(through) => return Some(Ok(Effect::Compact(Compaction::Stub(through)))),
+            Fit::Summarise(through) => through,
+        };
+        let max_tokens = self.window.summary_tokens(model);
+        let summary = match &self.turn.aside {
+            Some((Purpose::Summary(_), summary)) => {
+                Some(summary.clone()).filter(|text| !text.is_empty())
+            }
+            _ => {
+                let role = self.setup.summary_model.as_ref().map_or(self.role(), |_| Role::Summary);
+                let input = self.window.size_up_to(through) + 2 * INSTRUCTION_TOKENS;
+                let input = input.min(self.window.room(model));
+                let ask = self.ask_aside(
+                    Purpose::Summary(through),
+                    role,
+                    input,
+                    max_tokens.max(256),
+                    now,
+                );
+                // What is left at the end of a budget is for the findings.
+                if ask.is_ok() && self.turn.wrap_up == WrapUp::NotYet {
+                    return Some(ask);
+                }
+                None
+            }
+        };
+        Some(Ok(Effect::Compact(Compaction::Summarise {
+            through,
+            summary,
+            facts: self.facts(),
+            max_tokens,
+        })))
+    }
+
+    /// What must survive any summary.
+    fn facts(&self) -> String {
+        let mut facts = String::new();
+        if self.planning != Planning::Off {
+            facts += include_str!("prompts/plan_first.txt");
+        }
+        if !self.plan.is_empty() {
+            facts += "Plan:\n";
+            facts.extend(self.plan.iter().map(|item| format!("{item}\n")));
+        }
+        if !self.changed.is_empty() {
+            facts += &format!("Files changed: {}\n", Vec::from(self.changed.clone()).join(", "));
+        }
+        facts
+    }
+
+    fn ask_step(&self, now: u64) -> Result<Effect, Ending> {
+        let model = self.model();
+        let fits = model.context_window.saturating_sub(self.window.size());
+        let mut ask = self.afford(Purpose::Step, self.role(), self.window.billed(), fits, now)?;
+        ask.step += 1;
+        ask.must_answer = matches!(self.turn.wrap_up, WrapUp::Asked(_));
+        ask.must_call = !ask.must_answer && self.lacks_evidence();
+        Ok(Effect::Ask(ask))
+    }
+
+    /// A model call that is not a step. Its prompt will be cut to fit the input named here.
+    pub(crate) fn ask_aside(
+        &self,
+        purpose: Purpose,
+        role: Role,
+        input: u64,
+        output: u64,
+        now: u64,
+    ) -> Result<Effect, Ending> {
+        let model = self.setup.model_for(role);
+        let input = input.min(model.room());
+        self.afford(purpose, role, input, output.min(model.context_window - input), now)
+            .map(Effect::Ask)
+    }
+
+    /// The one gate for model calls: the output cap is lowered to what the budgets still cover.
+    fn afford(
+        &self,
+        purpose: Purpose,
+        role: Role,
+        input_tokens: u64,
+        output: u64,
+        now: u64,
+    ) -> Result<Ask, Ending> {
+        let model = self.setup.model_for(role);
+        let covered = self.left(now).output_for(input_tokens, model.price);
+        let covered = covered.map_err(|reason| self.setup.limits.reached(reason))?;
+        let max_output_tokens = output.min(model.max_output).min(covered);
+        Ok(Ask {
+            purpose,
+            step: self.step,
+            role,
+            input_tokens,
+            max_output_tokens,
+            must_call: false,
+            must_answer: false,
+        })
+    }
+}

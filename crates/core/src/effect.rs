@@ -1,0 +1,130 @@
+//! What the core asks its driver to do.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Access, Answer, CallId, Event, Limits, Question, Stop};
+
+/// The next thing to do. Each ends in the [`Event`] that its description names.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Call a model: `Requested`, then `Replied` or `ModelFailed`.
+    Ask(Ask),
+    /// Put a call through the middleware: `CallStarted`, `Asked` or `Observed`.
+    Start(Call, Grant),
+    /// Wait for a running call: `Observed`, or `Asked` for a sub-agent.
+    Observe,
+    /// Cut the running calls short, then as [`Observe`](Self::Observe).
+    Abort,
+    /// Report a call that a crash cut off, with what it had printed: `Observed`.
+    Recover(Call),
+    /// Put the question to a person: `Answered`, or `Unattended`.
+    Approve(Question),
+    /// Run the verifier at this place in the setup on this answer: `Verified`.
+    Verify(usize, String),
+    /// Record what [`Context::compact`](crate::Context::compact) makes of this: `Compacted`.
+    Compact(Compaction),
+    /// Do nothing until this working time.
+    Wait(u64),
+    /// Record a decision that needs nothing from outside.
+    Record(Event),
+    /// The run is over.
+    Stop(Stop),
+}
+
+/// A model call that the budgets and the window allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ask {
+    /// What it is for.
+    pub purpose: Purpose,
+    /// The step that it makes or, for other purposes, follows.
+    pub step: u32,
+    /// Which model gets it.
+    pub role: Role,
+    /// The estimated input. A prompt for any purpose but a step is cut to fit it.
+    pub input_tokens: u64,
+    /// The output cap.
+    pub max_output_tokens: u64,
+    /// An answer would be rejected, so a model that can be constrained should call a tool.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub must_call: bool,
+    /// No tool call would run, so a model that can be constrained should answer.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub must_answer: bool,
+}
+
+/// Why a model is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Purpose {
+    /// To take the next step.
+    Step,
+    /// To check an answer.
+    Review,
+    /// To summarise the steps up to this one.
+    Summary(u32),
+    /// To condense this call's output.
+    Condense(CallId),
+}
+
+/// Which of a run's models is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// The one that the user named.
+    Main,
+    /// The one that takes over when retries run out.
+    Fallback,
+    /// The one for summaries.
+    Summary,
+}
+
+/// A call of a known tool, on its way to being run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Call {
+    /// Its place in the run.
+    pub id: CallId,
+    /// The tool.
+    pub name: String,
+    /// The arguments.
+    pub args: Value,
+    /// What the tool may touch.
+    pub access: Access,
+}
+
+/// The terms on which a call may start.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Grant {
+    /// The most text that its observation may hold.
+    pub max_bytes: usize,
+    /// What a person said about this very call.
+    pub answer: Option<Answer>,
+    /// Whether the middleware has already seen it.
+    pub admitted: bool,
+    /// A sub-agent's share of the budgets.
+    pub allowance: Option<Limits>,
+}
+
+/// A decision to shrink the context.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Compaction {
+    /// Replace the observations up to this step by one line each.
+    Stub(u32),
+    /// Replace the steps up to `through` by a summary.
+    Summarise {
+        /// The last step to go.
+        through: u32,
+        /// The model's summary. Without one, the steps are listed.
+        summary: Option<String>,
+        /// The plan and the files changed, which must survive.
+        facts: String,
+        /// The room for the summary.
+        max_tokens: u64,
+    },
+}

@@ -1,0 +1,141 @@
+//! The facts that a journal holds. `docs/journal.md` describes their JSON.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Answer, Ask, CallId, Decision, Image, Limits, ModelError, NoticeKind, Observation, Purpose,
+    Question, Reply, RunId, Setup, Stop, Usage, is_default,
+};
+
+/// The version of the journal format that this release writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// An event and its time: one line of a journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Record {
+    /// What happened.
+    #[serde(flatten)]
+    pub event: Event,
+    /// When, in milliseconds since 1970.
+    pub time_ms: u64,
+    /// How long the run had worked by then. Time spent stopped or waiting for a person is left out.
+    pub work_ms: u64,
+}
+
+impl Record {
+    /// Stamps an event.
+    pub fn new(event: Event, time_ms: u64, work_ms: u64) -> Self {
+        Self { event, time_ms, work_ms }
+    }
+}
+
+/// A fact about a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Event {
+    /// The first event: the format `version`, the run's name, task and settings, and its origin.
+    Started {
+        version: u32,
+        run: RunId,
+        task: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        images: Vec<Image>,
+        setup: Box<Setup>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        origin: Option<Origin>,
+    },
+    /// A process took the run up again. Whatever was in flight is lost.
+    Resumed,
+    /// The settings changed.
+    Configured { setup: Box<Setup> },
+    /// A follow-up message. The budgets start anew.
+    User {
+        text: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        images: Vec<Image>,
+    },
+    /// The harness told the model something.
+    Notice { kind: NoticeKind, text: String },
+    /// A model is about to be called with the context of this `digest`. For any purpose but a
+    /// step, that context is the `prompt` alone.
+    Requested {
+        #[serde(flatten)]
+        ask: Ask,
+        digest: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        prompt: Option<String>,
+    },
+    /// The model replied.
+    Replied { purpose: Purpose, step: u32, reply: Reply },
+    /// The model did not reply. `usage` is what the attempt is taken to have cost.
+    ModelFailed { error: ModelError, usage: Usage },
+    /// The request will be sent again after a wait.
+    Retrying { attempt: u32, wait_ms: u64 },
+    /// Retries ran out, and this `model` takes over.
+    FellBack { model: String },
+    /// The middleware named `by` did something other than allow a call.
+    Decided { call: CallId, by: String, decision: Decision },
+    /// The middleware named `by` rewrote the call's observation.
+    Rewritten { call: CallId, by: String },
+    /// The run needs a person's consent: to a `call` with these `args`, or else to its plan.
+    Asked {
+        #[serde(default, skip_serializing_if = "is_default")]
+        call: Option<CallId>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        args: Option<Value>,
+        question: Question,
+    },
+    /// A person answered the first open question.
+    Answered { answer: Answer },
+    /// Nobody was there to answer it.
+    Unattended,
+    /// A running call asked a person for more rights.
+    Consulted { call: CallId, question: Question, answer: Answer },
+    /// A tool is about to run. A sub-agent has an `allowance`: its share of the budgets.
+    CallStarted {
+        call: CallId,
+        name: String,
+        args: Value,
+        #[serde(default, skip_serializing_if = "is_default")]
+        allowance: Option<Limits>,
+    },
+    /// The one observation of a call.
+    Observed { call: CallId, name: String, observation: Observation },
+    /// The model will see this `text` in place of the call's excerpt.
+    Condensed { call: CallId, text: String },
+    /// The check named `by` judged the answer. A `rejection` is what the model is told.
+    Verified {
+        by: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        rejection: Option<String>,
+    },
+    /// The context shrank: a `summary` replaced the steps up to `through`, or else `stubs`
+    /// replaced their observations.
+    Compacted {
+        through: u32,
+        #[serde(default, skip_serializing_if = "is_default")]
+        summary: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        stubs: Vec<(CallId, String)>,
+    },
+    /// The user asked the run to stop.
+    Interrupted,
+    /// The run ended. It can still be resumed.
+    Stopped(Stop),
+}
+
+/// Where a run came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Origin {
+    /// It starts with the history of `run` up to `step`.
+    Fork { run: RunId, step: u32 },
+    /// It is the sub-agent of this `call` of `run`.
+    Parent { run: RunId, call: CallId },
+}

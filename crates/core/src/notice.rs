@@ -1,0 +1,53 @@
+//! What the harness itself tells the model.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Effect, Event, Reason};
+
+/// Why the harness spoke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NoticeKind {
+    /// This budget is nearly spent, and the next reply is the last.
+    WrapUp(Reason),
+    /// The limits were raised after that.
+    LimitsRaised,
+    /// The model is repeating itself.
+    Stall,
+    /// The last reply was empty, cut off or unreadable.
+    BadReply,
+    /// The answer came while the plan had open items.
+    PlanOpen,
+    /// The model may only read, and must propose a plan.
+    PlanFirst,
+    /// A person approved the plan.
+    PlanApproved,
+    /// A person wants another plan.
+    PlanRejected,
+}
+
+impl NoticeKind {
+    /// The effect of giving this notice, with `detail` in the place that its text leaves for it.
+    pub(crate) fn give(self, detail: &str) -> Effect {
+        let template = match self {
+            Self::WrapUp(_) => include_str!("prompts/wrap_up.txt"),
+            Self::LimitsRaised => include_str!("prompts/limits_raised.txt"),
+            Self::Stall => include_str!("prompts/stall.txt"),
+            Self::BadReply => "{}",
+            Self::PlanOpen => include_str!("prompts/plan_open.txt"),
+            Self::PlanFirst => include_str!("prompts/plan_first.txt"),
+            Self::PlanApproved => include_str!("prompts/plan_approved.txt"),
+            Self::PlanRejected => include_str!("prompts/plan_rejected.txt"),
+        };
+        Effect::Record(Event::Notice { kind: self, text: fill(template, &[detail]) })
+    }
+}
+
+/// Puts `values` in the places of a prompt's `{}`s, in order. The values are not searched.
+pub(crate) fn fill(template: &str, values: &[&str]) -> String {
+    let mut values = values.iter();
+    let mut parts = template.trim_end().split("{}");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| text + values.next().unwrap_or(&"") + part)
+}

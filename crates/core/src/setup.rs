@@ -1,0 +1,158 @@
+//! Everything that shapes a run's requests and decisions, as the journal records it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Limits, Price, Role, is_default};
+
+/// A run's settings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Setup {
+    /// The system prompt, with the project's conventions and memory.
+    pub system: String,
+    /// The tools on offer.
+    pub tools: Vec<ToolSpec>,
+    /// The model that does the work.
+    pub model: ModelInfo,
+    /// The model that takes over when retries run out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fallback_model: Option<ModelInfo>,
+    /// The model that condenses big observations and summarises old steps.
+    #[serde(skip_serializing_if = "is_default")]
+    pub summary_model: Option<ModelInfo>,
+    /// The five budgets.
+    pub limits: Limits,
+    /// When to go on, and when to give up.
+    pub policy: Policy,
+    /// The names of the verifiers that an answer must pass, in order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub verifiers: Vec<String>,
+    /// Whatever the program that drives the run needs to resume it. The core never reads it.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub host: Value,
+}
+
+impl Setup {
+    /// The model that plays `role`.
+    pub fn model_for(&self, role: Role) -> &ModelInfo {
+        let other = match role {
+            Role::Main => &None,
+            Role::Fallback => &self.fallback_model,
+            Role::Summary => &self.summary_model,
+        };
+        other.as_ref().unwrap_or(&self.model)
+    }
+}
+
+/// The rules on answers, stalls and retries.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Policy {
+    /// Accept no answer before a tool has been tried.
+    pub require_evidence: bool,
+    /// Have a fresh model call check the answer against the request and the observations.
+    pub review: bool,
+    /// Only read, until a person has approved a plan.
+    pub plan_first: bool,
+    /// How many answers may be rejected before the run stops as `unverified`.
+    pub verify_rounds: u32,
+    /// How often a cycle of calls occurs before the model is warned; 0 turns detection off.
+    /// Two more rounds after the warning stop the run.
+    pub stall_repeats: u32,
+    /// How long a deliberate wait may go on seeing the same result.
+    pub stall_wait_ms: u64,
+    /// How often a failed request is sent again.
+    pub retries: u32,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            require_evidence: false,
+            review: false,
+            plan_first: false,
+            verify_rounds: 5,
+            stall_repeats: 3,
+            stall_wait_ms: 10 * 60 * 1000,
+            retries: 5,
+        }
+    }
+}
+
+/// What the harness must know about a model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ModelInfo {
+    /// `PROVIDER/NAME`.
+    pub name: String,
+    /// Input and output together, in tokens.
+    pub context_window: u64,
+    /// The most output to ask for, in tokens.
+    pub max_output: u64,
+    /// Its price, where known.
+    #[serde(skip_serializing_if = "is_default")]
+    pub price: Option<Price>,
+}
+
+impl ModelInfo {
+    /// A model of which nothing is known: 32,768 tokens of window, 8,192 of output, no price.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), context_window: 32_768, max_output: 8_192, price: None }
+    }
+
+    /// The tokens that input may fill, leaving room for a reply.
+    pub(crate) fn room(&self) -> u64 {
+        self.context_window - self.max_output.min(self.context_window / 4)
+    }
+}
+
+impl Default for ModelInfo {
+    fn default() -> Self {
+        Self::new("")
+    }
+}
+
+/// A tool, as the model and the scheduler know it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolSpec {
+    /// The name by which the model calls it.
+    pub name: String,
+    /// What it does, for the model.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub parameters: Value,
+    /// What it may touch.
+    pub access: Access,
+}
+
+impl ToolSpec {
+    /// A tool with a ready-made schema.
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        parameters: Value,
+        access: Access,
+    ) -> Self {
+        Self { name: name.into(), description: description.into(), parameters, access }
+    }
+}
+
+/// What a tool may touch, which decides how its calls are ordered and what a crash means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Access {
+    /// Changes nothing. Calls run side by side, and again after a crash.
+    Read,
+    /// May change the world. Calls run alone and in order, and never twice.
+    Write,
+    /// Keeps the agent's own notes. Calls run in order, are safe to repeat and are no evidence.
+    Notes,
+    /// Runs a sub-agent. Calls run side by side, share the budget and resume after a crash.
+    Delegate,
+}

@@ -1,0 +1,399 @@
+//! What decisions are made from: a fold over the journal. `decide.rs` reads it.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use crate::answer::{Candidate, Planning};
+use crate::batch::Batch;
+use crate::stall::Stalls;
+use crate::stop::Ending;
+use crate::window::Window;
+use crate::{
+    Access, Answer, Ask, CallId, Decision, Event, Fault, Finish, Limits, ModelError, ModelInfo,
+    NoticeKind, Observation, PlanItem, Purpose, Question, Reason, Record, Reply, Role, RunId,
+    Setup, Stop, Totals, Usage,
+};
+
+const MOST_CHANGED_FILES: usize = 100;
+
+/// A run, as far as its journal goes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub(crate) run: RunId,
+    pub(crate) setup: Setup,
+    pub(crate) step: u32,
+    pub(crate) total: Totals,
+    pub(crate) turn: Turn,
+    pub(crate) window: Window,
+    pub(crate) batch: Batch,
+    pub(crate) planning: Planning,
+    pub(crate) plan: Vec<PlanItem>,
+    pub(crate) changed: VecDeque<String>,
+    /// Whether any tool has really been tried.
+    pub(crate) has_evidence: bool,
+    /// The rules to which a person has said "always".
+    always: BTreeSet<String>,
+    /// The request that has no reply yet, and when it was sent.
+    in_flight: Option<(Ask, u64)>,
+    /// How long the last reply took.
+    pub(crate) reply_ms: u64,
+    pub(crate) stop: Option<Stop>,
+}
+
+/// What starts anew with each user message.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Turn {
+    pub(crate) began_ms: u64,
+    pub(crate) spent: Totals,
+    /// The last thing that the model said.
+    pub(crate) findings: Option<String>,
+    pub(crate) candidate: Option<Candidate>,
+    pub(crate) wrap_up: WrapUp,
+    pub(crate) reminded_of_plan: bool,
+    pub(crate) children: u32,
+    /// What the model must be told about its last reply.
+    pub(crate) complaint: Option<String>,
+    /// Cut observations that the summary model has yet to condense, with their sizes.
+    pub(crate) to_condense: VecDeque<(CallId, u64)>,
+    /// The reply to a request for a summary or a condensed output; empty if it failed.
+    pub(crate) aside: Option<(Purpose, String)>,
+    pub(crate) attempt: Attempt,
+}
+
+/// What also starts anew when a stopped run is resumed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Attempt {
+    pub(crate) ending: Option<Ending>,
+    pub(crate) stalls: Stalls,
+    pub(crate) bad_replies: u32,
+    pub(crate) rejections: u32,
+    pub(crate) error: Option<ModelError>,
+    pub(crate) retries: u32,
+    pub(crate) overflows: u32,
+    pub(crate) retry_at_ms: u64,
+    pub(crate) fell_back: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum WrapUp {
+    #[default]
+    NotYet,
+    Asked(Reason),
+    Done(Reason),
+    /// The limits changed afterwards, and the model has not heard.
+    Lifted,
+}
+
+impl State {
+    /// The run's name.
+    pub fn run(&self) -> &RunId {
+        &self.run
+    }
+
+    /// The settings in force.
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    /// The number of the latest step.
+    pub fn step(&self) -> u32 {
+        self.step
+    }
+
+    /// What the whole run has spent.
+    pub fn total(&self) -> &Totals {
+        &self.total
+    }
+
+    /// What has been spent since the user's latest message, which is what the limits apply to.
+    pub fn spent(&self) -> &Totals {
+        &self.turn.spent
+    }
+
+    /// What is left of each budget at working time `now_ms`.
+    pub fn left(&self, now_ms: u64) -> Limits {
+        let time_ms = self.deadline_ms().saturating_sub(now_ms);
+        Limits { time_ms, ..self.setup.limits.after(&self.turn.spent) }
+    }
+
+    /// The working time at which the run must stop.
+    pub fn deadline_ms(&self) -> u64 {
+        self.turn.began_ms.saturating_add(self.setup.limits.time_ms)
+    }
+
+    /// The estimated tokens of the context.
+    pub fn context_tokens(&self) -> u64 {
+        self.window.size()
+    }
+
+    /// The model's plan.
+    pub fn plan(&self) -> &[PlanItem] {
+        &self.plan
+    }
+
+    /// The question that the run is waiting on.
+    pub fn question(&self) -> Option<&Question> {
+        self.batch.question().or(self.planning.question())
+    }
+
+    /// Whether a person has already said "always" to the like of `question`.
+    pub fn is_allowed(&self, question: &Question) -> bool {
+        question.rule.as_ref().is_some_and(|rule| self.always.contains(rule))
+    }
+
+    /// How the run ended, unless it is still going or its process died.
+    pub fn stop(&self) -> Option<&Stop> {
+        self.stop.as_ref()
+    }
+
+    /// The model that takes the steps now.
+    pub fn model(&self) -> &ModelInfo {
+        self.setup.model_for(self.role())
+    }
+
+    pub(crate) fn role(&self) -> Role {
+        if self.turn.attempt.fell_back { Role::Fallback } else { Role::Main }
+    }
+
+    /// Folds in the next record.
+    pub fn apply(&mut self, record: &Record) {
+        let now = record.work_ms;
+        self.window.apply(&record.event);
+        let attempt = &mut self.turn.attempt;
+        match &record.event {
+            Event::Started { run, setup, .. } => {
+                (self.run, self.setup) = (run.clone(), (**setup).clone());
+                self.planning = Planning::new(setup.policy.plan_first);
+            }
+            Event::Resumed => self.resumed(),
+            Event::Configured { setup } => self.configured(setup),
+            Event::User { .. } => {
+                self.turn = Turn { began_ms: now, ..Turn::default() };
+                self.batch.superseded();
+                self.planning.superseded();
+                self.stop = None;
+            }
+            Event::Notice { kind, .. } => self.noticed(*kind),
+            Event::Requested { ask, .. } => self.in_flight = Some((*ask, now)),
+            Event::Replied { purpose, step, reply } => self.replied(*purpose, *step, reply, now),
+            Event::ModelFailed { error, usage } => self.failed(error, usage),
+            Event::Retrying { attempt: number, wait_ms } => {
+                (attempt.error, attempt.retries) = (None, *number);
+                attempt.retry_at_ms = now.saturating_add(*wait_ms);
+            }
+            Event::FellBack { .. } => {
+                (attempt.error, attempt.retries, attempt.fell_back) = (None, 0, true)
+            }
+            Event::Decided { decision: Decision::Stop(why), .. } => self.end(Reason::Denied, why),
+            Event::Decided { .. } | Event::Rewritten { .. } => {}
+            Event::Asked { call: Some(call), args, question } => {
+                self.batch.asked(*call, args.as_ref(), question)
+            }
+            Event::Asked { call: None, question, .. } => {
+                self.planning = Planning::Asking(question.clone())
+            }
+            Event::Answered { answer } => self.answered(answer),
+            Event::Unattended => {
+                let why = self.question().map(|question| question.reason.clone());
+                self.end(Reason::AwaitingApproval, &why.unwrap_or_default());
+            }
+            Event::Consulted { question, answer, .. } => {
+                self.remember(question.rule.clone(), answer)
+            }
+            Event::CallStarted { call, args, allowance, .. } => {
+                if let Some(access) = self.batch.started(*call, args, *allowance, now) {
+                    self.spend(&Totals { tool_calls: 1, ..Totals::default() });
+                    self.has_evidence |= access != Access::Notes;
+                    self.turn.children += u32::from(access == Access::Delegate);
+                }
+            }
+            Event::Observed { call, observation, .. } => self.observed(*call, observation, now),
+            Event::Condensed { .. } | Event::Compacted { .. } => self.turn.aside = None,
+            Event::Verified { rejection, .. } => self.verified(rejection.is_none()),
+            Event::Interrupted => self.end(Reason::Interrupted, "the user interrupted the run"),
+            Event::Stopped(stop) => self.stop = Some(stop.clone()),
+        }
+    }
+
+    fn end(&mut self, reason: Reason, detail: &str) {
+        self.turn.attempt.ending = Some(Ending::new(reason, detail));
+    }
+
+    fn spend(&mut self, amount: &Totals) {
+        self.total.add(amount);
+        self.turn.spent.add(amount);
+    }
+
+    /// Pays for the request in flight, and returns it.
+    fn settle(&mut self, usage: &Usage) -> Option<(Ask, u64)> {
+        let (ask, sent_ms) = self.in_flight.take()?;
+        let mut amount = Totals::default();
+        amount.add_usage(usage, self.setup.model_for(ask.role).price);
+        self.spend(&amount);
+        Some((ask, sent_ms))
+    }
+
+    fn resumed(&mut self) {
+        if let Some((ask, _)) = self.in_flight {
+            self.settle(&Usage { estimated: true, ..Usage::new(ask.input_tokens, 0) });
+        }
+        self.batch.crashed();
+        // After a crash the run goes on as it was. After a stop, the user wants another try.
+        match self.stop.take().map(|stop| stop.reason) {
+            None => {
+                drop(self.turn.attempt.ending.take_if(|ending| ending.reason != Reason::Denied))
+            }
+            Some(Reason::AwaitingApproval) => self.turn.attempt.ending = None,
+            Some(_) => self.turn.attempt = Attempt::default(),
+        }
+    }
+
+    fn configured(&mut self, setup: &Setup) {
+        if setup.limits != self.setup.limits && self.turn.wrap_up != WrapUp::NotYet {
+            self.turn.wrap_up = WrapUp::Lifted;
+        }
+        if setup.policy.plan_first != self.setup.policy.plan_first {
+            self.planning = Planning::new(setup.policy.plan_first);
+        }
+        if let Some(candidate) = &mut self.turn.candidate {
+            candidate.passed = 0;
+        }
+        self.turn.attempt.fell_back = false;
+        self.setup = setup.clone();
+    }
+
+    fn noticed(&mut self, kind: NoticeKind) {
+        self.turn.candidate = None;
+        match kind {
+            NoticeKind::WrapUp(reason) => self.turn.wrap_up = WrapUp::Asked(reason),
+            NoticeKind::LimitsRaised => self.turn.wrap_up = WrapUp::NotYet,
+            NoticeKind::Stall => self.turn.attempt.stalls.warned(&self.setup.policy),
+            NoticeKind::BadReply => self.turn.complaint = None,
+            NoticeKind::PlanOpen => self.turn.reminded_of_plan = true,
+            NoticeKind::PlanFirst | NoticeKind::PlanRejected => self.planning = Planning::Exploring,
+            NoticeKind::PlanApproved => self.planning = Planning::Off,
+        }
+    }
+
+    fn replied(&mut self, purpose: Purpose, step: u32, reply: &Reply, now: u64) {
+        let sent_ms = self.settle(&reply.usage).map_or(now, |(_, sent_ms)| sent_ms);
+        self.turn.attempt.retries = 0;
+        match (purpose, &mut self.turn.candidate) {
+            (Purpose::Step, _) => {
+                self.reply_ms = now.saturating_sub(sent_ms);
+                self.stepped(step, reply);
+            }
+            (Purpose::Review, Some(candidate)) => candidate.reviews.push(reply.text()),
+            (Purpose::Review, None) => {}
+            _ => {
+                self.set_aside(purpose, if reply.is_kept() { reply.text() } else { String::new() })
+            }
+        }
+    }
+
+    fn set_aside(&mut self, purpose: Purpose, text: String) {
+        self.turn.to_condense.retain(|(call, _)| purpose != Purpose::Condense(*call));
+        self.turn.aside = Some((purpose, text));
+    }
+
+    fn stepped(&mut self, step: u32, reply: &Reply) {
+        self.step = step;
+        self.spend(&Totals { steps: 1, ..Totals::default() });
+        let text = reply.text();
+        let turn = &mut self.turn;
+        (turn.attempt.overflows, turn.aside) = (0, None);
+        turn.to_condense.clear();
+        if reply.is_kept() {
+            self.batch = Batch::new(step, reply, &self.setup.tools);
+            turn.findings =
+                Some(text.clone()).filter(|text| !text.is_empty()).or(turn.findings.take());
+        }
+        if let WrapUp::Asked(reason) = turn.wrap_up {
+            turn.wrap_up = WrapUp::Done(reason);
+            return;
+        }
+        let complaint = match &reply.finish {
+            Finish::Refused(why) => {
+                return self.end(Reason::Failed, &format!("the model refused: {why}"));
+            }
+            Finish::Looping => Some(include_str!("prompts/looping.txt")),
+            _ if self.batch.len() > 0 => return turn.attempt.bad_replies = 0,
+            Finish::Paused => None,
+            Finish::Truncated => Some(include_str!("prompts/truncated.txt")),
+            Finish::Unreadable(why) => Some(why.as_str()),
+            Finish::Complete if text.is_empty() => Some(include_str!("prompts/empty.txt")),
+            Finish::Complete => {
+                turn.attempt.bad_replies = 0;
+                return turn.candidate = Some(Candidate::new(text));
+            }
+        };
+        turn.attempt.bad_replies += 1;
+        turn.complaint = complaint.map(|text| text.trim_end().to_owned());
+    }
+
+    fn failed(&mut self, error: &ModelError, usage: &Usage) {
+        let Some((ask, _)) = self.settle(usage) else { return };
+        match (ask.purpose, error.fault) {
+            (_, Fault::Cancelled) => {}
+            // These have a mechanical fallback, which is better than a wait.
+            (Purpose::Summary(_) | Purpose::Condense(_), _) => {
+                self.set_aside(ask.purpose, String::new())
+            }
+            (Purpose::Step, Fault::Overflow) => {
+                self.window.overflowed();
+                self.turn.attempt.overflows += 1;
+            }
+            _ => self.turn.attempt.error = Some(error.clone()),
+        }
+    }
+
+    fn answered(&mut self, answer: &Answer) {
+        self.remember(self.question().and_then(|question| question.rule.clone()), answer);
+        match (&self.planning, answer) {
+            (Planning::Asking(_), Answer::No(why)) if why.is_empty() => {
+                self.planning = Planning::Rejected("They gave no reason.".into());
+                self.end(Reason::Denied, "the user rejected the plan");
+            }
+            (Planning::Asking(_), Answer::No(why)) => {
+                self.planning = Planning::Rejected(why.clone())
+            }
+            (Planning::Asking(_), _) => self.planning = Planning::Approved,
+            _ => self.batch.answered(answer),
+        }
+    }
+
+    fn remember(&mut self, rule: Option<String>, answer: &Answer) {
+        self.always.extend(rule.filter(|_| *answer == Answer::Always));
+    }
+
+    fn observed(&mut self, call: CallId, observation: &Observation, now: u64) {
+        let tool_calls = self.batch.observed(call, observation, now).into();
+        self.spend(&Totals { tool_calls, ..Totals::default() });
+        self.spend(&observation.spent.unwrap_or_default());
+        for sighting in self.batch.take_finished() {
+            self.turn.attempt.stalls.see(sighting, &self.setup.policy);
+        }
+        if let Some(plan) = &observation.plan {
+            self.plan.clone_from(plan);
+        }
+        for path in &observation.changed {
+            self.changed.retain(|known| known != path);
+            self.changed.push_front(path.clone());
+        }
+        self.changed.truncate(MOST_CHANGED_FILES);
+        if let (Some(bytes), Some(_)) = (observation.full_bytes, &self.setup.summary_model) {
+            self.turn.to_condense.push_back((call, bytes));
+        }
+    }
+
+    fn verified(&mut self, passed: bool) {
+        match &mut self.turn.candidate {
+            Some(candidate) if passed => candidate.passed += 1,
+            _ => {
+                self.turn.candidate = None;
+                self.turn.attempt.rejections += 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Shortening and cleaning text without ever splitting a character.
+
+/// The longest error line that an excerpt keeps.
+const ERROR_LINE_BYTES: usize = 240;
+/// How much of a cut text's middle is searched for errors, from each end.
+const SEARCHED_BYTES: usize = 1 << 20;
+const ERROR_WORDS: [&str; 11] = [
+    "error",
+    "fail",
+    "fatal",
+    "panic",
+    "exception",
+    "traceback",
+    "denied",
+    "critical",
+    "错误",
+    "失败",
+    "异常",
+];
+
+/// At most the first `bytes` of `text`.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// At most the last `bytes` of `text`.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// The start of `text` on one line of about `bytes`, with an ellipsis if there was more.
+pub fn one_line(text: &str, bytes: usize) -> String {
+    let start = head(text.trim(), bytes);
+    let line = start.split_whitespace().collect::<Vec<_>>().join(" ");
+    if start.len() < text.trim().len() { line + "…" } else { line }
+}
+
+/// The start and end of `text` in about `bytes`.
+pub fn ends(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    format!("{}\n[…]\n{}", head(text, bytes / 2), tail(text, bytes / 2))
+}
+
+/// An excerpt of at most `limit` bytes: the head, the error lines from the middle, and the tail.
+/// It says how much is left out, and that `handle` opens the whole.
+///
+/// A caller that could not hold the whole passes its two ends joined, and the bytes `dropped`
+/// between them.
+pub fn excerpt(text: &str, limit: usize, dropped: u64, handle: &str) -> String {
+    if text.len() <= limit && dropped == 0 {
+        return text.to_owned();
+    }
+    let total = text.len() as u64 + dropped;
+    let note = |cut: u64| {
+        format!(
+            "\n[{cut} of {total} bytes cut. Page through the whole with read_file, path \"{handle}\".]\n"
+        )
+    };
+    let (open, close) = ("[Error lines from the cut part:]\n", "[End of the cut part.]\n");
+    let room = limit.saturating_sub(note(total).len()).min(text.len());
+    let start = head(text, room * 2 / 5);
+    let start =
+        start.rfind('\n').filter(|at| *at > start.len() / 2).map_or(start, |at| &start[..at]);
+    let end = tail(text, room * 2 / 5);
+    let end = end.find('\n').filter(|at| *at < end.len() / 2).map_or(end, |at| &end[at + 1..]);
+    let middle = &text[start.len()..text.len() - end.len()];
+    let errors = error_lines(middle, (room / 5).saturating_sub(open.len() + close.len()));
+    let errors = if errors.is_empty() { errors } else { format!("{open}{errors}{close}") };
+    format!("{start}{}{errors}{end}", note(middle.len() as u64 + dropped))
+}
+
+fn error_lines(text: &str, limit: usize) -> String {
+    let start = head(text, SEARCHED_BYTES);
+    let mut found = String::new();
+    for part in [start, tail(&text[start.len()..], SEARCHED_BYTES)] {
+        // ASCII lowering keeps every offset, so a hit in the copy is a place in the original.
+        let lower = part.to_ascii_lowercase();
+        let hits = ERROR_WORDS.iter().flat_map(|word| lower.match_indices(word).take(1000));
+        let mut hits: Vec<usize> = hits.map(|(at, _)| at).collect();
+        hits.sort_unstable();
+        let mut seen_to = 0;
+        for at in hits {
+            if at < seen_to {
+                continue;
+            }
+            let before = tail(&part[seen_to..at], ERROR_LINE_BYTES / 2).rsplit('\n').next();
+            let after = head(&part[at..], ERROR_LINE_BYTES / 2).split('\n').next();
+            let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
+            seen_to = at + after.len();
+            let line = format!("{before}{after}\n");
+            if found.len() + line.len() <= limit && !found.contains(&line) {
+                found += &line;
+            }
+        }
+    }
+    found
+}
+
+/// `text` made safe for a terminal: escape sequences are removed, and other control or invisible
+/// characters, except newlines and tabs, are spelled out.
+pub fn printable(text: &str) -> String {
+    let mut clean = String::with_capacity(text.len());
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '\x1b' if chars.next_if_eq(&'[').is_some() => {
+                while chars.next_if(|c| (' '..='?').contains(c)).is_some() {}
+                chars.next_if(|c| ('@'..='~').contains(c));
+            }
+            '\x1b' if chars.next_if_eq(&']').is_some() => {
+                while chars.next_if(|c| !matches!(c, '\x07' | '\x1b' | '\n')).is_some() {}
+                if chars.next_if(|c| *c != '\n') == Some('\x1b') {
+                    chars.next_if_eq(&'\\');
+                }
+            }
+            '\r' if chars.peek() == Some(&'\n') => {}
+            _ => push_visible(&mut clean, c),
+        }
+    }
+    clean
+}
+
+/// `text` with nothing removed and nothing hidden, for a person who must judge it.
+pub fn revealed(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    text.chars().for_each(|c| push_visible(&mut shown, c));
+    shown
+}
+
+fn push_visible(text: &mut String, c: char) {
+    let invisible = matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}'
+        | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
+    if invisible || (c.is_control() && !matches!(c, '\n' | '\t')) {
+        text.extend(c.escape_default());
+    } else {
+        text.push(c);
+    }
+}
