@@ -1,1 +1,54 @@
-//! The Windlass loop, its journal, and the traits that plug into it.
+//! The part of Windlass that does, and decides nothing.
+//!
+//! `the_loop.rs` asks the core for the next effect, carries it out and journals what happened.
+//! Everything else plugs into it through a trait: a [`Model`] replies, a [`Tool`] acts,
+//! [`Middleware`] stands between the two, a [`Verifier`] judges the answer, a [`Person`] approves
+//! and an [`Observer`] watches.
+
+mod agent;
+mod call_context;
+mod calls;
+mod clock;
+mod delegate;
+mod driver;
+mod error;
+mod journal;
+mod json_protocol;
+mod middleware;
+mod model;
+mod model_call;
+mod observer;
+mod outputs;
+mod person;
+mod progress;
+mod registry;
+mod run;
+mod scripted;
+mod secrets;
+mod store;
+mod the_loop;
+mod tool;
+mod verifier;
+
+pub use agent::{Agent, AgentBuilder};
+pub use async_trait::async_trait;
+pub use call_context::CallContext;
+pub use error::Error;
+pub use journal::Journal;
+pub use json_protocol::JsonProtocol;
+pub use middleware::Middleware;
+pub use model::{Model, Request};
+pub use observer::{Observer, RunInfo};
+pub use person::{Person, Stepper, Stepping};
+pub use progress::{Delta, Progress};
+pub use run::{Interrupter, Run, Update, UserMessage};
+pub use scripted::Scripted;
+pub use secrets::Secrets;
+pub use store::{Listing, Store};
+pub use tool::{FnTool, Tool, ToolError, schema_of};
+pub use verifier::{Verifier, parse_answer};
+
+/// Locks a mutex whose data stays sound even if a holder panicked.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

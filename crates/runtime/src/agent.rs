@@ -1,0 +1,276 @@
+//! An agent: a model, tools and rules, from which any number of runs can start.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use windlass_core::{
+    Event, FORMAT_VERSION, Limits, Money, Origin, Policy, Record, Role, RunId, Setup, Stop,
+};
+
+use crate::delegate::Delegate;
+use crate::registry::Registry;
+use crate::verifier::TypedAnswer;
+use crate::{
+    Error, Journal, Middleware, Model, Observer, Person, Run, Secrets, Stepper, Store, Tool,
+    UserMessage, Verifier, clock, schema_of, store,
+};
+
+/// A model with its tools and rules. Clones are cheap, and runs may go side by side.
+#[derive(Clone)]
+pub struct Agent(pub(crate) Arc<Parts>);
+
+#[derive(Clone)]
+pub(crate) struct Parts {
+    pub(crate) setup: Setup,
+    pub(crate) model: Arc<dyn Model>,
+    pub(crate) fallback_model: Option<Arc<dyn Model>>,
+    pub(crate) summary_model: Option<Arc<dyn Model>>,
+    pub(crate) tools: Registry,
+    pub(crate) middleware: Vec<Arc<dyn Middleware>>,
+    pub(crate) verifiers: Vec<Arc<dyn Verifier>>,
+    pub(crate) observers: Vec<Arc<dyn Observer>>,
+    pub(crate) person: Option<Arc<dyn Person>>,
+    pub(crate) stepper: Option<Arc<dyn Stepper>>,
+    pub(crate) secrets: Secrets,
+    pub(crate) store: Store,
+}
+
+impl Parts {
+    /// Brings the setup in line with the parts.
+    pub(crate) fn into_agent(mut self) -> Agent {
+        self.setup.model = self.model.info();
+        self.setup.fallback_model = self.fallback_model.as_ref().map(|model| model.info());
+        self.setup.summary_model = self.summary_model.as_ref().map(|model| model.info());
+        self.setup.tools = self.tools.entries().map(|entry| entry.spec.clone()).collect();
+        self.setup.verifiers = self.verifiers.iter().map(|check| check.name().to_owned()).collect();
+        self.secrets.mask(&mut self.setup.system);
+        Agent(Arc::new(self))
+    }
+
+    pub(crate) fn model_for(&self, role: Role) -> &dyn Model {
+        let other = match role {
+            Role::Fallback => &self.fallback_model,
+            Role::Summary => &self.summary_model,
+            _ => &None,
+        };
+        other.as_ref().unwrap_or(&self.model).as_ref()
+    }
+}
+
+impl Agent {
+    /// Begins an agent around `model`, with no tools and the default limits.
+    pub fn builder(model: impl Model) -> AgentBuilder {
+        let mut setup = Setup::default();
+        setup.system = include_str!("prompts/system.txt").trim_end().into();
+        let parts = Parts {
+            setup,
+            model: Arc::new(model),
+            fallback_model: None,
+            summary_model: None,
+            tools: Registry::default(),
+            middleware: vec![],
+            verifiers: vec![],
+            observers: vec![],
+            person: None,
+            stepper: None,
+            secrets: Secrets::default(),
+            store: Store::at(""),
+        };
+        AgentBuilder { parts, tools: vec![], store: None }
+    }
+
+    /// Runs `task` to its end.
+    pub async fn run(&self, task: impl Into<UserMessage>) -> Result<Stop, Error> {
+        self.start(task)?.finish().await
+    }
+
+    /// Journals `task` as a new run, which works while it is being followed.
+    pub fn start(&self, task: impl Into<UserMessage>) -> Result<Run, Error> {
+        self.start_as(store::new_id(), task.into(), None)
+    }
+
+    pub(crate) fn start_as(
+        &self,
+        run: RunId,
+        task: UserMessage,
+        origin: Option<Origin>,
+    ) -> Result<Run, Error> {
+        let UserMessage { text: mut task, images } = task;
+        self.0.secrets.mask(&mut task);
+        let setup = Box::new(self.0.setup.clone());
+        let event = Event::Started {
+            version: FORMAT_VERSION,
+            run: run.clone(),
+            task,
+            images,
+            setup,
+            origin,
+        };
+        let started = Record::new(event, clock::wall_ms(), 0);
+        let journal = self.0.store.create(&run, std::slice::from_ref(&started))?;
+        Ok(Run::new(self.clone(), journal, Some(started), vec![]))
+    }
+
+    /// Carries on a run that stopped or was killed, with this agent's model, tools and limits.
+    /// The run keeps its own system prompt.
+    pub fn resume(&self, journal: Journal) -> Run {
+        let recorded = journal.state().setup();
+        let mut setup = Box::new(self.0.setup.clone());
+        setup.system.clone_from(&recorded.system);
+        let changed = (*setup != *recorded).then_some(Event::Configured { setup });
+        let opening = [Event::Resumed].into_iter().chain(changed).collect();
+        Run::new(self.clone(), journal, None, opening)
+    }
+
+    /// Where its runs are kept.
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// This agent as a tool for another. It draws on the caller's budget, and the caller's
+    /// middleware judges its calls too.
+    pub fn into_tool(self, name: &str, description: &str) -> impl Tool + use<> {
+        Delegate::to(self, name, description)
+    }
+}
+
+/// The options of an [`Agent`].
+#[must_use]
+pub struct AgentBuilder {
+    parts: Parts,
+    tools: Vec<Arc<dyn Tool>>,
+    store: Option<Store>,
+}
+
+impl AgentBuilder {
+    fn with(mut self, change: impl FnOnce(&mut Parts)) -> Self {
+        change(&mut self.parts);
+        self
+    }
+
+    /// Adds a tool.
+    pub fn tool(self, tool: impl Tool) -> Self {
+        self.tools([Arc::new(tool) as Arc<dyn Tool>])
+    }
+
+    /// Adds several tools.
+    pub fn tools(mut self, tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Self {
+        self.tools.extend(tools);
+        self
+    }
+
+    /// Adds the `delegate` tool, by which the agent hands a task to a fresh copy of itself.
+    pub fn delegation(self) -> Self {
+        self.tool(Delegate::to_self())
+    }
+
+    /// Adds a paragraph to the system prompt.
+    pub fn instructions(self, text: &str) -> Self {
+        self.with(|parts| {
+            parts.setup.system = format!("{}\n\n{}", parts.setup.system, text.trim()).trim().into()
+        })
+    }
+
+    /// Replaces the system prompt.
+    pub fn system_prompt(self, text: &str) -> Self {
+        self.with(|parts| parts.setup.system = text.into())
+    }
+
+    /// Sets all five budgets.
+    pub fn limits(self, limits: Limits) -> Self {
+        self.with(|parts| parts.setup.limits = limits)
+    }
+
+    /// Sets the budget of model replies.
+    pub fn max_steps(self, steps: u64) -> Self {
+        self.with(|parts| parts.setup.limits.steps = steps)
+    }
+
+    /// Sets the budget of money. It applies where the model's price is known.
+    pub fn max_cost(self, cost: Money) -> Self {
+        self.with(|parts| parts.setup.limits.cost_usd = cost)
+    }
+
+    /// Sets the budget of working time.
+    pub fn timeout(self, time: Duration) -> Self {
+        self.with(|parts| {
+            parts.setup.limits.time_ms = time.as_millis().try_into().unwrap_or(u64::MAX)
+        })
+    }
+
+    /// Sets the rules on answers, stalls and retries.
+    pub fn policy(self, policy: Policy) -> Self {
+        self.with(|parts| parts.setup.policy = policy)
+    }
+
+    /// Sets the model that takes over when retries run out.
+    pub fn fallback_model(self, model: impl Model) -> Self {
+        self.with(|parts| parts.fallback_model = Some(Arc::new(model)))
+    }
+
+    /// Sets the model that condenses big observations and summarises old steps.
+    pub fn summary_model(self, model: impl Model) -> Self {
+        self.with(|parts| parts.summary_model = Some(Arc::new(model)))
+    }
+
+    /// Adds middleware.
+    pub fn middleware(self, middleware: impl Middleware) -> Self {
+        self.with(|parts| parts.middleware.push(Arc::new(middleware)))
+    }
+
+    /// Adds a check that the answer must pass.
+    pub fn verifier(self, verifier: impl Verifier) -> Self {
+        self.with(|parts| parts.verifiers.push(Arc::new(verifier)))
+    }
+
+    /// Accepts only an answer that is a `T` in JSON; [`parse_answer`](crate::parse_answer) reads it.
+    pub fn typed_answer<T: DeserializeOwned + JsonSchema>(self) -> Self {
+        let schema = schema_of::<T>();
+        let parse = |value| serde_json::from_value::<T>(value).map(drop);
+        self.instructions(&format!(
+            "Your final answer must be JSON alone, and fit this schema: {schema}"
+        ))
+        .verifier(TypedAnswer { schema, parse })
+    }
+
+    /// Adds an observer.
+    pub fn observer(self, observer: impl Observer) -> Self {
+        self.with(|parts| parts.observers.push(Arc::new(observer)))
+    }
+
+    /// Sets who is asked for approvals.
+    pub fn person(self, person: impl Person) -> Self {
+        self.with(|parts| parts.person = Some(Arc::new(person)))
+    }
+
+    /// Sets what holds the run between records.
+    pub fn stepper(self, stepper: impl Stepper) -> Self {
+        self.with(|parts| parts.stepper = Some(Arc::new(stepper)))
+    }
+
+    /// Masks these values in observations, messages and errors.
+    pub fn secrets(self, secrets: Secrets) -> Self {
+        self.with(|parts| parts.secrets = parts.secrets.and(&secrets))
+    }
+
+    /// Keeps runs in `store`. Without one, they live in a temporary directory that goes with the agent.
+    pub fn store(self, store: Store) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
+    /// Journals what your program needs to rebuild this agent when it resumes a run.
+    pub fn host_data(self, data: Value) -> Self {
+        self.with(|parts| parts.setup.host = data)
+    }
+
+    /// Checks the tools' names, and makes the agent.
+    pub fn build(self) -> Result<Agent, Error> {
+        let Self { mut parts, tools, store } = self;
+        tools.into_iter().try_for_each(|tool| parts.tools.add(tool))?;
+        parts.store = store.map_or_else(Store::temporary, Ok)?;
+        Ok(parts.into_agent())
+    }
+}

@@ -1,0 +1,247 @@
+//! Tool calls: through the middleware, into the journal, off to run, and back as observations.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use windlass_core::{
+    Access, Call, CallId, Decision, ErrorCode, Event, Grant, Observation, Question,
+};
+
+use crate::call_context::Consultation;
+use crate::driver::Driver;
+use crate::registry::Entry;
+use crate::{CallContext, Error, Middleware, Stepping, Tool, outputs};
+
+/// How long a cancelled tool has to say what it had done. A sub-agent waits for its own tools first.
+const GRACE: Duration = Duration::from_secs(1);
+/// How much of its output the model is shown of a call that a crash cut off.
+const RECOVERED_BYTES: usize = 4000;
+
+/// The calls in flight. Each ends in the events to record for it, its outcome last.
+pub(crate) struct Running {
+    tasks: JoinSet<Vec<Event>>,
+    finished: std::vec::IntoIter<Event>,
+    cancel: CancellationToken,
+    consult: mpsc::Sender<Consultation>,
+    consultations: mpsc::Receiver<Consultation>,
+}
+
+impl Running {
+    pub(crate) fn new() -> Self {
+        let (consult, consultations) = mpsc::channel(1);
+        let (tasks, finished, cancel) = Default::default();
+        Self { tasks, finished, cancel, consult, consultations }
+    }
+
+    /// Cancels every call and waits for it, for when the journal can take no more.
+    pub(crate) async fn drain(&mut self) {
+        self.cancel.cancel();
+        while self.tasks.join_next().await.is_some() {}
+    }
+}
+
+impl Drop for Running {
+    /// Aborting a task does not reach the blocking work that it started.
+    fn drop(&mut self) {
+        self.cancel.cancel();
+    }
+}
+
+/// What the middleware made of a call.
+enum Admission {
+    Run,
+    Ask(Question),
+    Refuse(Observation),
+    /// The deadline or an interrupt came first.
+    Cut,
+}
+
+fn observed(call: &Call, observation: Observation) -> Event {
+    Event::Observed { call: call.id, name: call.name.clone(), observation }
+}
+
+impl Driver {
+    pub(crate) async fn start_call(
+        &mut self,
+        mut call: Call,
+        grant: Grant,
+    ) -> Result<Option<Event>, Error> {
+        let Some(entry) = self.agent.0.tools.get(&call.name).cloned() else {
+            let gone = format!("`{}` is no longer offered", call.name);
+            return Ok(Some(observed(&call, Observation::error(ErrorCode::UnknownTool, gone))));
+        };
+        if !grant.admitted {
+            match self.admit(&mut call, &entry).await? {
+                Admission::Run => {}
+                Admission::Cut => return Ok(None),
+                Admission::Refuse(observation) => return Ok(Some(observed(&call, observation))),
+                Admission::Ask(question) => {
+                    return Ok(Some(Event::Asked {
+                        call: Some(call.id),
+                        args: Some(call.args),
+                        question,
+                    }));
+                }
+            }
+        }
+        let may_change = matches!(call.access, Access::Write | Access::Delegate);
+        if may_change && self.unless_cut(self.before_change()).await.is_none() {
+            return Ok(None);
+        }
+        let (name, args) = (call.name.clone(), call.args.clone());
+        let started = Event::CallStarted { call: call.id, name, args, allowance: grant.allowance };
+        if self.record(started).await? != Stepping::Continue {
+            return Ok(Some(observed(
+                &call,
+                Observation::error(ErrorCode::Denied, "the user skipped this call"),
+            )));
+        }
+        if may_change {
+            self.journal.sync()?;
+        }
+        let context = CallContext {
+            id: call.id,
+            grant,
+            run: self.run.clone(),
+            agent: self.agent.clone(),
+            clock: self.clock.clone(),
+            cancel: self.running.cancel.clone(),
+            consult: self.running.consult.clone(),
+            suspended: Arc::default(),
+        };
+        self.running.tasks.spawn(execute(entry.tool.clone(), call, context));
+        Ok(None)
+    }
+
+    /// Checks the arguments, and lets each middleware have its say.
+    async fn admit(&mut self, call: &mut Call, entry: &Entry) -> Result<Admission, Error> {
+        let mut questions: Vec<Question> = vec![];
+        let mut chain = self.agent.0.middleware.clone().into_iter();
+        let mut unchecked = Some(std::mem::take(&mut call.args));
+        loop {
+            match unchecked.take().map(|args| entry.check(args)) {
+                Some(Ok(args)) => call.args = args,
+                Some(Err(invalid)) => return Ok(Admission::Refuse(invalid.into())),
+                None => {}
+            }
+            let Some(middleware) = chain.next() else { break };
+            let deciding = AssertUnwindSafe(middleware.before(call, &self.run)).catch_unwind();
+            let decision = match self.unless_cut(deciding).await {
+                None => return Ok(Admission::Cut),
+                Some(Ok(Decision::Allow)) => continue,
+                Some(Ok(decision)) => decision,
+                Some(Err(_)) => {
+                    Decision::Deny(format!("the middleware `{}` panicked", middleware.name()))
+                }
+            };
+            let by = middleware.name().to_owned();
+            self.record(Event::Decided { call: call.id, by, decision: decision.clone() }).await?;
+            match decision {
+                Decision::Change(args) => unchecked = Some(args),
+                Decision::Ask(question) if !self.journal.state().is_allowed(&question) => {
+                    questions.push(question)
+                }
+                Decision::Deny(why) | Decision::Stop(why) => {
+                    return Ok(Admission::Refuse(Observation::error(ErrorCode::Denied, why)));
+                }
+                _ => {}
+            }
+        }
+        // One "always" can't stand for several rules, so a joint question has none.
+        let joint = questions
+            .into_iter()
+            .reduce(|a, b| Question::new(format!("{}; {}", a.reason, b.reason), b.detail));
+        Ok(joint.map_or(Admission::Run, Admission::Ask))
+    }
+
+    pub(crate) async fn next_result(&mut self) -> Option<Event> {
+        if let Some(event) = self.running.finished.next() {
+            return Some(event);
+        }
+        let cut = self.cut();
+        let (call, question, reply) = tokio::select! {
+            biased;
+            done = self.running.tasks.join_next() => return self.first_of(done?),
+            () = cut => return None,
+            consultation = self.running.consultations.recv() => consultation?,
+        };
+        let answer = self.unless_cut(self.consent(&question)).await??;
+        // The answer is journaled next, before the task that waits for it gets a turn.
+        let _ = reply.send(answer.clone());
+        Some(Event::Consulted { call, question, answer })
+    }
+
+    pub(crate) async fn abort_calls(&mut self) -> Option<Event> {
+        self.running.cancel.cancel();
+        match self.running.finished.next() {
+            Some(event) => Some(event),
+            None => {
+                let done = self.running.tasks.join_next().await?;
+                self.first_of(done)
+            }
+        }
+    }
+
+    fn first_of(&mut self, done: Result<Vec<Event>, tokio::task::JoinError>) -> Option<Event> {
+        self.running.finished = done.expect("a call catches its own panics").into_iter();
+        self.running.finished.next()
+    }
+
+    pub(crate) fn recover(&self, call: &Call) -> Event {
+        let message = "Windlass was stopped during this call, so it may have partly run. It was not run \
+                       again. Check its effects before you repeat it.";
+        observed(call, interrupted(&self.run.dir, call.id, message))
+    }
+}
+
+/// The observation of a call that gave none, with whatever it had printed.
+fn interrupted(run_dir: &std::path::Path, call: CallId, message: &str) -> Observation {
+    let mut observation = Observation::error(ErrorCode::Interrupted, message);
+    if let Ok((printed, size @ 1..)) = outputs::excerpt(run_dir, call, RECOVERED_BYTES) {
+        observation.text += &format!("\nIt had printed:\n{printed}");
+        observation.full_bytes = Some(size).filter(|size| *size > RECOVERED_BYTES as u64);
+    }
+    observation
+}
+
+async fn execute(tool: Arc<dyn Tool>, call: Call, context: CallContext) -> Vec<Event> {
+    let grace = if call.access == Access::Delegate { GRACE * 3 } else { GRACE };
+    let mut events = vec![];
+    let working = async {
+        let mut observation =
+            tool.call(call.args.clone(), context.clone()).await.unwrap_or_else(Into::into);
+        let parts = &context.agent.0;
+        let redaction: &dyn Middleware = &parts.secrets;
+        for middleware in [redaction].into_iter().chain(parts.middleware.iter().map(Arc::as_ref)) {
+            let before = observation.clone();
+            middleware.after(&call, &mut observation, &context.run).await;
+            if observation != before {
+                events.push(Event::Rewritten { call: call.id, by: middleware.name().to_owned() });
+            }
+        }
+        observation
+    };
+    let overdue = async {
+        context.cancelled().await;
+        tokio::time::sleep(grace).await;
+    };
+    let mut observation = tokio::select! {
+        done = AssertUnwindSafe(working).catch_unwind() => done.unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let message = format!("the tool panicked: {}. Try another way.", message.unwrap_or("no message"));
+            Observation::error(ErrorCode::ToolPanicked, message)
+        }),
+        () = overdue => interrupted(&context.run.dir, call.id, "this call was cut short, and may have partly run."),
+    };
+    if let Some(question) = context.suspended.get() {
+        return vec![Event::Asked { call: Some(call.id), args: None, question: question.clone() }];
+    }
+    outputs::bound(&context.run.dir, call.id, &mut observation, context.max_bytes());
+    events.push(observed(&call, observation));
+    events
+}

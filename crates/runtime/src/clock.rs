@@ -1,0 +1,78 @@
+//! Working time: a stopwatch that stands still while a person is being asked.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use tokio::time::Instant;
+
+use crate::lock;
+
+/// A run's working time. A run and its sub-agents share the stopwatch, so they pause together.
+#[derive(Clone)]
+pub(crate) struct Clock {
+    watch: Arc<Mutex<Stopwatch>>,
+    offset_ms: i64,
+}
+
+struct Stopwatch {
+    banked: Duration,
+    since: Instant,
+    pauses: u32,
+}
+
+impl Stopwatch {
+    fn read(&self) -> Duration {
+        if self.pauses > 0 { self.banked } else { self.banked + self.since.elapsed() }
+    }
+
+    fn set_pauses(&mut self, pauses: u32) {
+        *self = Self { banked: self.read(), since: Instant::now(), pauses };
+    }
+}
+
+impl Clock {
+    pub(crate) fn new() -> Self {
+        let watch = Stopwatch { banked: Duration::ZERO, since: Instant::now(), pauses: 0 };
+        Self { watch: Arc::new(Mutex::new(watch)), offset_ms: 0 }
+    }
+
+    /// A clock on the same stopwatch that now reads `work_ms`.
+    pub(crate) fn reading(&self, work_ms: u64) -> Self {
+        let offset_ms = self.offset_ms + work_ms as i64 - self.now() as i64;
+        Self { watch: self.watch.clone(), offset_ms }
+    }
+
+    pub(crate) fn now(&self) -> u64 {
+        (lock(&self.watch).read().as_millis() as u64).saturating_add_signed(self.offset_ms)
+    }
+
+    pub(crate) async fn until(&self, work_ms: u64) {
+        while let left @ 1.. = work_ms.saturating_sub(self.now()) {
+            tokio::time::sleep(Duration::from_millis(left.min(3_600_000))).await;
+        }
+    }
+
+    /// Stands still until `waiting` ends or is dropped.
+    pub(crate) async fn paused<T>(&self, waiting: impl Future<Output = T>) -> T {
+        struct Resume<'a>(&'a Mutex<Stopwatch>);
+        impl Drop for Resume<'_> {
+            fn drop(&mut self) {
+                let mut watch = lock(self.0);
+                let pauses = watch.pauses - 1;
+                watch.set_pauses(pauses);
+            }
+        }
+        let _resume = {
+            let mut watch = lock(&self.watch);
+            let pauses = watch.pauses + 1;
+            watch.set_pauses(pauses);
+            Resume(&self.watch)
+        };
+        waiting.await
+    }
+}
+
+/// Milliseconds since 1970.
+pub(crate) fn wall_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}

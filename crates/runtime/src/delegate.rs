@@ -1,0 +1,121 @@
+//! Sub-agents: a tool that runs the same loop with a fresh context, and returns only its answer.
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use windlass_core::{Access, ErrorCode, Observation, Origin, Question, Reason, Stop, ToolSpec};
+
+use crate::{Agent, CallContext, Error, Tool, ToolError, schema_of};
+
+/// Sub-agents at this depth are offered no sub-agents of their own.
+const MAX_DEPTH: u32 = 2;
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    /// The whole task; the sub-agent sees nothing else.
+    task: String,
+}
+
+pub(crate) struct Delegate {
+    spec: ToolSpec,
+    /// Without one, the caller's own.
+    agent: Option<Agent>,
+}
+
+impl Delegate {
+    pub(crate) fn to(agent: Agent, name: &str, description: &str) -> Self {
+        Self { spec: spec(name, description), agent: Some(agent) }
+    }
+
+    pub(crate) fn to_self() -> Self {
+        let description = "Hand a self-contained task to a sub-agent with a fresh context, and get its \
+                           answer. Several in one reply run side by side.";
+        Self { spec: spec("delegate", description), agent: None }
+    }
+
+    /// The agent, on the caller's terms: its middleware, its watchers, and a share of its budget.
+    fn child(&self, context: &CallContext) -> Agent {
+        let parent = &*context.agent.0;
+        let mut child = self.agent.as_ref().map_or(parent, |agent| &agent.0).clone();
+        if self.agent.is_some() {
+            child.middleware.extend(parent.middleware.iter().cloned());
+            child.observers.extend(parent.observers.iter().cloned());
+            child.secrets = child.secrets.and(&parent.secrets);
+            child.person.clone_from(&parent.person);
+            child.store = parent.store.clone();
+        } else {
+            // The checks on the answer are about the whole task, of which this is a part.
+            child.verifiers.clear();
+            (child.setup.policy.review, child.setup.policy.plan_first) = (false, false);
+        }
+        if context.run.depth + 1 >= MAX_DEPTH {
+            child.tools.retain(|tool| tool.access != Access::Delegate);
+        }
+        child.stepper = None;
+        child.setup.host = Value::Null;
+        child.setup.limits = context
+            .grant
+            .allowance
+            .map_or(child.setup.limits, |share| share.min(child.setup.limits));
+        child.into_agent()
+    }
+}
+
+fn spec(name: &str, description: &str) -> ToolSpec {
+    ToolSpec::new(name, description, schema_of::<Args>(), Access::Delegate)
+}
+
+/// Starts the call's run or, after a crash or an approval, takes it up where it was.
+async fn work(agent: &Agent, task: String, context: &CallContext) -> Result<Stop, Error> {
+    let id = context.run.id.child(context.id);
+    if !agent.store().has(&id) {
+        let origin = Origin::Parent { run: context.run.id.clone(), call: context.id };
+        return agent.start_as(id, task.into(), Some(origin))?.under(context).finish().await;
+    }
+    let journal = agent.store().open(&id)?;
+    let state = journal.state();
+    if let Some(stop) = state.stop().filter(|stop| stop.reason != Reason::AwaitingApproval) {
+        return Ok(stop.clone());
+    }
+    let answer = context.grant.answer.clone().filter(|_| state.question().is_some());
+    let run = agent.resume(journal).under(context);
+    match answer {
+        Some(answer) => run.with_answer(answer)?.finish().await,
+        None => run.finish().await,
+    }
+}
+
+#[async_trait]
+impl Tool for Delegate {
+    fn spec(&self) -> ToolSpec {
+        self.spec.clone()
+    }
+
+    async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
+        let Args { task } = serde_json::from_value(args)?;
+        let agent = self.child(&context);
+        let Stop { run, reason, answer, usage, detail, .. } = work(&agent, task, &context).await?;
+        let (answer, detail) = (answer.unwrap_or_default(), detail.unwrap_or_default());
+        let code = match reason {
+            Reason::Interrupted => ErrorCode::Interrupted,
+            Reason::Denied => ErrorCode::Denied,
+            _ => ErrorCode::ToolFailed,
+        };
+        let mut observation = match reason {
+            Reason::Answered => Observation::new(answer),
+            _ => Observation::error(
+                code,
+                format!("the sub-agent stopped ({reason}): {detail}\n{answer}").trim_end(),
+            ),
+        };
+        observation.spent = Some(usage);
+        if reason == Reason::AwaitingApproval
+            && let Some(question) = agent.store().open(&run)?.state().question()
+        {
+            // No rule: the answer must reach the sub-agent, whose rules are its own.
+            let _ = context.suspended.set(Question::new(&question.reason, &question.detail));
+        }
+        Ok(observation)
+    }
+}

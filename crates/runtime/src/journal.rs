@@ -1,0 +1,155 @@
+//! The append-only file of a run's records.
+
+use std::fs::{File, TryLockError};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::Value;
+use windlass_core::{Context, Event, FORMAT_VERSION, Record, State};
+
+use crate::Error;
+
+pub(crate) const FILE_NAME: &str = "journal.jsonl";
+/// A process that was just killed may hold its lock for a moment longer.
+const LOCK_TRIES: u32 = 20;
+
+/// A journal that is open for writing, with the state and the context that it folds to.
+///
+/// It is locked against a second writer until it is dropped.
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    length: u64,
+    work_ms: u64,
+    state: State,
+    context: Context,
+}
+
+impl Journal {
+    /// Makes a journal of `records` in `dir`. It appears whole or not at all.
+    pub(crate) fn create(dir: &Path, records: &[Record]) -> Result<Self, Error> {
+        let (draft, path) = (dir.join("journal.draft"), dir.join(FILE_NAME));
+        let _ = std::fs::remove_file(&draft);
+        let file = File::options().append(true).create_new(true).mode(0o600).open(&draft);
+        let mut journal = Self::locked(file.map_err(Error::writing(&path))?, path.clone())?;
+        records.iter().try_for_each(|record| journal.append(record))?;
+        std::fs::rename(&draft, &path).map_err(Error::writing(&path))?;
+        Ok(journal)
+    }
+
+    /// Opens the journal in `dir`, and repairs a last line that a crash tore.
+    pub(crate) fn open(dir: &Path) -> Result<Self, Error> {
+        let path = dir.join(FILE_NAME);
+        let file = File::options().append(true).open(&path).map_err(Error::writing(&path))?;
+        let mut journal = Self::locked(file, path.clone())?;
+        let end = read(&path, |record| journal.fold(&record))?;
+        journal.length = end.length + u64::from(end.lacks_newline);
+        let ending: &[u8] = if end.lacks_newline { b"\n" } else { b"" };
+        let repair = journal.file.set_len(end.length).and_then(|()| journal.file.write_all(ending));
+        repair.map_err(Error::writing(&path))?;
+        Ok(journal)
+    }
+
+    fn locked(file: File, path: PathBuf) -> Result<Self, Error> {
+        for _ in 0..LOCK_TRIES {
+            match file.try_lock() {
+                Ok(()) => {
+                    let (state, context) = Default::default();
+                    return Ok(Self { path, file, length: 0, work_ms: 0, state, context });
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+                Err(TryLockError::Error(cause)) => return Err(Error::Write { path, cause }),
+            }
+        }
+        Err(Error::Locked(path))
+    }
+
+    /// The run as far as it has come.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// What the model would see next.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub(crate) fn work_ms(&self) -> u64 {
+        self.work_ms
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Writes a record, which then survives the death of the process, and folds it in.
+    pub(crate) fn append(&mut self, record: &Record) -> Result<(), Error> {
+        let mut line =
+            serde_json::to_vec(record).map_err(|error| Error::writing(&self.path)(error.into()))?;
+        line.push(b'\n');
+        if let Err(cause) = self.file.write_all(&line) {
+            // If this fails too, the next `open` finds a torn line and repairs it.
+            let _ = self.file.set_len(self.length);
+            return Err(Error::writing(&self.path)(cause));
+        }
+        self.length += line.len() as u64;
+        self.fold(record);
+        Ok(())
+    }
+
+    /// Makes all records so far survive the loss of power too.
+    pub(crate) fn sync(&self) -> Result<(), Error> {
+        self.file.sync_data().map_err(Error::writing(&self.path))
+    }
+
+    fn fold(&mut self, record: &Record) {
+        self.work_ms = record.work_ms;
+        self.state.apply(record);
+        self.context.apply(&record.event);
+    }
+}
+
+/// Where the sound part of a journal ends.
+pub(crate) struct End {
+    length: u64,
+    lacks_newline: bool,
+}
+
+/// Hands each record to `visit`. A torn last line is passed over; any other damage is an error.
+pub(crate) fn read(path: &Path, mut visit: impl FnMut(Record)) -> Result<End, Error> {
+    let mut reader =
+        BufReader::with_capacity(1 << 16, File::open(path).map_err(Error::reading(path))?);
+    let damaged =
+        |line, why: &str| Error::Damaged { path: path.to_owned(), line, why: why.to_owned() };
+    let mut end = End { length: 0, lacks_newline: false };
+    let mut bytes = Vec::new();
+    for line in 1.. {
+        bytes.clear();
+        reader.read_until(b'\n', &mut bytes).map_err(Error::reading(path))?;
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        let whole = bytes.ends_with(b"\n");
+        if line == 1 {
+            let version = serde_json::from_slice::<Value>(json)
+                .ok()
+                .and_then(|first| first["version"].as_u64());
+            if let Some(version) = version.filter(|version| *version > FORMAT_VERSION.into()) {
+                return Err(Error::NewerFormat { path: path.to_owned(), version });
+            }
+        }
+        match serde_json::from_slice::<Record>(json) {
+            Ok(record) if (line == 1) != matches!(record.event, Event::Started { .. }) => {
+                return Err(damaged(line, "the first event, and no other, must be `started`"));
+            }
+            Ok(record) => visit(record),
+            Err(_) if line > 1 && !whole => break,
+            Err(_) if line > 1 && json.is_empty() => {}
+            Err(error) => {
+                return Err(damaged(line, &windlass_core::text::one_line(&error.to_string(), 120)));
+            }
+        }
+        end = End { length: end.length + bytes.len() as u64, lacks_newline: !whole };
+    }
+    Ok(end)
+}

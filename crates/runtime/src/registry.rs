@@ -1,0 +1,109 @@
+//! An agent's tools by name, and the check of arguments against their schemas.
+
+use std::sync::{Arc, OnceLock};
+
+use jsonschema::Validator;
+use serde_json::Value;
+use windlass_core::{ErrorCode, ToolSpec, text};
+
+use crate::{Error, Tool, ToolError};
+
+const MOST_PROBLEMS: usize = 5;
+
+#[derive(Clone, Default)]
+pub(crate) struct Registry(Vec<Arc<Entry>>);
+
+pub(crate) struct Entry {
+    pub(crate) spec: ToolSpec,
+    pub(crate) tool: Arc<dyn Tool>,
+    /// Compiled at first use. A schema that does not compile leaves the check to its tool.
+    validator: OnceLock<Option<Validator>>,
+}
+
+impl Registry {
+    pub(crate) fn add(&mut self, tool: Arc<dyn Tool>) -> Result<(), Error> {
+        let spec = tool.spec();
+        let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        if !(1..=64).contains(&spec.name.len()) || !spec.name.chars().all(allowed) {
+            return Err(Error::ToolName(spec.name));
+        }
+        if self.get(&spec.name).is_some() {
+            return Err(Error::DuplicateTool(spec.name));
+        }
+        self.0.push(Arc::new(Entry { spec, tool, validator: OnceLock::new() }));
+        Ok(())
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Arc<Entry>> {
+        self.0.iter().find(|entry| entry.spec.name == name)
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.0.iter()
+    }
+
+    pub(crate) fn retain(&mut self, keep: impl Fn(&ToolSpec) -> bool) {
+        self.0.retain(|entry| keep(&entry.spec));
+    }
+}
+
+impl Entry {
+    /// The arguments to run with: as given, or with slightly wrong types put right.
+    pub(crate) fn check(&self, mut args: Value) -> Result<Value, ToolError> {
+        let schema = &self.spec.parameters;
+        let Some(validator) = self.validator.get_or_init(|| jsonschema::validator_for(schema).ok())
+        else {
+            return Ok(args);
+        };
+        if !validator.is_valid(&args) {
+            coerce(&mut args, schema);
+        }
+        let hint =
+            |problems| format!("{problems}. Mend the arguments and call {} again.", self.spec.name);
+        match problems(validator, &args) {
+            None => Ok(args),
+            Some(problems) => Err(ToolError::new(ErrorCode::InvalidArguments, hint(problems))),
+        }
+    }
+}
+
+/// What is wrong with `value`, naming each field.
+pub(crate) fn problems(validator: &Validator, value: &Value) -> Option<String> {
+    let each = validator.iter_errors(value).take(MOST_PROBLEMS).map(|error| {
+        let problem = text::ends(&error.to_string(), 300);
+        match error.instance_path().as_str().strip_prefix('/') {
+            Some(field) => format!("`{field}`: {problem}"),
+            None => problem,
+        }
+    });
+    Some(each.collect::<Vec<_>>().join("; ")).filter(|all| !all.is_empty())
+}
+
+/// Parses a string where the schema wants another type, and drops a null that stands for "unset".
+pub(crate) fn coerce(value: &mut Value, schema: &Value) {
+    let wants = |name: &str| match &schema["type"] {
+        Value::Array(types) => types.iter().any(|one| one == name),
+        one => one == name,
+    };
+    if let Value::String(text) = value
+        && !schema["type"].is_null()
+        && !wants("string")
+        && let Ok(parsed) = serde_json::from_str(text)
+    {
+        *value = parsed;
+    }
+    match value {
+        Value::Number(number) if wants("integer") && number.is_f64() => {
+            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0) {
+                *value = (whole as i64).into();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| coerce(item, &schema["items"])),
+        Value::Object(fields) => {
+            let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+            fields.retain(|key, field| !field.is_null() || required.iter().any(|name| name == key));
+            fields.iter_mut().for_each(|(key, field)| coerce(field, &schema["properties"][key]));
+        }
+        _ => {}
+    }
+}

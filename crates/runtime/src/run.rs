@@ -1,0 +1,188 @@
+//! The handle on a run: follow its events, interrupt it, wait for its end.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, Stream, StreamExt};
+use tokio_util::sync::CancellationToken;
+use windlass_core::{Answer, Event, Image, Record, RunId, Stop};
+
+use crate::driver::Driver;
+use crate::{Agent, CallContext, Delta, Error, Journal, Observer, RunInfo, lock};
+
+/// What a user says: a task or a follow-up. Text converts into one.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct UserMessage {
+    /// The words.
+    pub text: String,
+    /// Attached pictures.
+    pub images: Vec<Image>,
+}
+
+impl<T: Into<String>> From<T> for UserMessage {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), images: vec![] }
+    }
+}
+
+/// Something that happened in a run. An [`Observer`] also hears of its sub-agents.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Update {
+    /// An event was journaled.
+    Event(Box<Event>),
+    /// A piece of a reply arrived.
+    Delta(Delta),
+}
+
+/// Stops a run from anywhere: its commands end, its open calls are answered, and it can be resumed.
+#[derive(Clone, Debug)]
+pub struct Interrupter(CancellationToken);
+
+impl Interrupter {
+    /// Asks the run to stop as `interrupted`.
+    pub fn interrupt(&self) {
+        self.0.cancel();
+    }
+}
+
+/// A run that works while you await [`next`](Self::next) or [`finish`](Self::finish).
+///
+/// Dropping it is like a crash: the journal is sound, and the run can be resumed.
+#[must_use = "a run does nothing until it is awaited"]
+pub struct Run {
+    id: RunId,
+    interrupt: CancellationToken,
+    updates: Arc<Updates>,
+    unstarted: Option<Box<Driver>>,
+    working: Option<BoxFuture<'static, Result<Stop, Error>>>,
+    outcome: Option<Result<Stop, Error>>,
+}
+
+struct Updates {
+    run: RunId,
+    queue: Mutex<VecDeque<Update>>,
+    arrived: futures_util::task::AtomicWaker,
+}
+
+impl Updates {
+    fn push(&self, run: &RunInfo, update: impl FnOnce() -> Update) {
+        if run.id == self.run {
+            lock(&self.queue).push_back(update());
+            self.arrived.wake();
+        }
+    }
+}
+
+impl Observer for Updates {
+    fn record(&self, run: &RunInfo, record: &Record) {
+        self.push(run, || Update::Event(Box::new(record.event.clone())));
+    }
+
+    fn delta(&self, run: &RunInfo, delta: &Delta) {
+        self.push(run, || Update::Delta(delta.clone()));
+    }
+}
+
+impl Run {
+    pub(crate) fn new(
+        agent: Agent,
+        journal: Journal,
+        started: Option<Record>,
+        opening: Vec<Event>,
+    ) -> Self {
+        let driver = Box::new(Driver::new(agent, journal, started, opening));
+        let id = driver.run.id.clone();
+        let updates = Arc::new(Updates {
+            run: id.clone(),
+            queue: Mutex::default(),
+            arrived: Default::default(),
+        });
+        let interrupt = driver.interrupt.clone();
+        Self { id, interrupt, updates, unstarted: Some(driver), working: None, outcome: None }
+    }
+
+    /// The run's name.
+    pub fn id(&self) -> &RunId {
+        &self.id
+    }
+
+    /// A handle that can stop it.
+    pub fn interrupter(&self) -> Interrupter {
+        Interrupter(self.interrupt.clone())
+    }
+
+    /// Opens a resumed run with the answer to the question that it stopped on.
+    pub fn with_answer(mut self, answer: Answer) -> Result<Self, Error> {
+        let asking =
+            self.unstarted.as_mut().filter(|driver| driver.journal.state().question().is_some());
+        asking
+            .ok_or_else(|| Error::NotAsking(self.id.clone()))?
+            .opening
+            .push(Event::Answered { answer });
+        Ok(self)
+    }
+
+    /// Opens a resumed run with a follow-up message. It has no effect once the run is working.
+    pub fn with_message(mut self, message: impl Into<UserMessage>) -> Self {
+        let UserMessage { text, images } = message.into();
+        if let Some(driver) = &mut self.unstarted {
+            driver.opening.push(Event::User { text, images });
+        }
+        self
+    }
+
+    /// Makes this the run of a sub-agent, which stops and pauses with the call that it serves.
+    pub(crate) fn under(mut self, parent: &CallContext) -> Self {
+        if let Some(driver) = &mut self.unstarted {
+            driver.adopt(parent);
+        }
+        self
+    }
+
+    /// The next update, or `None` when the run is over. `Run` is also a `Stream` of them.
+    pub async fn next(&mut self) -> Option<Update> {
+        StreamExt::next(self).await
+    }
+
+    /// Lets the run go to its end.
+    pub async fn finish(mut self) -> Result<Stop, Error> {
+        if let Some(driver) = self.unstarted.take() {
+            return driver.drive().boxed().await;
+        }
+        loop {
+            if let Some(outcome) = self.outcome.take() {
+                return outcome;
+            }
+            self.next().await;
+        }
+    }
+}
+
+impl Stream for Run {
+    type Item = Update;
+
+    fn poll_next(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Option<Update>> {
+        let run = &mut *self;
+        if let Some(mut driver) = run.unstarted.take() {
+            driver.observers.push(run.updates.clone());
+            run.working = Some(driver.drive().boxed());
+        }
+        run.updates.arrived.register(task.waker());
+        // The run works only when the queue is empty, which is what bounds the queue.
+        if lock(&run.updates.queue).is_empty()
+            && let Some(Poll::Ready(outcome)) =
+                run.working.as_mut().map(|work| work.poll_unpin(task))
+        {
+            (run.working, run.outcome) = (None, Some(outcome));
+        }
+        match lock(&run.updates.queue).pop_front() {
+            None if run.working.is_some() => Poll::Pending,
+            update => Poll::Ready(update),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Checks that an answer must pass, and answers of a given type.
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use windlass_core::Stop;
+
+use crate::RunInfo;
+use crate::registry::{coerce, problems};
+
+/// Decides whether an answer counts.
+#[async_trait]
+pub trait Verifier: Send + Sync + 'static {
+    /// Its name, in the journal and to the model.
+    fn name(&self) -> &str;
+
+    /// An error tells the model what is wrong. The harness cancels a check by dropping it.
+    async fn check(&self, answer: &str, run: &RunInfo) -> Result<(), String>;
+}
+
+/// Accepts only JSON that fits a schema and the type behind it.
+pub(crate) struct TypedAnswer {
+    pub(crate) schema: Value,
+    pub(crate) parse: fn(Value) -> serde_json::Result<()>,
+}
+
+#[async_trait]
+impl Verifier for TypedAnswer {
+    fn name(&self) -> &str {
+        "schema"
+    }
+
+    async fn check(&self, answer: &str, _: &RunInfo) -> Result<(), String> {
+        let value = json_in(answer).map_err(|error| format!("the answer is not JSON: {error}"))?;
+        (self.parse)(value.clone()).map_err(|error| error.to_string())?;
+        let validator =
+            jsonschema::validator_for(&self.schema).map_err(|error| error.to_string())?;
+        let mut without_nulls = value;
+        coerce(&mut without_nulls, &self.schema);
+        problems(&validator, &without_nulls).map_or(Ok(()), Err)
+    }
+}
+
+/// The answer of a run whose agent has a [`typed_answer`](crate::AgentBuilder::typed_answer).
+pub fn parse_answer<T: DeserializeOwned>(stop: &Stop) -> serde_json::Result<T> {
+    serde_json::from_value(json_in(stop.answer.as_deref().unwrap_or_default())?)
+}
+
+/// The JSON in `answer`, which may stand in a code fence.
+fn json_in(answer: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(answer).or_else(|error| {
+        let fenced = answer.split_once("```").and_then(|(_, rest)| rest.rsplit_once("```"));
+        serde_json::from_str(fenced.ok_or(error)?.0.trim_start_matches("json"))
+    })
+}
