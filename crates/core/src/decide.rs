@@ -1,32 +1,27 @@
 //! The next effect, as a function of the state and the time.
 
 use crate::answer::Planning;
-use crate::aside::INSTRUCTION_TOKENS;
 use crate::batch::Terms;
 use crate::budget::NextStep;
 use crate::stall::Stall;
 use crate::state::WrapUp;
 use crate::stop::Ending;
-use crate::window::Fit;
-use crate::{
-    Ask, Compaction, Effect, Event, Fault, NoticeKind, Purpose, Reason, Role, State, Stop, text,
-};
+use crate::{Ask, Effect, Event, Fault, NoticeKind, Purpose, Reason, Role, State, Stop};
 
 /// How many replies in a row may be empty, cut off or unreadable.
 const MOST_BAD_REPLIES: u32 = 3;
-/// How often one request may be compacted because the provider found it too long.
-const MOST_OVERFLOWS: u32 = 3;
-const CONDENSE_INPUT_TOKENS: u64 = 32_000;
-const CONDENSE_OUTPUT_TOKENS: u64 = 1024;
 
 /// Something to do, a reason to stop, or no opinion.
-type Rule = Option<Result<Effect, Ending>>;
+pub(crate) type Rule = Option<Result<Effect, Ending>>;
 
 impl State {
     /// What to do at working time `now`, in milliseconds.
     pub fn next(&self, now: u64) -> Effect {
         if let Some(stop) = &self.stop {
             return Effect::Stop(stop.clone());
+        }
+        if let Some(stop) = &self.compacting {
+            return self.compact_on_request(stop, now);
         }
         if self.turn.candidate.as_ref().is_some_and(|answer| self.check(answer, now).is_none()) {
             return self.stopped(None);
@@ -160,89 +155,6 @@ impl State {
             }
             _ => None,
         }
-    }
-
-    /// Has the summary model condense cut outputs. Where that can't be done, the cut stands.
-    fn condense(&self, now: u64) -> Rule {
-        if let Some((Purpose::Condense(call), condensed)) = &self.turn.aside
-            && !condensed.is_empty()
-        {
-            let condensed = text::head(condensed, self.window.observation_bytes(self.model(), 1));
-            let text = format!(
-                "[Condensed by a model; read_file \"{}\" has the whole.]\n{condensed}",
-                call.handle()
-            );
-            return Some(Ok(Effect::Record(Event::Condensed { call: *call, text })));
-        }
-        let (call, bytes) =
-            self.turn.to_condense.front().filter(|_| self.turn.wrap_up == WrapUp::NotYet)?;
-        let input = bytes.saturating_add(2 * INSTRUCTION_TOKENS).min(CONDENSE_INPUT_TOKENS);
-        let ask = self.ask_aside(
-            Purpose::Condense(*call),
-            Role::Summary,
-            input,
-            CONDENSE_OUTPUT_TOKENS,
-            now,
-        );
-        ask.ok().map(Ok)
-    }
-
-    fn make_room(&self, now: u64) -> Rule {
-        let model = self.model();
-        if self.turn.attempt.overflows > MOST_OVERFLOWS {
-            return Some(Err(Ending::new(Reason::Failed, self.window.describe(model))));
-        }
-        let through = match self.window.fit(model) {
-            Fit::Fits => return None,
-            Fit::Impossible(why) => return Some(Err(Ending::new(Reason::Failed, why))),
-            Fit::Stub(through) => return Some(Ok(Effect::Compact(Compaction::Stub(through)))),
-            Fit::Summarise(through) => through,
-        };
-        let max_tokens = self.window.summary_tokens(model);
-        let summary = match &self.turn.aside {
-            Some((Purpose::Summary(_), summary)) => {
-                Some(summary.clone()).filter(|text| !text.is_empty())
-            }
-            _ => {
-                let role = self.setup.summary_model.as_ref().map_or(self.role(), |_| Role::Summary);
-                let input = self.window.size_up_to(through) + 2 * INSTRUCTION_TOKENS;
-                let input = input.min(self.window.room(model));
-                let ask = self.ask_aside(
-                    Purpose::Summary(through),
-                    role,
-                    input,
-                    max_tokens.max(256),
-                    now,
-                );
-                // What is left at the end of a budget is for the findings.
-                if ask.is_ok() && self.turn.wrap_up == WrapUp::NotYet {
-                    return Some(ask);
-                }
-                None
-            }
-        };
-        Some(Ok(Effect::Compact(Compaction::Summarise {
-            through,
-            summary,
-            facts: self.facts(),
-            max_tokens,
-        })))
-    }
-
-    /// What must survive any summary.
-    fn facts(&self) -> String {
-        let mut facts = String::new();
-        if self.planning != Planning::Off {
-            facts += include_str!("prompts/plan_first.txt");
-        }
-        if !self.plan.is_empty() {
-            facts += "Plan:\n";
-            facts.extend(self.plan.iter().map(|item| format!("{item}\n")));
-        }
-        if !self.changed.is_empty() {
-            facts += &format!("Files changed: {}\n", Vec::from(self.changed.clone()).join(", "));
-        }
-        facts
     }
 
     fn ask_step(&self, now: u64) -> Result<Effect, Ending> {

@@ -113,6 +113,8 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         rejection: Option<String>,
     },
+    /// The user asked for a stopped run's steps to be summarised. It then stops again as it was.
+    CompactionAsked,
     /// The context shrank: a `summary` replaced the steps up to `through`, or else `stubs`
     /// replaced their observations.
     Compacted {

@@ -14,6 +14,7 @@ mod approval;
 mod aside;
 mod batch;
 mod budget;
+mod compaction;
 mod context;
 mod decide;
 mod effect;

@@ -13,6 +13,8 @@ pub enum NoticeKind {
     WrapUp(Reason),
     /// The limits were raised after that.
     LimitsRaised,
+    /// The user said more while the run was working.
+    Steer,
     /// The model is repeating itself.
     Stall,
     /// The last reply was empty, cut off or unreadable.
@@ -28,19 +30,24 @@ pub enum NoticeKind {
 }
 
 impl NoticeKind {
-    /// The effect of giving this notice, with `detail` in the place that its text leaves for it.
     pub(crate) fn give(self, detail: &str) -> Effect {
+        Effect::Record(self.event(detail))
+    }
+
+    /// This notice, with `detail` in the place that its text leaves for it.
+    pub fn event(self, detail: &str) -> Event {
         let template = match self {
             Self::WrapUp(_) => include_str!("prompts/wrap_up.txt"),
             Self::LimitsRaised => include_str!("prompts/limits_raised.txt"),
             Self::Stall => include_str!("prompts/stall.txt"),
+            Self::Steer => include_str!("prompts/steer.txt"),
             Self::BadReply => "{}",
             Self::PlanOpen => include_str!("prompts/plan_open.txt"),
             Self::PlanFirst => include_str!("prompts/plan_first.txt"),
             Self::PlanApproved => include_str!("prompts/plan_approved.txt"),
             Self::PlanRejected => include_str!("prompts/plan_rejected.txt"),
         };
-        Effect::Record(Event::Notice { kind: self, text: fill(template, &[detail]) })
+        Event::Notice { kind: self, text: fill(template, &[detail]) }
     }
 }
 

@@ -16,6 +16,7 @@ use crate::{
 };
 
 const MOST_CHANGED_FILES: usize = 100;
+const MOST_STEERING: usize = 8;
 
 /// A run, as far as its journal goes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +40,8 @@ pub struct State {
     /// How long the last reply took.
     pub(crate) reply_ms: u64,
     pub(crate) stop: Option<Stop>,
+    /// The stop to return to after a compaction that the user asked for.
+    pub(crate) compacting: Option<Stop>,
 }
 
 /// What starts anew with each user message.
@@ -52,6 +55,8 @@ pub(crate) struct Turn {
     pub(crate) wrap_up: WrapUp,
     pub(crate) reminded_of_plan: bool,
     pub(crate) children: u32,
+    /// The latest things that the user added on the way, which are part of the request.
+    pub(crate) steering: VecDeque<String>,
     /// What the model must be told about its last reply.
     pub(crate) complaint: Option<String>,
     /// Cut observations that the summary model has yet to condense, with their sizes.
@@ -174,7 +179,7 @@ impl State {
                 self.planning.superseded();
                 self.stop = None;
             }
-            Event::Notice { kind, .. } => self.noticed(*kind),
+            Event::Notice { kind, text } => self.noticed(*kind, text),
             Event::Requested { ask, .. } => self.in_flight = Some((*ask, now)),
             Event::Replied { purpose, step, reply } => self.replied(*purpose, *step, reply, now),
             Event::ModelFailed { error, usage } => self.failed(error, usage),
@@ -212,7 +217,8 @@ impl State {
             Event::Condensed { .. } | Event::Compacted { .. } => self.turn.aside = None,
             Event::Verified { rejection, .. } => self.verified(rejection.is_none()),
             Event::Interrupted => self.end(Reason::Interrupted, "the user interrupted the run"),
-            Event::Stopped(stop) => self.stop = Some(stop.clone()),
+            Event::CompactionAsked => (self.compacting, self.turn.aside) = (self.stop.take(), None),
+            Event::Stopped(stop) => (self.stop, self.compacting) = (Some(stop.clone()), None),
         }
     }
 
@@ -240,7 +246,7 @@ impl State {
         }
         self.batch.crashed();
         // After a crash the run goes on as it was. After a stop, the user wants another try.
-        match self.stop.take().map(|stop| stop.reason) {
+        match self.stop.take().or(self.compacting.take()).map(|stop| stop.reason) {
             None => {
                 drop(self.turn.attempt.ending.take_if(|ending| ending.reason != Reason::Denied))
             }
@@ -263,12 +269,16 @@ impl State {
         self.setup = setup.clone();
     }
 
-    fn noticed(&mut self, kind: NoticeKind) {
+    fn noticed(&mut self, kind: NoticeKind, text: &str) {
         self.turn.candidate = None;
         match kind {
             NoticeKind::WrapUp(reason) => self.turn.wrap_up = WrapUp::Asked(reason),
             NoticeKind::LimitsRaised => self.turn.wrap_up = WrapUp::NotYet,
             NoticeKind::Stall => self.turn.attempt.stalls.warned(&self.setup.policy),
+            NoticeKind::Steer => {
+                self.turn.steering.push_front(crate::text::ends(text, 1000));
+                self.turn.steering.truncate(MOST_STEERING);
+            }
             NoticeKind::BadReply => self.turn.complaint = None,
             NoticeKind::PlanOpen => self.turn.reminded_of_plan = true,
             NoticeKind::PlanFirst | NoticeKind::PlanRejected => self.planning = Planning::Exploring,
@@ -335,11 +345,11 @@ impl State {
     fn failed(&mut self, error: &ModelError, usage: &Usage) {
         let Some((ask, _)) = self.settle(usage) else { return };
         match (ask.purpose, error.fault) {
-            (_, Fault::Cancelled) => {}
             // These have a mechanical fallback, which is better than a wait.
             (Purpose::Summary(_) | Purpose::Condense(_), _) => {
                 self.set_aside(ask.purpose, String::new())
             }
+            (_, Fault::Cancelled) => {}
             (Purpose::Step, Fault::Overflow) => {
                 self.window.overflowed();
                 self.turn.attempt.overflows += 1;

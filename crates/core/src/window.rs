@@ -154,6 +154,10 @@ impl Window {
         self.entries.iter().rfind(|entry| entry.step().is_some()).map_or(0, Entry::size)
     }
 
+    pub(crate) fn last_step(&self) -> Option<u32> {
+        self.entries.iter().rev().find_map(Entry::step)
+    }
+
     pub(crate) fn room(&self, model: &ModelInfo) -> u64 {
         model.room().min(self.learned_room.unwrap_or(u64::MAX))
     }

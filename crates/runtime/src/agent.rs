@@ -125,6 +125,17 @@ impl Agent {
         Run::new(self.clone(), journal, None, opening)
     }
 
+    /// Summarises all the steps of a stopped run, to make room for what comes next.
+    pub fn compact(&self, journal: Journal) -> Run {
+        let stopped = journal.state().stop().is_some();
+        let mut run = self.resume(journal);
+        run.open_with(|opening| {
+            opening.retain(|event| !stopped || *event != Event::Resumed);
+            opening.extend(stopped.then_some(Event::CompactionAsked));
+        });
+        run
+    }
+
     /// Where its runs are kept.
     pub fn store(&self) -> &Store {
         &self.0.store

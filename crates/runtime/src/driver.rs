@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
-use windlass_core::{Answer, Decision, Event, Question, Record, Stop};
+use windlass_core::{Answer, Decision, Event, NoticeKind, Question, Record, Stop};
 
 use crate::calls::Running;
 use crate::clock::{Clock, wall_ms};
-use crate::{Agent, CallContext, Error, Journal, Observer, RunInfo, Secrets, Stepping, outputs};
+use crate::{
+    Agent, CallContext, Error, Journal, Observer, Remote, RunInfo, Secrets, Stepping, outputs,
+};
 
 pub(crate) struct Driver {
     pub(crate) agent: Agent,
@@ -16,7 +17,7 @@ pub(crate) struct Driver {
     pub(crate) clock: Clock,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     pub(crate) running: Running,
-    pub(crate) interrupt: CancellationToken,
+    pub(crate) remote: Remote,
     interrupt_noted: bool,
     /// The first record of a new run, which the observers have yet to hear.
     started: Option<Record>,
@@ -36,7 +37,7 @@ impl Driver {
             clock: Clock::new(),
             observers: agent.0.observers.clone(),
             running: Running::new(),
-            interrupt: CancellationToken::new(),
+            remote: Remote::default(),
             interrupt_noted: false,
             agent,
             journal,
@@ -49,7 +50,7 @@ impl Driver {
         let run = Arc::make_mut(&mut self.run);
         (run.root, run.depth) = (parent.run.root.clone(), parent.run.depth + 1);
         self.clock = parent.clock.clone();
-        self.interrupt = parent.cancel.child_token();
+        self.remote.interrupt = parent.cancel.child_token();
     }
 
     /// Runs the loop, and leaves nothing running however it ends.
@@ -102,27 +103,31 @@ impl Driver {
             return Stepping::Continue;
         };
         let pause = stepper.pause(record, self.journal.state(), self.journal.context());
-        let stepping = self.interrupt.run_until_cancelled(self.clock.paused(pause)).await;
+        let stepping = self.remote.interrupt.run_until_cancelled(self.clock.paused(pause)).await;
         if stepping == Some(Stepping::Stop) {
-            self.interrupt.cancel();
+            self.remote.interrupt.cancel();
         }
         stepping.unwrap_or(Stepping::Stop)
     }
 
-    pub(crate) async fn notice_interrupt(&mut self) -> Result<(), Error> {
-        if self.interrupt.is_cancelled()
-            && !self.interrupt_noted
-            && self.journal.state().stop().is_none()
-        {
+    /// Records what came through the [`Remote`].
+    pub(crate) async fn hear_user(&mut self) -> Result<(), Error> {
+        if self.interrupt_noted || self.journal.state().stop().is_some() {
+            return Ok(());
+        }
+        if self.remote.interrupt.is_cancelled() {
             self.interrupt_noted = true;
-            self.record(Event::Interrupted).await?;
+            return self.record(Event::Interrupted).await.map(drop);
+        }
+        for text in self.remote.take_steering() {
+            self.record(NoticeKind::Steer.event(&text)).await?;
         }
         Ok(())
     }
 
     /// Ends at the deadline or on an interrupt. Every wait of the loop races this.
     pub(crate) fn cut(&self) -> impl Future<Output = ()> + use<> {
-        let (interrupt, clock) = (self.interrupt.clone(), self.clock.clone());
+        let (interrupt, clock) = (self.remote.interrupt.clone(), self.clock.clone());
         let deadline = self.journal.state().deadline_ms();
         async move { interrupt.run_until_cancelled(clock.until(deadline)).await.unwrap_or(()) }
     }
@@ -173,6 +178,7 @@ impl Driver {
 fn mask(event: &mut Event, secrets: &Secrets) {
     match event {
         Event::User { text, .. }
+        | Event::Notice { text, .. }
         | Event::Verified { rejection: Some(text), .. }
         | Event::Decided { decision: Decision::Deny(text) | Decision::Stop(text), .. } => {
             secrets.mask(text)

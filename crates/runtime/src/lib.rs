@@ -41,7 +41,7 @@ pub use model::{Model, Request};
 pub use observer::{Observer, RunInfo};
 pub use person::{Person, Stepper, Stepping};
 pub use progress::{Delta, Progress};
-pub use run::{Interrupter, Run, Update, UserMessage};
+pub use run::{Remote, Run, Update, UserMessage};
 pub use scripted::Scripted;
 pub use secrets::Secrets;
 pub use store::{Listing, Store};

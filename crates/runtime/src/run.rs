@@ -39,14 +39,28 @@ pub enum Update {
     Delta(Delta),
 }
 
-/// Stops a run from anywhere: its commands end, its open calls are answered, and it can be resumed.
-#[derive(Clone, Debug)]
-pub struct Interrupter(CancellationToken);
+/// Reaches a working run from anywhere.
+#[derive(Clone, Debug, Default)]
+pub struct Remote {
+    pub(crate) interrupt: CancellationToken,
+    steering: Arc<Mutex<Vec<String>>>,
+}
 
-impl Interrupter {
-    /// Asks the run to stop as `interrupted`.
+impl Remote {
+    /// Stops the run as `interrupted`: its commands end, its open calls are answered, and it can
+    /// be resumed.
     pub fn interrupt(&self) {
-        self.0.cancel();
+        self.interrupt.cancel();
+    }
+
+    /// Adds to the request. The model sees `text` at its next step.
+    pub fn steer(&self, text: impl Into<String>) {
+        lock(&self.steering).push(text.into());
+    }
+
+    /// Takes back what the run has not read, which after its stop is what came too late.
+    pub fn take_steering(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.steering))
     }
 }
 
@@ -56,7 +70,7 @@ impl Interrupter {
 #[must_use = "a run does nothing until it is awaited"]
 pub struct Run {
     id: RunId,
-    interrupt: CancellationToken,
+    remote: Remote,
     updates: Arc<Updates>,
     unstarted: Option<Box<Driver>>,
     working: Option<BoxFuture<'static, Result<Stop, Error>>>,
@@ -102,8 +116,8 @@ impl Run {
             queue: Mutex::default(),
             arrived: Default::default(),
         });
-        let interrupt = driver.interrupt.clone();
-        Self { id, interrupt, updates, unstarted: Some(driver), working: None, outcome: None }
+        let remote = driver.remote.clone();
+        Self { id, remote, updates, unstarted: Some(driver), working: None, outcome: None }
     }
 
     /// The run's name.
@@ -111,9 +125,9 @@ impl Run {
         &self.id
     }
 
-    /// A handle that can stop it.
-    pub fn interrupter(&self) -> Interrupter {
-        Interrupter(self.interrupt.clone())
+    /// A handle that can steer or stop it.
+    pub fn remote(&self) -> Remote {
+        self.remote.clone()
     }
 
     /// Opens a resumed run with the answer to the question that it stopped on.
@@ -130,10 +144,14 @@ impl Run {
     /// Opens a resumed run with a follow-up message. It has no effect once the run is working.
     pub fn with_message(mut self, message: impl Into<UserMessage>) -> Self {
         let UserMessage { text, images } = message.into();
-        if let Some(driver) = &mut self.unstarted {
-            driver.opening.push(Event::User { text, images });
-        }
+        self.open_with(|opening| opening.push(Event::User { text, images }));
         self
+    }
+
+    pub(crate) fn open_with(&mut self, change: impl FnOnce(&mut Vec<Event>)) {
+        if let Some(driver) = &mut self.unstarted {
+            change(&mut driver.opening);
+        }
     }
 
     /// Makes this the run of a sub-agent, which stops and pauses with the call that it serves.

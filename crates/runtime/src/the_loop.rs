@@ -12,7 +12,7 @@ use crate::driver::Driver;
 impl Driver {
     pub(crate) async fn the_loop(&mut self) -> Result<Stop, Error> {
         loop {
-            self.notice_interrupt().await?;
+            self.hear_user().await?;
 
             // A wait gives no event when the deadline or an interrupt cuts it.
             let event = match self.journal.state().next(self.clock.now()) {

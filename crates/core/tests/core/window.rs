@@ -1,0 +1,156 @@
+//! Staying inside the window.
+
+use serde_json::json;
+use windlass_core::*;
+
+use crate::bench::{Bench, setup};
+
+fn small() -> Setup {
+    let mut setup = setup();
+    setup.model.context_window = 8_000;
+    (setup.limits.steps, setup.limits.tool_calls) = (1000, 1000);
+    setup
+}
+
+/// Takes `steps` bulky steps, and answers each request for a summary with `summary`.
+fn work(bench: &mut Bench, steps: u32, summary: Option<&str>) {
+    for _ in 0..steps {
+        while matches!(bench.ask().purpose, Purpose::Summary(_)) {
+            let ask = bench.ask();
+            assert!(
+                tokens::estimate(&bench.context.prompt_for(&ask, "").unwrap()) <= ask.input_tokens
+            );
+            match summary {
+                Some(text) => _ = bench.say(text),
+                None => bench.fail(ModelError::new(Fault::Overflow, "too long")),
+            }
+        }
+        assert!(bench.ask().input_tokens <= 6_000);
+        let step = bench.state.step();
+        bench.step(
+            "bash",
+            json!({"command": format!("job {step}")}),
+            format!("{step}\n{}", "some words ".repeat(150)),
+        );
+    }
+}
+
+fn compactions(bench: &Bench) -> Vec<bool> {
+    let summaries = bench.events.iter().filter_map(|event| match event {
+        Event::Compacted { summary, .. } => Some(summary.is_some()),
+        _ => None,
+    });
+    summaries.collect()
+}
+
+#[test]
+fn stubs_come_before_summaries_and_both_are_rare() {
+    let mut bench = Bench::new(small());
+    work(&mut bench, 100, Some("What happened."));
+    let kinds = compactions(&bench);
+    assert!(!kinds[0] && kinds.contains(&true) && kinds.len() <= 20, "{kinds:?}");
+    assert!(bench.sent().contains("What happened."));
+}
+
+#[test]
+fn the_requests_the_plan_and_the_changed_files_survive_even_without_a_summary() {
+    let mut bench = Bench::new(small());
+    let mut edited = Observation::new("Edited.");
+    edited.changed = vec!["src/pay.py".into()];
+    edited.plan =
+        Some(vec![PlanItem { step: "mend the rounding".into(), status: PlanStatus::Done }]);
+    bench.step("edit_file", json!({}), edited);
+    bench.say("Done.");
+    bench.stop();
+    bench.record(Event::Resumed);
+    bench.record(Event::User { text: "现在检查日志".into(), images: vec![] });
+    bench.record(NoticeKind::Steer.event("skip the vendor folder"));
+    work(&mut bench, 120, None);
+    assert!(compactions(&bench).iter().filter(|summary| **summary).count() >= 2);
+    for kept in [
+        "The task.",
+        "现在检查日志",
+        "skip the vendor folder",
+        "src/pay.py",
+        "mend the rounding",
+        "job 121",
+    ] {
+        assert!(bench.sent().contains(kept), "{kept}");
+    }
+    assert_eq!(bench.context.request(), "现在检查日志");
+}
+
+#[test]
+fn the_state_stays_small_however_long_the_run() {
+    let mut bench = Bench::new(small());
+    work(&mut bench, 400, Some("So far."));
+    assert!(serde_json::to_string(&bench.state).unwrap().len() < 8_000);
+}
+
+#[test]
+fn an_overflow_compacts_and_retries_a_bounded_number_of_times() {
+    let mut bench = Bench::new(setup());
+    work(&mut bench, 8, None);
+    let mut sizes = vec![];
+    while let Effect::Ask(ask) = bench.next() {
+        sizes.extend((ask.purpose == Purpose::Step).then_some(ask.input_tokens));
+        bench.fail(ModelError::new(Fault::Overflow, "too long"));
+    }
+    assert!((2..=4).contains(&sizes.len()) && sizes.is_sorted_by(|a, b| a > b), "{sizes:?}");
+    assert_eq!(bench.stop().reason, Reason::Failed);
+}
+
+#[test]
+fn a_task_that_cannot_fit_is_refused_with_what_fills_the_window() {
+    let stop = Bench::with_task(small(), &"长".repeat(10_000)).stop();
+    assert_eq!((stop.reason, stop.usage.steps), (Reason::Failed, 0));
+    assert!(stop.detail.unwrap().contains("12006 tokens of task"));
+}
+
+#[test]
+fn a_cut_output_is_condensed_by_the_summary_model_or_else_stays_cut() {
+    for works in [true, false] {
+        let mut setup = setup();
+        setup.summary_model = Some(ModelInfo::new("small"));
+        let mut bench = Bench::new(setup);
+        let mut cut = Observation::new("head and tail");
+        cut.full_bytes = Some(90_000);
+        bench.step("bash", json!({}), cut);
+        assert_eq!(bench.ask().role, Role::Summary);
+        match works {
+            true => _ = bench.say("the gist"),
+            false => bench.fail(ModelError::new(Fault::Transient, "down")),
+        }
+        assert_eq!(bench.ask().purpose, Purpose::Step);
+        assert_eq!(
+            (bench.sent().contains("the gist"), bench.sent().contains("head and tail")),
+            (works, !works)
+        );
+    }
+}
+
+#[test]
+fn compaction_on_request_summarises_and_stops_as_before() {
+    let mut bench = Bench::new(small());
+    work(&mut bench, 3, None);
+    bench.say("Done.");
+    bench.stop();
+    bench.record(Event::CompactionAsked);
+    bench.say("Three jobs ran.");
+    assert_eq!(bench.stop().answer.unwrap(), "Done.");
+    assert_eq!(bench.context.messages().len(), 2);
+}
+
+#[test]
+fn a_digest_kept_step_by_step_equals_one_made_afresh() {
+    let mut bench = Bench::new(small());
+    let mut digests = std::collections::BTreeSet::new();
+    for _ in 0..40 {
+        work(&mut bench, 1, Some("So far."));
+        let context = &bench.context;
+        let afresh =
+            Context::new(context.system(), context.tools().into(), context.messages().into());
+        assert_eq!(context.digest(), afresh.digest());
+        assert!(digests.insert(context.digest()));
+    }
+}

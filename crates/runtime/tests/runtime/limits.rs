@@ -1,0 +1,82 @@
+//! The deadline, interrupts and runaway streams, on a virtual clock.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use windlass_core::*;
+use windlass_runtime::*;
+
+use crate::kit::*;
+
+/// Streams this piece every so often, for ever.
+struct Endless(&'static str, Duration);
+
+#[async_trait]
+impl Model for Endless {
+    fn info(&self) -> ModelInfo {
+        ModelInfo::new("scripted")
+    }
+
+    async fn reply(&self, _: Request<'_>, progress: &Progress) -> Result<Reply, ModelError> {
+        loop {
+            progress.send(Delta::Text(self.0.into()));
+            sleep(self.1).await;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_deadline_cuts_a_silent_stream_whose_tokens_still_count() {
+    let agent = Agent::builder(Endless("Well,", Duration::from_secs(9999)))
+        .timeout(Duration::from_secs(30));
+    let began = Instant::now();
+    let stop = agent.build().unwrap().run("Work.").await.unwrap();
+    assert_eq!((stop.reason, began.elapsed().as_secs()), (Reason::Timeout, 30));
+    assert!(stop.usage.estimated && stop.usage.input_tokens > 0 && stop.usage.output_tokens > 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn text_without_end_is_cut_and_then_stops_the_run() {
+    let agent = Agent::builder(Endless("Let me try that again. ", Duration::from_millis(1)))
+        .build()
+        .unwrap();
+    let stop = agent.run("Work.").await.unwrap();
+    assert_eq!((stop.reason, stop.usage.steps, stop.answer), (Reason::Stalled, 3, None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_interrupt_answers_the_finished_the_running_and_the_waiting_call() {
+    let log = Log::default();
+    let model = calling([job("act", "a", 1), job("act", "b", 99), job("act", "c", 1)]);
+    let agent = log.agent(model.clone()).build().unwrap();
+    let run = agent.start("Work.").unwrap();
+    let remote = run.remote();
+    let (stop, ()) = tokio::join!(run.finish(), async {
+        sleep(Duration::from_secs(5)).await;
+        remote.interrupt();
+    });
+    let stop = stop.unwrap();
+    assert_eq!(stop.reason, Reason::Interrupted);
+    agent.resume(agent.store().open(&stop.run).unwrap()).finish().await.unwrap();
+    let codes: Vec<String> =
+        seen(&model).iter().map(|text| text.split(':').next().unwrap().into()).collect();
+    assert_eq!(
+        (codes.join(" "), log.lines().concat()),
+        ("a INTERRUPTED NOT_RUN".into(), "+a-a+b".into())
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn steering_reaches_the_next_step() {
+    let model = calling([job("act", "a", 10)]);
+    let run = Log::default().agent(model.clone()).build().unwrap().start("Work.").unwrap();
+    let remote = run.remote();
+    let (stop, ()) = tokio::join!(run.finish(), async {
+        sleep(Duration::from_secs(5)).await;
+        remote.steer("in French");
+    });
+    assert_eq!(stop.unwrap().usage.steps, 2);
+    assert!(
+        matches!(model.requests()[1].messages().last(), Some(Message::Notice { text }) if text.ends_with("in French"))
+    );
+}
