@@ -1,0 +1,68 @@
+//! Opening without hanging, and replacing without tearing. All platform code is here.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags};
+
+/// The mode of a new file, before the umask.
+pub(crate) const ORDINARY: u32 = 0o666;
+/// The mode of a new file that is for this user alone.
+pub(crate) const PRIVATE: u32 = 0o600;
+
+/// Opens a regular file. A pipe or a device is refused unopened, as opening one can have effects.
+pub(crate) fn open(path: &Path) -> io::Result<File> {
+    match fs::metadata(path)? {
+        found if found.is_file() => open_regular(path),
+        found if found.is_dir() => Err(ErrorKind::IsADirectory.into()),
+        _ => Err(io::Error::new(ErrorKind::InvalidInput, "it is a pipe, socket or device")),
+    }
+}
+
+/// Opens what was just seen to be a regular file, without blocking if it no longer is.
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
+/// At most the first `limit` bytes of a regular file.
+pub(crate) fn head(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?.take(limit as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// All of a regular file, unless it has more than `limit` bytes.
+pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let bytes = head(path, limit + 1)?;
+    if bytes.len() > limit {
+        let why = format!("it is over the limit of {limit} bytes");
+        return Err(io::Error::new(ErrorKind::FileTooLarge, why));
+    }
+    Ok(bytes)
+}
+
+/// Gives `path` these bytes, wholly or not at all. A file that exists keeps its mode and owner.
+pub(crate) fn replace(path: &Path, bytes: &[u8], new_mode: u32) -> io::Result<()> {
+    let dir = path.parent().ok_or(ErrorKind::IsADirectory)?;
+    let old = fs::metadata(path).ok();
+    // A rename would succeed, but the mode says that somebody wants this file left alone.
+    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
+    }
+    fs::create_dir_all(dir)?;
+    let mode = Permissions::from_mode(if old.is_some() { PRIVATE } else { new_mode });
+    let mut draft =
+        tempfile::Builder::new().prefix(".windlass-").permissions(mode).tempfile_in(dir)?;
+    draft.as_file_mut().write_all(bytes)?;
+    if let Some(old) = old {
+        // Only root may give a file away, and for anyone else it is usually theirs already.
+        let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.as_file().sync_data()?;
+    draft.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,192 @@
+//! `search_files`: ripgrep's engine over decoded text, with the same result whatever the threads do.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{Searcher, SearcherBuilder, sinks};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use windlass_core::{Access, Observation, text};
+use windlass_runtime::{Secrets, ToolError};
+
+use super::walk::Walk;
+use super::{Action, Job, invalid, page};
+use crate::disk;
+use crate::encoding::TextReader;
+
+const TIME: Duration = Duration::from_secs(60);
+const MAX_HITS: usize = 5000;
+/// In a tree, one file must not crowd out the others.
+const MAX_HITS_IN_A_FILE: usize = 50;
+const SHOWN_LINE_BYTES: usize = 240;
+const MAX_LINE_BYTES: usize = 32 << 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Search {
+    /// Regex; prefix (?i) to ignore case
+    pattern: String,
+    /// File, directory or saved output
+    path: Option<String>,
+    /// Such as *.py
+    glob: Option<String>,
+}
+
+impl Action for Search {
+    const NAME: &str = "search_files";
+    const DESCRIPTION: &str = "Search inside files. Gives path:line:text.";
+    const ACCESS: Access = Access::Read;
+
+    fn path(&self) -> &str {
+        self.path.as_deref().unwrap_or(".")
+    }
+
+    fn run(&self, job: &Job) -> Result<Observation, ToolError> {
+        let Job { bounds, place, context } = job;
+        let (matcher, mut notes) = self.matcher()?;
+        let single = !place.real.is_dir();
+        if single {
+            let file = disk::open(&place.real).map_err(|error| place.failure(error))?;
+            if TextReader::new(file, &|| false)?.is_none() {
+                return Err(invalid(format!("{} is binary data, not text.", place.name)));
+            }
+        }
+        let walk = Walk::new(job, &place.real, TIME).glob(self.glob.as_deref())?;
+        let found = Mutex::new(Found::default());
+        let lock = || found.lock().unwrap_or_else(PoisonError::into_inner);
+        let walked = walk.run(|| {
+            let mut searcher = SearcherBuilder::new();
+            searcher.bom_sniffing(false).heap_limit(Some(MAX_LINE_BYTES));
+            let mut scanner = Scanner {
+                searcher: searcher.build(),
+                // A clone has scratch space of its own, so the threads don't contend.
+                matcher: matcher.clone(),
+                secrets: context.secrets(),
+                walk: &walk,
+                limit: if single { MAX_HITS } else { MAX_HITS_IN_A_FILE },
+            };
+            move |entry| {
+                let name = if single { place.name.clone() } else { bounds.name(entry.path()) };
+                if !entry.file_type().is_some_and(|kind| kind.is_file()) || !lock().wants(&name) {
+                    return true;
+                }
+                let mut lines = vec![];
+                let outcome = scanner.scan(entry.path(), &name, &mut lines);
+                if !lines.is_empty() {
+                    lock().add(name, lines);
+                }
+                outcome.is_ok()
+            }
+        })?;
+        let files = std::mem::take(&mut lock().files);
+        let lines: Vec<String> = files.into_values().flatten().take(MAX_HITS).collect();
+        if lines.len() == MAX_HITS {
+            notes.push(format!("The search stopped at {MAX_HITS} lines."));
+        }
+        notes.extend(walked.notes());
+        if lines.is_empty() {
+            let files = crate::counted(walked.files(), "file");
+            let scope = match single {
+                true => place.name.clone(),
+                false => format!("{files}. One in .gitignore is searched only if path names it"),
+            };
+            return Ok(page::noted(format!("No matches in {scope}."), &notes).into());
+        }
+        Ok(page::first(context, &lines, notes))
+    }
+}
+
+impl Search {
+    fn matcher(&self) -> Result<(RegexMatcher, Vec<String>), ToolError> {
+        if self.pattern.is_empty() {
+            return Err(invalid("pattern is empty. To find files by name, use list_files."));
+        }
+        let mut builder = RegexMatcherBuilder::new();
+        builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+        let error = match builder.build(&self.pattern) {
+            Ok(matcher) => return Ok((matcher, vec![])),
+            Err(error) => error,
+        };
+        if matches!(error.kind(), grep_regex::ErrorKind::NotAllowed(_)) {
+            return Err(invalid("a pattern can't span lines. Search for one line of it."));
+        }
+        // Models often mean `main(` as it stands.
+        let literal = builder.fixed_strings(true).build(&self.pattern);
+        let why = error.to_string();
+        let why = why.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        let note =
+            format!("Searched as plain text, since it is no regex: {}.", text::head(why, 80));
+        Ok((literal.map_err(|_| invalid(format!("pattern is no regex: {why}.")))?, vec![note]))
+    }
+}
+
+/// The hits that come first in the order of paths, however late their files are reached.
+#[derive(Default)]
+struct Found {
+    files: BTreeMap<String, Vec<String>>,
+    lines: usize,
+}
+
+impl Found {
+    fn wants(&self, name: &str) -> bool {
+        self.lines < MAX_HITS
+            || self.files.last_key_value().is_some_and(|(last, _)| name < last.as_str())
+    }
+
+    fn add(&mut self, name: String, lines: Vec<String>) {
+        self.lines += lines.len();
+        self.files.insert(name, lines);
+        while let Some(last) = self.files.last_entry()
+            && self.lines - last.get().len() >= MAX_HITS
+        {
+            self.lines -= last.remove().len();
+        }
+    }
+}
+
+/// One thread's means of searching a file.
+struct Scanner<'a> {
+    searcher: Searcher,
+    matcher: RegexMatcher,
+    secrets: &'a Secrets,
+    walk: &'a Walk<'a>,
+    limit: usize,
+}
+
+impl Scanner<'_> {
+    fn scan(&mut self, path: &Path, name: &str, lines: &mut Vec<String>) -> io::Result<()> {
+        let Self { searcher, matcher, secrets, walk, limit } = self;
+        let is_over = || walk.is_over();
+        let Some(reader) = TextReader::new(disk::open_regular(path)?, &is_over)? else {
+            return Ok(());
+        };
+        let sink = sinks::Lossy(|number, line| {
+            let more = lines.len() == *limit;
+            lines.push(match more {
+                true => format!("[More matches in {name}: search it alone.]"),
+                false => format!("{name}:{number}:{}", around_hit(line, matcher, secrets)),
+            });
+            Ok(!more)
+        });
+        searcher.search_reader(&*matcher, reader, sink)
+    }
+}
+
+/// The line, or the part of a long one that holds the match.
+fn around_hit(line: &str, matcher: &RegexMatcher, secrets: &Secrets) -> String {
+    let mut line = line.trim_end_matches(['\r', '\n']).to_owned();
+    // Half a secret would no longer be recognised.
+    secrets.mask(&mut line);
+    if line.len() <= SHOWN_LINE_BYTES {
+        return line;
+    }
+    let hit = matcher.find(line.as_bytes()).ok().flatten().map_or(0, |hit| hit.start());
+    let start = line.floor_char_boundary(hit.saturating_sub(SHOWN_LINE_BYTES / 3));
+    let shown = text::head(&line[start..], SHOWN_LINE_BYTES);
+    let mark = |cut| if cut { "…" } else { "" };
+    format!("{}{shown}{}", mark(start > 0), mark(start + shown.len() < line.len()))
+}
