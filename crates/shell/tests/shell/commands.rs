@@ -1,0 +1,190 @@
+//! What holds for commands with the sandbox and without it.
+
+use serde_json::json;
+use windlass_core::{ErrorCode, RunId};
+use windlass_runtime::{Agent, RunInfo, Scripted, Secrets, Verifier};
+use windlass_shell::Shell;
+
+use crate::harness::*;
+
+#[tokio::test]
+async fn the_model_gets_both_streams_in_order_and_the_exit_code() {
+    for (_workspace, shell) in both() {
+        let commands =
+            ["echo 一; echo 二 >&2; echo 三 >/dev/stderr", "echo no; exit 3", "true", "nonesuch"];
+        let [good, bad, silent, unknown] = run(&shell, commands).await;
+        assert_eq!(good, "exit code 0\n一\n二\n三\n");
+        assert_eq!(bad, "COMMAND_FAILED: exit code 3\nno\n");
+        assert_eq!(silent, "exit code 0\n(no output)");
+        assert_has(&unknown, &["exit code 127", "nonesuch: command not found"]);
+    }
+}
+
+#[tokio::test]
+async fn nothing_waits_for_a_terminal_and_signals_are_as_usual() {
+    for (_workspace, shell) in both() {
+        let commands = [
+            "cat; echo $PAGER $GIT_EDITOR $TERM",
+            "read -r answer </dev/tty",
+            "yes | head -1; kill -INT $$; echo survived",
+            "echo /dev/fd/*",
+        ];
+        let [input, terminal, signals, descriptors] = run(&shell, commands).await;
+        assert_eq!(input, "exit code 0\ncat true dumb\n");
+        assert_has(&terminal, &["COMMAND_FAILED", "/dev/tty"]);
+        assert_eq!(signals, "COMMAND_FAILED: exit code 130\ny\n");
+        // The fourth is the directory that is being listed.
+        assert_eq!(descriptors.matches("/dev/fd/").count(), 4, "{descriptors}");
+    }
+}
+
+#[tokio::test]
+async fn children_that_hold_the_pipe_delay_nothing_and_end_with_the_run() {
+    for (workspace, shell) in both() {
+        let commands = ["sleep 300 & echo ok", "(trap '' TERM; setsid sleep 300 &); echo ok"];
+        for text in run(&shell, commands).await {
+            assert_has(&text, &["exit code 0\nok\n", "left a process running"]);
+        }
+        assert!(!is_in_use(workspace.path()));
+    }
+}
+
+#[tokio::test]
+async fn a_timeout_kills_the_whole_tree_and_keeps_the_output() {
+    for (_workspace, shell) in both() {
+        let stubborn =
+            "trap '' TERM; echo begun; timeout 300 sleep 300 & echo $! >pid; sleep 300 | cat";
+        let gone = "while kill -0 $(<pid) 2>/dev/null; do sleep 0.05; done";
+        let calls = [json!({"command": stubborn, "timeout_s": 1.5}), command(gone)];
+        let [killed, waited] = observe(agent(&shell, calls)).await;
+        assert_has(&killed.text, &["TIMEOUT", "after 1.5 s", "begun"]);
+        assert_eq!(waited.error, None);
+    }
+}
+
+#[tokio::test]
+async fn an_interrupt_ends_the_command_and_keeps_the_output() {
+    for (workspace, shell) in both() {
+        let agent = agent(&shell, [command("echo begun; touch ready; sleep 300")]).build().unwrap();
+        let run = agent.start("go").unwrap();
+        let interrupter = run.interrupter();
+        let (observations, ()) = tokio::join!(follow(run), async {
+            eventually("it began", || workspace.path().join("ready").exists()).await;
+            interrupter.interrupt();
+        });
+        assert_has(&observations[0].text, &["INTERRUPTED", "begun"]);
+        assert!(!is_in_use(workspace.path()));
+    }
+}
+
+#[tokio::test]
+async fn a_flood_keeps_its_two_ends_and_is_capped_on_disk() {
+    let [(_workspace, shell), _] = both();
+    let flood = "echo first; yes 你好 | head -c 70000000; echo last; exit 4";
+    let agent = agent(&shell, [command(flood)]).build().unwrap();
+    let run = agent.start("go").unwrap();
+    let outputs = agent.store().dir(run.id()).join("outputs");
+    let observation = follow(run).await.remove(0);
+    assert_has(&observation.text, &["exit code 4\nfirst\n你好", "bytes cut", "你好\nlast\n"]);
+    assert!(observation.full_bytes.unwrap().abs_diff(70_000_011) < 100);
+    let stored = outputs.read_dir().unwrap().next().unwrap().unwrap().path();
+    let stored = std::fs::read_to_string(stored).unwrap();
+    assert!(stored.len() < 17 << 20 && stored.ends_with("last\n"));
+    assert!(stored.contains("bytes were not stored") && !stored.contains('\u{fffd}'));
+}
+
+#[tokio::test]
+async fn gbk_colours_and_binary_data_become_clean_text() {
+    let [(_workspace, shell), _] = both();
+    let commands =
+        [r"printf '\xc4\xe3\xba\xc3'", r"printf '\e[31mred\e[0m\r\n'", "head -c 90000 /dev/zero"];
+    let [gbk, colour, binary] = run(&shell, commands).await;
+    assert_has(&gbk, &["你好", "GBK"]);
+    assert_eq!(colour, "exit code 0\nred\n");
+    assert_eq!(binary, "exit code 0\n[90000 bytes of binary data]\n");
+}
+
+#[tokio::test]
+async fn a_command_may_be_longer_than_the_kernel_lets_an_argument_be() {
+    for (workspace, shell) in both() {
+        let body = "it's $HOME \\ 好\n".repeat(12_000);
+        run(&shell, [&format!("cat >big <<'END'\n{body}END")]).await;
+        assert_eq!(std::fs::read_to_string(workspace.path().join("big")).unwrap(), body);
+    }
+}
+
+#[tokio::test]
+async fn removed_variables_and_those_that_hold_a_secret_are_not_passed_on() {
+    let workspace = tempfile::tempdir().unwrap();
+    // Cargo sets these for every test.
+    let shell = Shell::builder(&workspace).remove_env(["CARGO_PKG_VERSION"]).build();
+    let show =
+        command("echo ${CARGO_PKG_VERSION-none} ${CARGO_PKG_NAME-none} $CARGO_PKG_VERSION_MAJOR");
+    let [shown] = observe(agent(&shell, [show]).secrets(Secrets::new(["ass-shell"]))).await;
+    assert_eq!(shown.text, format!("exit code 0\nnone none {}\n", env!("CARGO_PKG_VERSION_MAJOR")));
+}
+
+#[tokio::test]
+async fn a_background_command_that_fails_at_once_or_later_says_how() {
+    for (_workspace, shell) in both() {
+        let calls = [json!({"command": "echo oops; exit 2", "background": true})];
+        let [started] = observe(agent(&shell, calls)).await;
+        // On a busy machine it may outlast its first moments.
+        assert!(started.text.contains("exit code 2\noops") || started.text.contains("log: "));
+    }
+}
+
+#[tokio::test]
+async fn a_command_that_kills_its_shell_costs_only_that_call() {
+    let [_, (_workspace, shell)] = both();
+    let keeper = "read -r _ _ _ keeper _ </proc/$PPID/stat; kill -9 $keeper";
+    let [_, next] = run(&shell, [keeper, "echo again"]).await;
+    assert_eq!(next, "exit code 0\nagain\n");
+}
+
+#[tokio::test]
+async fn bad_arguments_and_a_missing_workspace_are_explained() {
+    let workspace = tempfile::tempdir().unwrap();
+    let shell = Shell::builder(workspace.path().join("gone")).build();
+    let calls = [command(" "), json!({"command": "ls", "timeout_s": 0}), command("ls")];
+    let [empty, instant, missing] = observe(agent(&shell, calls)).await;
+    assert_eq!([empty.error, instant.error], [Some(ErrorCode::InvalidArguments); 2]);
+    assert_has(&missing.text, &["TOOL_FAILED", "gone is not a directory"]);
+}
+
+#[tokio::test]
+async fn the_verifier_and_run_test_pass_only_on_exit_0() {
+    for (workspace, shell) in both() {
+        let check = "echo checking; test -e fixed";
+        let info = RunInfo::new(RunId::new("run"), workspace.path());
+        let why = shell.verifier(check).check("", &info).await.unwrap_err();
+        assert_has(&why, &["exit code 1", "checking"]);
+
+        let script =
+            Scripted::new().call("run_test", json!({})).call("bash", command("touch fixed"));
+        let agent = Agent::builder(script.call("run_test", json!({})).answer("done"));
+        let [before, _, after] =
+            observe(agent.tool(shell.tool()).tool(shell.test_tool(check))).await;
+        assert_eq!([before.error, after.error], [Some(ErrorCode::CommandFailed), None]);
+        assert_eq!(shell.verifier(check).check("", &info).await, Ok(()));
+    }
+}
+
+#[tokio::test]
+async fn a_dropped_check_is_killed() {
+    for (workspace, shell) in both() {
+        let info = RunInfo::new(RunId::new("run"), workspace.path());
+        let verifier = shell.verifier("touch ready; sleep 300");
+        tokio::select! {
+            _ = verifier.check("", &info) => panic!("the check ended by itself"),
+            () = eventually("it began", || workspace.path().join("ready").exists()) => {}
+        }
+        eventually("it was killed", || !is_in_use(workspace.path())).await;
+    }
+}
+
+#[test]
+fn the_spec_is_short() {
+    let spec = windlass_runtime::Tool::spec(&Shell::builder(".").build().tool());
+    assert!(serde_json::to_string(&spec).unwrap().len() <= 620);
+}
