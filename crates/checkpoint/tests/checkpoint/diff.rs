@@ -1,0 +1,33 @@
+//! Diffs of a run and of its steps.
+
+use std::process::Command;
+
+use crate::world::{World, files};
+
+#[tokio::test]
+async fn a_diff_holds_the_net_change_of_the_run_or_of_one_step() {
+    let world = World::new("echo 0 > a");
+    let run = world.run(&["echo 1 > a; touch tmp", r"echo 2 > a; rm tmp; printf '\0' > bin"]).await;
+    world.sh("echo mine > b");
+    let history = world.history(&run);
+    let a =
+        |old, new| format!("diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-{old}\n+{new}\n");
+    let whole = history.diff().unwrap();
+    assert!(whole.starts_with(&a(0, 2)) && !whole.contains("tmp"), "{whole}");
+    assert!(whole.ends_with("Binary files /dev/null and b/bin differ\n"), "{whole}");
+    assert!(history.diff_of(2).unwrap().starts_with(&a(1, 2)));
+    assert_eq!(history.diff_of(3).unwrap(), "");
+}
+
+#[tokio::test]
+async fn git_can_apply_the_diff() {
+    if Command::new("git").arg("--version").output().is_err() {
+        return println!("skipped: git is not installed");
+    }
+    let world = World::new("seq 20 > a; echo b > 'b \"b'; echo c > c; echo l > l; cp -a . ../copy");
+    let change = "printf end >> a; rm b* l; ln -s a l; chmod +x c; mkdir d; echo 你好 > 'd/中 文'";
+    let run = world.run(&[change]).await;
+    std::fs::write(world.root.path().join("patch"), world.history(&run).diff().unwrap()).unwrap();
+    world.sh("cd ../copy; git apply ../patch");
+    assert_eq!(files(&world.root.path().join("copy")), world.files());
+}

@@ -1,0 +1,9 @@
+//! Scripted runs that change real files, and what rewinds and diffs make of them.
+#![allow(clippy::unwrap_used, reason = "a test's own setup may panic")]
+
+mod coverage;
+mod diff;
+mod others;
+mod rewind;
+mod storage;
+mod world;

@@ -1,0 +1,116 @@
+//! Changes that are not the run's.
+
+use std::fs;
+use std::time::{Duration, SystemTime};
+
+use windlass_checkpoint::{Action, Error, Rewind};
+use windlass_core::{Event, Record};
+use windlass_runtime::{Observer, RunInfo};
+
+use crate::world::{World, script, sh};
+
+#[tokio::test]
+async fn a_file_changed_since_is_kept_unless_forced_and_an_undo_brings_it_back() {
+    let world = World::new("echo 0 > a; echo 0 > b; echo 0 > c");
+    let run = world.run(&["echo 1 > a; echo 1 > b"]).await;
+    world.sh("echo mine > b; echo mine > c; echo mine > d");
+    assert_eq!(world.rewind(&run, 0), [("b".into(), Action::Conflict)]);
+    assert_eq!(["a", "b", "c", "d"].map(|path| world.read(path)), ["0", "mine", "mine", "mine"]);
+    Rewind::to(&world.store, &run, 0, true).unwrap().apply().unwrap();
+    assert_eq!(["b", "c", "d"].map(|path| world.read(path)), ["0", "mine", "mine"]);
+    Rewind::undo(&world.store, &run, false).unwrap().apply().unwrap();
+    assert_eq!(world.read("b"), "mine");
+    assert_eq!(world.rewind(&run, 0), [("b".into(), Action::Conflict)]);
+}
+
+#[tokio::test]
+async fn an_edit_made_while_the_run_was_stopped_survives_even_if_the_run_built_on_it() {
+    let world = World::new("echo 0 > a; echo 0 > b");
+    let run = world.run(&["echo 1 > a"]).await;
+    world.sh("echo mine >> a; echo mine > b");
+    world.resume(&run, &["echo 3 >> a"]).await;
+    assert_eq!(world.rewind(&run, 0), [("a".into(), Action::Conflict)]);
+    assert_eq!(world.rewind(&run, 2), []);
+    assert_eq!((world.read("a"), world.read("b")), ("1\nmine".into(), "mine".into()));
+}
+
+/// Edits files while the model thinks about step 2.
+struct Meddler(std::path::PathBuf);
+
+impl Observer for Meddler {
+    fn record(&self, _: &RunInfo, record: &Record) {
+        if let Event::Replied { step: 2, .. } = record.event {
+            // The snapshot of step 1 must be over, and the edit clearly before step 2.
+            let log = "../runs/*/checkpoints/log.jsonl";
+            let wait =
+                format!("until tail -n 1 {log} | grep -q '^..snapshot'; do sleep 0.02; done");
+            sh(&self.0, &format!("{wait}; echo mine > b; rm d/1; sleep 0.2"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_edit_made_while_the_model_thinks_is_not_the_runs() {
+    // Enough files that the snapshot is not simply taken again.
+    let world = World::new("echo 0 > a; mkdir d; cd d; touch $(seq 3000)");
+    let agent = world.agent(script(&["echo 1 > a", "echo 2 > a"])).observer(world.checkpoints());
+    let agent = agent.observer(Meddler(world.dir.clone())).build().unwrap();
+    let run = agent.run("work").await.unwrap().run;
+    world.rewind(&run, 0);
+    assert_eq!(["a", "b", "d/1"].map(|path| world.read(path)), ["0", "mine", "(absent)"]);
+}
+
+#[tokio::test]
+async fn old_files_in_a_directory_that_the_run_moved_are_the_runs() {
+    let world = World::new("mkdir -p a/b; echo 0 > a/b/c; sleep 0.1");
+    let start = world.files();
+    let run = world.run(&["mv a z"]).await;
+    world.rewind(&run, 0);
+    assert_eq!(world.files(), start);
+}
+
+#[tokio::test]
+async fn nothing_is_written_through_a_link_that_replaced_a_directory() {
+    let world = World::new("mkdir d ../outside; echo 0 > d/a");
+    let run = world.run(&["rm d/a"]).await;
+    world.sh("rmdir d; ln -s ../outside d");
+    let rewind = Rewind::to(&world.store, &run, 0, true).unwrap();
+    assert_eq!(rewind.paths().map(|(_, action)| action).collect::<Vec<_>>(), [Action::Blocked]);
+    rewind.apply().unwrap();
+    assert_eq!(world.read("../outside/a"), "(absent)");
+}
+
+#[tokio::test]
+async fn a_directory_that_the_run_made_stays_if_it_holds_someone_elses_file() {
+    let world = World::new("true");
+    let run = world.run(&["mkdir d; touch d/run"]).await;
+    world.sh("echo mine > d/mine");
+    assert_eq!(world.rewind(&run, 0), [("d".into(), Action::Blocked)]);
+    assert_eq!(["d/run", "d/mine"].map(|path| world.read(path)), ["(absent)", "mine"]);
+}
+
+#[tokio::test]
+async fn an_edit_between_listing_and_applying_stops_the_rewind() {
+    let world = World::new("echo 0 > a");
+    let run = world.run(&["echo 1 > a"]).await;
+    let rewind = world.plan(&run, 0);
+    world.sh("echo mine > a");
+    assert!(matches!(rewind.apply(), Err(Error::Stale)));
+    assert_eq!(world.read("a"), "mine");
+}
+
+#[tokio::test]
+async fn after_a_kill_the_steps_changes_are_told_from_later_ones() {
+    let world = World::new("echo 0 > a; echo 0 > b");
+    let run = world.run(&["echo 1 > a"]).await;
+    let killed = SystemTime::now();
+    // As a kill in the middle of writing the step's snapshot leaves it.
+    let log = fs::File::options().write(true).open(world.log(&run)).unwrap();
+    log.set_len(log.metadata().unwrap().len() - 9).unwrap();
+    log.set_modified(killed).unwrap();
+    std::thread::sleep(Duration::from_millis(1100));
+    world.sh("echo mine > b");
+    assert!(world.plan(&run, 0).to_string().contains("inexact: Windlass was killed in step 1"));
+    world.rewind(&run, 0);
+    assert_eq!(["a", "b"].map(|path| world.read(path)), ["0", "mine"]);
+}
