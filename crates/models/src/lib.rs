@@ -1,1 +1,37 @@
-//! Hosted and self-hosted model providers for Windlass.
+//! Models behind an HTTP API, for Windlass: Chat Completions, OpenAI Responses and Anthropic
+//! Messages, all streaming.
+//!
+//! ```
+//! use windlass_models::{Hosted, Reasoning};
+//!
+//! let model = Hosted::builder("compatible/qwen3")
+//!     .base_url("http://localhost:8000/v1")
+//!     .reasoning(Reasoning::Low)
+//!     .build()?;
+//! # Ok::<(), windlass_models::BuildError>(())
+//! ```
+//!
+//! A [`Hosted`] makes one attempt at a reply and says what kind of fault it met. Waiting, retrying,
+//! falling back and compacting are the harness's business. What sets one provider apart from
+//! another is data: see [`Providers`] and [`ModelConfig`].
+
+mod builder;
+mod call;
+mod catalogue;
+mod chat;
+mod failure;
+mod history;
+mod hosted;
+mod provider;
+mod reasoning;
+mod repair;
+mod schema;
+mod sse;
+mod stream;
+mod transport;
+
+pub use builder::{BuildError, HostedBuilder};
+pub use catalogue::{ModelConfig, PriceConfig};
+pub use hosted::Hosted;
+pub use provider::{Api, Preset, ProviderConfig, Providers};
+pub use reasoning::Reasoning;

@@ -1,0 +1,226 @@
+//! From a model's name to a [`Hosted`], with every mistake named before anything is sent.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use windlass_core::{ModelInfo, Price};
+
+use crate::provider::overlay;
+use crate::transport::Endpoint;
+use crate::{Api, Hosted, ProviderConfig, Providers, Reasoning, catalogue};
+
+/// Providers count the whole output cap against windows and rate limits, so a model's own
+/// maximum is asked for only when the user sets it.
+const USUAL_MAX_OUTPUT: u64 = 32_000;
+
+/// Why a model can't be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum BuildError {
+    #[error("`{0}` is not a model's name; write PROVIDER/NAME, such as compatible/qwen3")]
+    Name(String),
+    #[error(
+        "there is no provider `{name}`; choose from {}, or add [providers.{name}] to the config",
+        known.join(", ")
+    )]
+    UnknownProvider { name: String, known: Vec<String> },
+    #[error("{model} needs a key; set {}", variables.join(" or "))]
+    MissingKey { model: String, variables: Vec<String> },
+    #[error("{0} needs the server's address; give --base-url, such as http://localhost:8000/v1")]
+    MissingBaseUrl(String),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+/// The options of a [`Hosted`].
+#[must_use]
+#[derive(Default)]
+pub struct HostedBuilder {
+    name: String,
+    base_url: Option<String>,
+    api_key: Option<String>,
+    reasoning: Option<Reasoning>,
+    context_window: Option<u64>,
+    price: Option<Price>,
+    providers: Providers,
+    environment: Option<BTreeMap<String, String>>,
+}
+
+/// A key, and where it came from.
+struct Key {
+    value: String,
+    source: String,
+}
+
+impl Hosted {
+    /// Starts on the model called `PROVIDER/NAME`.
+    pub fn builder(name: impl Into<String>) -> HostedBuilder {
+        HostedBuilder { name: name.into(), ..HostedBuilder::default() }
+    }
+}
+
+impl HostedBuilder {
+    /// Overrides the provider's address.
+    pub fn base_url(self, url: impl Into<String>) -> Self {
+        Self { base_url: Some(url.into()), ..self }
+    }
+
+    /// Gives the key, in place of the provider's variable.
+    pub fn api_key(self, key: impl Into<String>) -> Self {
+        Self { api_key: Some(key.into()), ..self }
+    }
+
+    /// Sets how hard the model thinks. Left unset, the provider decides.
+    pub fn reasoning(self, reasoning: Reasoning) -> Self {
+        Self { reasoning: Some(reasoning), ..self }
+    }
+
+    /// Overrides the catalogue's window.
+    pub fn context_window(self, tokens: u64) -> Self {
+        Self { context_window: Some(tokens), ..self }
+    }
+
+    /// Overrides the catalogue's price.
+    pub fn price(self, price: Price) -> Self {
+        Self { price: Some(price), ..self }
+    }
+
+    /// Adds the user's providers and models.
+    pub fn providers(self, providers: Providers) -> Self {
+        Self { providers, ..self }
+    }
+
+    /// Reads keys and addresses from these variables, and none from the process's own.
+    pub fn environment<'a>(self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let owned = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self { environment: Some(owned.collect()), ..self }
+    }
+
+    /// Checks the options. It opens no connection and no file.
+    pub fn build(self) -> Result<Hosted, BuildError> {
+        let parts = self.name.split_once('/').filter(|(_, id)| !id.trim().is_empty());
+        let (provider_name, id) = parts.ok_or_else(|| BuildError::Name(self.name.clone()))?;
+        let provider = self.providers.get(provider_name)?;
+        let listed = provider.catalogue.as_ref().and_then(|list| catalogue::look_up(list, id));
+        let mut model = listed.unwrap_or_default();
+        model.max_output = model.max_output.min(NonZeroU64::new(USUAL_MAX_OUTPUT));
+        if let Some(own) = self.providers.models.get(&self.name) {
+            model = overlay(&model, own);
+        }
+
+        let mut info = ModelInfo::new(&self.name);
+        let window = self.context_window.or(model.context_window.map(u64::from));
+        info.context_window = window.unwrap_or(info.context_window);
+        if info.context_window == 0 {
+            return Err(BuildError::Invalid("the context window must be more than 0".into()));
+        }
+        info.max_output = model.max_output.map_or(info.max_output, u64::from);
+        info.price = self.price.or(model.price.map(Price::from));
+        Ok(Hosted {
+            endpoint: self.endpoint(&provider)?,
+            id: id.to_owned(),
+            reasoning: self.reasoning,
+            info,
+            provider,
+            model,
+            repairs: Default::default(),
+            warned: Default::default(),
+        })
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        let value = match &self.environment {
+            Some(variables) => variables.get(name).cloned(),
+            None => std::env::var(name).ok(),
+        };
+        value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    fn missing(&self, variables: Vec<String>) -> BuildError {
+        BuildError::MissingKey { model: self.name.clone(), variables }
+    }
+
+    fn key(&self, provider: &ProviderConfig) -> Result<Option<Key>, BuildError> {
+        let variables = provider.key_variables();
+        let given = self.api_key.clone().map(|value| Key { value, source: "`api_key`".into() });
+        let read = |name: &String| Some(Key { value: self.variable(name)?, source: name.clone() });
+        match given.or_else(|| variables.iter().find_map(read)) {
+            None if !variables.is_empty() && provider.key_optional != Some(true) => {
+                Err(self.missing(variables))
+            }
+            key => Ok(key),
+        }
+    }
+
+    fn url(&self, provider: &ProviderConfig) -> Result<Url, BuildError> {
+        let base = (self.base_url.clone())
+            .or_else(|| self.variable(provider.base_url_env.as_ref()?))
+            .or_else(|| provider.base_url.clone())
+            .ok_or_else(|| BuildError::MissingBaseUrl(self.name.clone()))?;
+        let url = Url::parse(&base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.ok_or_else(|| {
+            BuildError::Invalid(format!(
+                "`{base}` is not a base URL; write one such as http://localhost:8000/v1"
+            ))
+        })?;
+        let route = match provider.api.unwrap_or_default() {
+            Api::Chat => "/chat/completions",
+            Api::Responses => "/responses",
+            Api::Messages => "/v1/messages",
+        };
+        // People paste the whole route, and the `/v1` that Messages adds by itself.
+        let path = url.path().trim_end_matches('/').trim_end_matches(route);
+        let path = if route.starts_with("/v1") { path.trim_end_matches("/v1") } else { path };
+        url.set_path(&format!("{path}{route}"));
+        Ok(url)
+    }
+
+    fn endpoint(&self, provider: &ProviderConfig) -> Result<Endpoint, BuildError> {
+        let (url, key) = (self.url(provider)?, self.key(provider)?);
+        let is_messages = provider.api == Some(Api::Messages);
+        let (mut headers, mut secrets) = (HeaderMap::new(), Vec::new());
+        let mut add = |name: &str, value: &str, source: &str| {
+            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+            let (name, value) = header.filter(|_| value.is_ascii()).ok_or_else(|| {
+                BuildError::Invalid(format!(
+                    "{source} can't be sent as the header `{name}`; remove any odd characters"
+                ))
+            })?;
+            headers.insert(name, value);
+            Ok(())
+        };
+        add("content-type", "application/json", "")?;
+        add("user-agent", concat!("windlass/", env!("CARGO_PKG_VERSION")), "")?;
+        if is_messages {
+            add("anthropic-version", "2023-06-01", "")?;
+        }
+        if let Some(Key { value, source }) = &key {
+            let bare = provider.key_header.as_deref().or(is_messages.then_some("x-api-key"));
+            match bare.filter(|_| provider.bearer_env.as_ref() != Some(source)) {
+                Some(header) => add(header, value, source)?,
+                None => add("authorization", &format!("Bearer {value}"), source)?,
+            }
+            secrets.push(value.clone());
+        }
+        for (name, value) in provider.headers.iter().flatten() {
+            add(name, value, "an entry of `headers`")?;
+        }
+        for (name, variable) in provider.env_headers.iter().flatten() {
+            let value = self.variable(variable).ok_or_else(|| self.missing(vec![variable.clone()]));
+            let value = value?;
+            add(name, &value, variable)?;
+            secrets.push(value);
+        }
+        let key_advice = match (key, provider.key_variables().first()) {
+            (Some(key), _) => {
+                format!("Check the key in {}, and that it is for this host.", key.source)
+            }
+            (None, Some(variable)) => format!("No key was sent; set {variable}."),
+            (None, None) => "No key was sent; give the provider a `key_env` in the config.".into(),
+        };
+        Ok(Endpoint::new(url, headers, secrets, key_advice, provider))
+    }
+}

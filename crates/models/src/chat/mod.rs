@@ -1,0 +1,10 @@
+//! Chat Completions, in all its dialects.
+
+mod decode;
+mod encode;
+mod leaked;
+mod think;
+
+pub(crate) use decode::Chunks;
+pub(crate) use encode::encode;
+pub(crate) use leaked::recover_calls;

@@ -1,0 +1,100 @@
+//! How hard a model thinks, and the fields that tell each provider so.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::provider::Fields;
+use crate::{Api, ProviderConfig};
+
+/// The names that providers give to efforts, from least to most.
+const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+/// The smallest thinking budget that Anthropic takes.
+const LEAST_BUDGET: u64 = 1024;
+
+/// How hard a model thinks, where that can be set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reasoning {
+    /// Not at all, or as little as the model can.
+    Off,
+    /// A little.
+    Low,
+    /// A fair amount.
+    Medium,
+    /// A lot.
+    High,
+}
+
+impl FromStr for Reasoning {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        serde_json::from_value(text.into())
+            .map_err(|_| format!("`{text}` is not one of off, low, medium and high"))
+    }
+}
+
+impl fmt::Display for Reasoning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Reasoning {
+    /// The fields that set this level on a model with these `controls`, under an output `cap`.
+    pub(crate) fn fields(
+        self,
+        provider: &ProviderConfig,
+        controls: Option<&[String]>,
+        cap: u64,
+    ) -> Fields {
+        if controls.is_some_and(<[_]>::is_empty) {
+            return Fields::new();
+        }
+        let has = |control: &str| controls.is_some_and(|all| all.iter().any(|one| one == control));
+        let (wanted, budget) = match self {
+            Self::Off => (0, 0),
+            Self::Low => (2, 2_048),
+            Self::Medium => (3, 8_192),
+            Self::High => (4, 24_576),
+        };
+        let budget = budget.min(cap / 4 * 3);
+        let can_stop = controls.is_none() || has("toggle") || has("budget") || has("none");
+        let off = self == Self::Off && can_stop;
+        let offered = EFFORTS.iter().enumerate().skip(1).filter(|(_, name)| has(name));
+        let nearest = offered.rev().min_by_key(|(at, _)| at.abs_diff(wanted));
+        let effort = nearest.filter(|_| !off).map_or(EFFORTS[wanted], |(_, name)| name);
+
+        let own = if off { &provider.reasoning_off } else { &provider.reasoning_on };
+        let mut fields = match (own, provider.api.unwrap_or_default()) {
+            (Some(own), _) => Value::Object(own.clone()),
+            (_, Api::Chat) => json!({"reasoning_effort": effort}),
+            (_, Api::Responses) if off => json!({"reasoning": {"effort": effort}}),
+            (_, Api::Responses) => json!({"reasoning": {"effort": effort, "summary": "auto"}}),
+            (_, Api::Messages) if off || (has("budget") && budget < LEAST_BUDGET) => {
+                json!({"thinking": {"type": "disabled"}})
+            }
+            (_, Api::Messages) if has("budget") => {
+                json!({"thinking": {"type": "enabled", "budget_tokens": budget}})
+            }
+            (_, Api::Messages) => {
+                json!({"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}})
+            }
+        };
+        fill(&mut fields, effort, budget.max(1));
+        fields.as_object().cloned().unwrap_or_default()
+    }
+}
+
+fn fill(value: &mut Value, effort: &str, budget: u64) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(|value| fill(value, effort, budget)),
+        Value::String(text) if text == "$effort" => *value = effort.into(),
+        Value::String(text) if text == "$budget" => *value = budget.into(),
+        _ => {}
+    }
+}

@@ -1,0 +1,177 @@
+//! From a response's bytes to a reply: the part that all three protocols share.
+
+use serde_json::Value;
+use windlass_core::{Block, Fault, Finish, Reply};
+use windlass_runtime::Progress;
+
+use crate::failure::Failure;
+use crate::sse::{Event, Framer};
+
+/// Several times what the largest output cap takes, at one event a token.
+const MAX_STREAM_BYTES: usize = 128 << 20;
+const MAX_BLOCKS: usize = 1024;
+/// Deeper data would make a journal line that a JSON parser refuses to read back.
+const MAX_OPAQUE_DEPTH: usize = 32;
+
+/// Builds a reply from one protocol's events. Every field of an event may be absent, null or of
+/// an odd type, so events are read as plain JSON.
+pub(crate) trait Decoder: Send {
+    fn event(&mut self, event: &Value, progress: &Progress) -> Result<Flow, Failure>;
+
+    /// How many blocks it holds.
+    fn len(&self) -> usize;
+
+    fn reply(self: Box<Self>, progress: &Progress) -> Reply;
+}
+
+/// How far a stream is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Flow {
+    Open,
+    /// The reply is whole, though its usage may follow.
+    Finished,
+    Closed,
+}
+
+pub(crate) struct Stream {
+    framer: Framer,
+    decoder: Box<dyn Decoder>,
+    progress: Progress,
+    flow: Flow,
+    bytes: usize,
+}
+
+impl Stream {
+    pub(crate) fn new(decoder: Box<dyn Decoder>, progress: Progress) -> Self {
+        Self { framer: Framer::default(), decoder, progress, flow: Flow::Open, bytes: 0 }
+    }
+
+    /// Whether any content has come. Some servers send an empty event before they read the prompt.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.decoder.len() > 0
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.flow >= Flow::Finished
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.flow == Flow::Closed
+    }
+
+    pub(crate) fn feed(&mut self, mut bytes: &[u8]) -> Result<(), Failure> {
+        self.bytes += bytes.len();
+        while !self.is_closed()
+            && let Some(event) = self.framer.next(&mut bytes)?
+        {
+            self.take(&event, "the server sent an unreadable event")?;
+        }
+        match self.bytes > MAX_STREAM_BYTES {
+            true => Err(Failure::transient("the server sent a reply of over 128 MiB")),
+            false => Ok(()),
+        }
+    }
+
+    /// The reply, if the stream held a whole one.
+    pub(crate) fn end(mut self) -> Result<Reply, Failure> {
+        const CUT: &str = "the stream was cut before the reply was finished";
+        if !self.is_closed()
+            && let Some(event) = self.framer.end()
+        {
+            let plain = !self.framer.has_events();
+            let taken =
+                self.take(&event, if plain { "the server sent no event stream" } else { CUT });
+            if !self.is_finished() {
+                taken?;
+            }
+            if plain && !self.is_finished() {
+                let message = format!("the server sent no event stream: {}", event.data);
+                return Err(Failure::read(None, &message));
+            }
+        }
+        if !self.is_finished() {
+            return Err(Failure::transient(CUT));
+        }
+        let mut reply = self.decoder.reply(&self.progress);
+        for block in &mut reply.blocks {
+            let opaque = match block {
+                Block::Text { opaque, .. } | Block::Reasoning { opaque, .. } => opaque,
+                Block::Call(call) => &mut call.opaque,
+                _ => continue,
+            };
+            opaque.take_if(|data| depth(data) > MAX_OPAQUE_DEPTH);
+        }
+        if matches!(reply.finish, Finish::Refused(_)) {
+            reply.blocks.clear();
+        }
+        Ok(reply)
+    }
+
+    fn take(&mut self, event: &Event, if_unreadable: &str) -> Result<(), Failure> {
+        let data = event.data.trim();
+        if data == "[DONE]" {
+            self.flow = Flow::Closed;
+            return Ok(());
+        }
+        if event.is_error {
+            return Err(Failure::read(None, data));
+        }
+        // Skipping it could drop a piece of a command.
+        let unreadable = |_| Failure::transient(format!("{if_unreadable}: {data}"));
+        let value: Value = serde_json::from_str(data).map_err(unreadable)?;
+        let error = &value.get(0).unwrap_or(&value)["error"];
+        let has_error = error.as_object().is_some_and(|fields| !fields.is_empty());
+        if has_error
+            || text(error).is_some()
+            || value["type"] == "error"
+            || value["object"] == "error"
+        {
+            return Err(Failure::read(None, data));
+        }
+        self.flow = self.flow.max(self.decoder.event(&value, &self.progress)?);
+        match self.decoder.len() > MAX_BLOCKS {
+            true => Err(Failure::transient(format!("the reply has over {MAX_BLOCKS} parts"))),
+            false => Ok(()),
+        }
+    }
+}
+
+/// What a provider's reason for stopping means. The protocols use different words, and gateways
+/// pass on the words of whatever is behind them, so there is one list.
+pub(crate) fn finish(reason: &str) -> Result<Finish, Failure> {
+    let stopped = |fault| Err(Failure::new(fault, format!("the reply ended with `{reason}`")));
+    match reason.to_ascii_lowercase().as_str() {
+        "length" | "max_tokens" | "max_output_tokens" | "model_length" => Ok(Finish::Truncated),
+        "pause_turn" => Ok(Finish::Paused),
+        "refusal" | "content_filter" | "sensitive" | "safety" => {
+            Ok(Finish::Refused(format!("the provider stopped the reply with `{reason}`")))
+        }
+        "model_context_window_exceeded" => stopped(Fault::Overflow),
+        "error" | "network_error" | "insufficient_system_resource" | "abort" => {
+            stopped(Fault::Transient)
+        }
+        _ => Ok(Finish::Complete),
+    }
+}
+
+/// A string that is not empty.
+pub(crate) fn text(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+/// The elements of an array; nothing for any other value.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Sets `count` to the first of `values` that is above zero. Counts in a stream are totals so far.
+pub(crate) fn update(count: &mut u64, values: &[&Value]) {
+    let given = values.iter().filter_map(|value| value.as_u64()).find(|count| *count > 0);
+    // No true count comes near this, and sums of such counts can't overflow.
+    *count = given.map_or(*count, |count| count.min(u32::MAX.into()));
+}
+
+fn depth(value: &Value) -> usize {
+    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
+    items(value).iter().chain(fields).map(|inner| 1 + depth(inner)).max().unwrap_or(0)
+}

@@ -1,0 +1,167 @@
+//! One request over a kept-alive connection, with a bound on every wait.
+
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use reqwest::{Client, Response, Url};
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
+use windlass_core::{Fault, Reply};
+use windlass_runtime::{Delta, Progress};
+
+use crate::ProviderConfig;
+use crate::failure::{Failure, retry_after};
+use crate::stream::Stream;
+
+const CONNECT: Duration = Duration::from_secs(15);
+/// Keep-alive comments can go on for ever.
+const WHOLE_REPLY: Duration = Duration::from_secs(2 * 60 * 60);
+/// The wait for the usage that follows a finished reply, and for the text of an error.
+const TRAILER: Duration = Duration::from_secs(5);
+/// The wait for the end of the body after its last event, which frees the connection for reuse.
+const HANG_UP: Duration = Duration::from_millis(500);
+const MAX_ERROR_BYTES: usize = 64 << 10;
+/// Anything shorter is a placeholder, and masking it would garble messages.
+const SHORTEST_SECRET: usize = 6;
+
+/// Where requests go.
+pub(crate) struct Endpoint {
+    url: Url,
+    headers: HeaderMap,
+    secrets: Vec<String>,
+    /// What to do when the key is refused.
+    pub(crate) key_advice: String,
+    first_token: Duration,
+    idle: Duration,
+    client: OnceCell<Client>,
+}
+
+impl Endpoint {
+    pub(crate) fn new(
+        url: Url,
+        mut headers: HeaderMap,
+        mut secrets: Vec<String>,
+        key_advice: String,
+        provider: &ProviderConfig,
+    ) -> Self {
+        headers.values_mut().for_each(|value| value.set_sensitive(true));
+        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        Self {
+            url,
+            headers,
+            secrets,
+            key_advice,
+            first_token: Duration::from_secs(provider.first_token_timeout_s.map_or(300, u64::from)),
+            idle: Duration::from_secs(provider.idle_timeout_s.map_or(180, u64::from)),
+            client: OnceCell::new(),
+        }
+    }
+
+    /// The URL without the password or query that it may hold.
+    pub(crate) fn address(&self) -> String {
+        self.url.origin().ascii_serialization() + self.url.path()
+    }
+
+    /// `text` without the keys, which some servers quote in their errors.
+    pub(crate) fn mask(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
+    }
+
+    /// Sends `body`, and reads the response through `stream`.
+    pub(crate) async fn exchange(
+        &self,
+        body: Vec<u8>,
+        stream: Stream,
+        progress: &Progress,
+    ) -> Result<Reply, Failure> {
+        let client = self.client.get_or_try_init(|| self.connect()).await?;
+        let request = client.post(self.url.clone()).headers(self.headers.clone()).body(body);
+        let sent = timeout(self.first_token, request.send()).await;
+        let sent = sent.map_err(|_| silent(self.first_token))?;
+        let response = sent.map_err(|error| self.unreachable(error))?;
+        if !response.status().is_success() {
+            return Err(refusal(response).await);
+        }
+        progress.send(Delta::Accepted);
+        let read = timeout(WHOLE_REPLY, self.read(response, stream)).await;
+        read.map_err(|_| Failure::transient("the reply was still unfinished after two hours"))?
+    }
+
+    async fn read(&self, mut response: Response, mut stream: Stream) -> Result<Reply, Failure> {
+        while !stream.is_closed() {
+            let wait = match (stream.is_finished(), stream.has_begun()) {
+                (true, _) => TRAILER,
+                (false, true) => self.idle,
+                (false, false) => self.first_token,
+            };
+            match timeout(wait, response.chunk()).await {
+                Ok(Ok(Some(bytes))) => stream.feed(&bytes)?,
+                Err(_) if !stream.is_finished() => return Err(silent(wait)),
+                // Whether a reply is whole is for its events to say, however the connection ends.
+                _ => return stream.end(),
+            }
+            // A server that is never slow must not keep the caller from cancelling.
+            tokio::task::yield_now().await;
+        }
+        let _ = timeout(HANG_UP, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
+        stream.end()
+    }
+
+    async fn connect(&self) -> Result<Client, Failure> {
+        // This fails only if the program has chosen a provider already, which is as good.
+        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        // A redirect would carry the key to wherever it points.
+        let no_redirects = reqwest::redirect::Policy::none();
+        let mut builder = Client::builder().connect_timeout(CONNECT).redirect(no_redirects);
+        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()) {
+            builder = builder.no_proxy();
+        }
+        let built = match self.url.scheme() {
+            "http" => Ok(builder.tls_certs_only([]).build()),
+            // This reads the system's certificates.
+            _ => tokio::task::spawn_blocking(|| builder.build()).await,
+        };
+        let fatal = |error: &dyn Error| {
+            Failure::new(Fault::Fatal, format!("HTTP could not be set up: {}", cause(error)))
+        };
+        built.map_err(|error| fatal(&error))?.map_err(|error| fatal(&error))
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> Failure {
+        let cause = cause(&error.without_url());
+        let (fault, advice) = match cause.contains("certificate") {
+            true => (Fault::Fatal, "If you trust its issuer, name that in SSL_CERT_FILE."),
+            false => {
+                (Fault::Transient, "Check the address, the network, and that the server is up.")
+            }
+        };
+        Failure::new(fault, format!("could not reach {}: {cause}. {advice}", self.address()))
+    }
+}
+
+fn cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), cause)
+}
+
+fn silent(wait: Duration) -> Failure {
+    Failure::transient(format!("the server sent nothing for {} s", wait.as_secs()))
+}
+
+async fn refusal(mut response: Response) -> Failure {
+    let mut body = Vec::new();
+    let _ = timeout(TRAILER, async {
+        while body.len() < MAX_ERROR_BYTES
+            && let Ok(Some(bytes)) = response.chunk().await
+        {
+            body.extend_from_slice(&bytes);
+        }
+    })
+    .await;
+    let mut failure =
+        Failure::read(Some(response.status().as_u16()), &String::from_utf8_lossy(&body));
+    failure.retry_after_ms = retry_after(response.headers()).or(failure.retry_after_ms);
+    failure
+}
