@@ -1,9 +1,10 @@
-//! Opening without hanging, and replacing without tearing. All platform code is here.
+//! Opening without hanging, replacing without tearing, and locking. All platform code is here.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
 
@@ -11,6 +12,8 @@ use rustix::fs::{Mode, OFlags};
 pub(crate) const ORDINARY: u32 = 0o666;
 /// The mode of a new file that is for this user alone.
 pub(crate) const PRIVATE: u32 = 0o600;
+const LOCK_TRIES: u32 = 2000;
+const LOCK_WAIT: Duration = Duration::from_millis(10);
 
 /// Opens a regular file. A pipe or a device is refused unopened, as opening one can have effects.
 pub(crate) fn open(path: &Path) -> io::Result<File> {
@@ -65,4 +68,18 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], new_mode: u32) -> io::Result<()
     draft.as_file().sync_data()?;
     draft.persist(path)?;
     Ok(())
+}
+
+/// Makes `dir`, for this user alone, and keeps other writers out of it until the result is dropped.
+pub(crate) fn lock(dir: &Path) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    let file = File::options().append(true).create(true).open(dir.join(".lock"))?;
+    for _ in 0..LOCK_TRIES {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_WAIT),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+    Err(io::Error::new(ErrorKind::TimedOut, "another process keeps it locked"))
 }

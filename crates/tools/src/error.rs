@@ -17,10 +17,23 @@ pub enum Error {
     /// A file is not a picture that models take.
     #[error("can't use {} as a picture: {why}", path.display())]
     Image { path: PathBuf, why: String },
+    /// A fact can't be kept, for this reason.
+    #[error("the fact was not stored: {0}")]
+    Fact(String),
+    /// No fact has this id.
+    #[error("no fact has the id `{0}`; list the memory to see the ids")]
+    NoSuchFact(String),
+    /// Several facts' ids start with this.
+    #[error("several facts have an id that starts with `{0}`; give more of it")]
+    AmbiguousFact(String),
 }
 
 impl Error {
     pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Read { path: path.to_owned(), cause }
+    }
+
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Write { path: path.to_owned(), cause }
     }
 }

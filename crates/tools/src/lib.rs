@@ -1,17 +1,27 @@
 //! The tools that work on files, and those that let a long task keep its bearings.
 //!
-//! [`Files`] lists, reads, searches, writes and edits, confined to a workspace.
+//! - [`Files`] lists, reads, searches, writes and edits, confined to a workspace.
+//! - [`Conventions`] puts a project's `AGENTS.md` files and its skills into the system prompt.
+//! - [`Memory`] keeps facts from run to run, and finds again what has left the context.
+//! - [`plan_tool`] lets the model keep a list of steps.
 
+mod conventions;
 mod disk;
 mod encoding;
 mod error;
 mod files;
 mod image;
+mod memory;
+mod plan;
+mod project;
 
+pub use conventions::Conventions;
 pub use encoding::decode_text;
 pub use error::Error;
 pub use files::Files;
 pub use image::load_image;
+pub use memory::{Fact, Memory, Scope};
+pub use plan::plan_tool;
 
 /// Does blocking work off the runtime's thread. A panic in it is the caller's panic.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
