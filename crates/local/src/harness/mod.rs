@@ -1,0 +1,84 @@
+//! The help that a small model needs: it is shown little, and can say only what makes sense.
+//!
+//! All of it is a function of the request, so a resumed or forked run gets the same help.
+//! Nothing here may know a task's words or a workspace's file names.
+
+mod grammar;
+mod menu;
+mod paths;
+mod prompt;
+
+#[cfg(test)]
+mod tests;
+
+use windlass_core::{Block, Context, Message, Observation, Reply, ToolCall, Usage, json_protocol};
+use windlass_runtime::{Delta, Request};
+
+use self::menu::Menu;
+use crate::engine::{Engine, Generation};
+use crate::error::Result;
+use crate::job::Job;
+
+/// How often one reply is begun again because it repeated a call.
+const SECOND_TRIES: usize = 3;
+
+/// A [`Request`] that can go to another thread.
+pub(crate) struct Ask {
+    context: Context,
+    cap: usize,
+    must_call: bool,
+    must_answer: bool,
+}
+
+impl From<Request<'_>> for Ask {
+    fn from(request: Request<'_>) -> Self {
+        let Request { context, max_output_tokens, must_call, must_answer, .. } = request;
+        Self { context: context.clone(), cap: max_output_tokens as usize, must_call, must_answer }
+    }
+}
+
+pub(crate) fn reply(engine: &mut Engine, ask: &Ask, job: &Job) -> Result<Reply> {
+    let mut turns = prompt::turns(&ask.context);
+    if ask.context.tools().is_empty() {
+        let stream = |text: &str| job.send(Delta::Text(text.into()));
+        return Ok(as_reply(engine.generate(&turns, None, ask.cap, job, stream)?));
+    }
+    let (mut menu, mut spent, mut tries) = (Menu::new(ask), 0, 0);
+    loop {
+        let grammar = grammar::compile(&menu, engine)?;
+        let stream = |text: &str| job.send(Delta::Raw(text.into()));
+        let generation = engine.generate(&turns, Some(grammar), ask.cap - spent, job, stream)?;
+        spent += generation.output_tokens;
+        let mut reply = json_protocol::decode(as_reply(generation));
+        reply.usage.output_tokens = spent as u64;
+
+        // A grammar that forbade just this call would get the same call with a space added.
+        let repeated = reply.calls().find(|call| menu.is_repeat(call)).cloned();
+        match repeated {
+            Some(call)
+                if tries < SECOND_TRIES && spent < ask.cap / 2 && menu.withdraw(&call.name) =>
+            {
+                prompt::forbid(&mut turns, &call);
+                tries += 1;
+            }
+            _ => return Ok(reply),
+        }
+    }
+}
+
+fn as_reply(generation: Generation) -> Reply {
+    let mut reply = Reply::new(vec![Block::text(generation.text.trim())]);
+    reply.finish = generation.finish;
+    reply.usage = Usage::new(generation.prompt_tokens as u64, generation.output_tokens as u64);
+    reply.usage.cached_tokens = generation.cached_tokens as u64;
+    reply
+}
+
+/// Each call in `messages` with its observation, oldest first.
+fn calls(messages: &[Message]) -> Vec<(&ToolCall, &Observation)> {
+    let steps = messages.iter().filter_map(|message| match message {
+        Message::Step { reply, observations, .. } => Some(reply.calls().zip(observations)),
+        _ => None,
+    });
+    steps.flatten().collect()
+}
