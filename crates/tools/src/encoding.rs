@@ -73,8 +73,10 @@ fn guess(bytes: &[u8], whole: bool) -> &'static Encoding {
     let runs = || sample.split(u8::is_ascii).filter(|run| !run.is_empty());
     let scant = runs().map(<[u8]>::len).sum::<usize>() < SCANT;
     let common_hanzi = |pair: &[u8]| matches!(pair, [0xa1..=0xa3 | 0xb0..=0xd7, 0xa1..=0xfe]);
-    if scant && runs().any(|run| run.len() > 2) && runs().all(|run| run.chunks(2).all(common_hanzi))
-    {
+    // Two accented letters can look like one hanzi, but they are part of a word.
+    let in_word = |pair: &[u8]| !pair.is_ascii() && pair.iter().any(u8::is_ascii_alphabetic);
+    let apart = runs().any(|run| run.len() > 2) || !sample.windows(2).any(in_word);
+    if scant && apart && runs().all(|run| run.chunks(2).all(common_hanzi)) {
         return GBK;
     }
     let (mut sound, mut damaged) = (0, 0);
@@ -89,7 +91,7 @@ fn guess(bytes: &[u8], whole: bool) -> &'static Encoding {
     detector.feed(sample, whole && start + SAMPLE >= bytes.len());
     match detector.guess(None, Utf8Detection::Deny) {
         // A few lone accents fit a dozen code pages equally well, so take the commonest.
-        guess if scant && guess.is_single_byte() && runs().all(|run| run.len() < 3) => WINDOWS_1252,
+        guess if scant && guess.is_single_byte() && runs().all(|run| run.len() < 4) => WINDOWS_1252,
         guess => guess,
     }
 }

@@ -144,13 +144,12 @@ async fn call<A: Action>(
         Ok::<_, ToolError>((Job { bounds, place, context }, question))
     };
     let (job, question) = blocking(admit).await?;
-    if let Some(question) = question {
+    if let Some(mut question) = question {
+        job.context.secrets().mask(&mut question.detail);
         job.place.judge(A::ACCESS, job.context.ask(question).await)?;
     }
     blocking(move || match action.run(&job) {
-        Err(_) if job.context.is_cancelled() => {
-            Err(ToolError::new(ErrorCode::Interrupted, "the call was cut short, with no effect."))
-        }
+        Err(_) if job.context.is_cancelled() => Err(cut_short()),
         Err(mut error) if error.code == ErrorCode::FileNotFound => {
             error.message += &near::paths(&job);
             Err(error)
@@ -179,4 +178,8 @@ fn failure(name: &str, error: io::Error) -> ToolError {
 
 fn invalid(message: impl Into<String>) -> ToolError {
     ToolError::new(ErrorCode::InvalidArguments, message)
+}
+
+fn cut_short() -> ToolError {
+    ToolError::new(ErrorCode::Interrupted, "the call was cut short, with no effect.")
 }

@@ -3,13 +3,14 @@
 use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use windlass_runtime::ToolError;
 
-use super::{Job, invalid};
+use super::{Job, cut_short, invalid};
 use crate::counted;
 
 /// Version control's own directories.
@@ -95,7 +96,7 @@ impl<'a> Walk<'a> {
             walked = self.pass(true, &visitor);
         }
         if self.job.context.is_cancelled() {
-            return Err(invalid("the call was cut short."));
+            return Err(cut_short());
         }
         walked.cut.fetch_or(self.is_over(), Relaxed);
         Ok(walked)
@@ -106,35 +107,56 @@ impl<'a> Walk<'a> {
         V: FnMut(&DirEntry) -> bool + Send,
     {
         let walked = Walked { ignored_too, ..Walked::default() };
+        let run = |builder: &mut WalkBuilder| {
+            builder.hidden(false).build_parallel().run(|| {
+                let (walked, mut visit) = (&walked, visitor());
+                Box::new(move |entry| self.step(entry, walked, &mut visit))
+            });
+        };
+        let unfiltered = |dir: &Path| run(WalkBuilder::new(dir).standard_filters(false));
+        if ignored_too || self.start.ancestors().any(has_endless_rules) {
+            unfiltered(self.start);
+            return walked;
+        }
+        let (put_off, odd_dirs) = mpsc::channel();
+        let is_ordinary = move |entry: &DirEntry| {
+            let odd = is_dir(entry) && has_endless_rules(entry.path());
+            !(odd && put_off.send(entry.path().to_owned()).is_ok())
+        };
         // Inside a repository, the rules of the directories above its root must not count.
         let in_repository = self.start.ancestors().any(|dir| dir.join(".git").exists());
-        let filtered = !ignored_too;
-        let mut builder = WalkBuilder::new(self.start);
-        builder.standard_filters(filtered).hidden(false).require_git(in_repository);
-        builder.build_parallel().run(|| {
-            let (walked, mut visit) = (&walked, visitor());
-            Box::new(move |entry| {
-                if self.is_over() || walked.files() >= MAX_FILES {
-                    walked.cut.store(true, Relaxed);
-                    return WalkState::Quit;
-                }
-                let Ok(entry) = entry else {
-                    walked.unreadable.fetch_add(1, Relaxed);
-                    return WalkState::Continue;
-                };
-                let skipped = entry.depth() > 0 && SKIPPED.iter().any(|n| entry.file_name() == *n);
-                if skipped || self.job.bounds.hides(entry.path()) && entry.depth() > 0 {
-                    return WalkState::Skip;
-                }
-                let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
-                if !is_dir && self.picks(&entry) {
-                    walked.files.fetch_add(1, Relaxed);
-                    walked.unreadable.fetch_add(usize::from(!visit(&entry)), Relaxed);
-                }
-                WalkState::Continue
-            })
-        });
+        run(WalkBuilder::new(self.start).require_git(in_repository).filter_entry(is_ordinary));
+        odd_dirs.try_iter().for_each(|dir| unfiltered(&dir));
         walked
+    }
+
+    fn step(
+        &self,
+        entry: Result<DirEntry, ignore::Error>,
+        walked: &Walked,
+        mut visit: impl FnMut(&DirEntry) -> bool,
+    ) -> WalkState {
+        if self.is_over() || walked.files() >= MAX_FILES {
+            walked.cut.store(true, Relaxed);
+            return WalkState::Quit;
+        }
+        let readable = match entry {
+            // The other errors are lines of an ignore file that are no glob.
+            Err(error) => !error.is_io(),
+            Ok(entry) if self.skips(&entry) => return WalkState::Skip,
+            Ok(entry) if is_dir(&entry) || !self.picks(&entry) => true,
+            Ok(entry) => {
+                walked.files.fetch_add(1, Relaxed);
+                visit(&entry)
+            }
+        };
+        walked.unreadable.fetch_add(usize::from(!readable), Relaxed);
+        WalkState::Continue
+    }
+
+    fn skips(&self, entry: &DirEntry) -> bool {
+        let is_version_control = SKIPPED.iter().any(|name| entry.file_name() == *name);
+        (is_version_control || self.job.bounds.hides(entry.path())) && entry.path() != self.start
     }
 
     /// Models write a glob from the workspace as often as from `path`, so both count.
@@ -146,4 +168,14 @@ impl<'a> Walk<'a> {
         let mut relative = bases.iter().filter_map(|base| entry.path().strip_prefix(base).ok());
         relative.any(|path| glob.is_match(path)) == *picks
     }
+}
+
+fn is_dir(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_dir())
+}
+
+/// Whether an ignore file in `dir` is a pipe or a device, which the walker would read for ever.
+fn has_endless_rules(dir: &Path) -> bool {
+    let is_endless = |file: fs::Metadata| !file.is_file() && !file.is_dir();
+    [".gitignore", ".ignore"].iter().any(|name| fs::metadata(dir.join(name)).is_ok_and(is_endless))
 }

@@ -7,17 +7,19 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use similar::TextDiff;
 use windlass_core::{Access, ErrorCode, Observation};
-use windlass_runtime::ToolError;
+use windlass_runtime::{Secrets, ToolError};
 
 use super::bounds::Place;
 use super::document::Document;
-use super::{Action, Job, invalid, seen};
+use super::{Action, Job, cut_short, invalid, seen};
 use crate::{counted, disk};
 
 /// A file is changed in memory, so this is the biggest that can be.
 pub(super) const MAX_BYTES: usize = 32 << 20;
 /// After this long, the diff is still right, but no longer the shortest.
 const DIFF_TIME: Duration = Duration::from_secs(1);
+/// What the model is shown in place of a secret.
+const MASK: &str = "[REDACTED]";
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Write {
@@ -116,15 +118,28 @@ impl Change {
         Some(format!("--- {from}\n+++ {}\n{}", side('b'), diff.unified_diff()))
     }
 
+    fn erases_a_secret(&self, secrets: &Secrets) -> bool {
+        let before = String::from_utf8_lossy(self.before.as_deref().unwrap_or_default());
+        let masks = |text: &[u8]| memchr::memmem::find_iter(text, MASK).count();
+        secrets.is_in(&before) && masks(&self.after) > masks(before.as_bytes())
+    }
+
     /// Writes the file, and reports it as `done`.
     pub(super) fn make(self, job: &Job, done: String) -> Result<Observation, ToolError> {
         let Job { place, context, .. } = job;
         let Some(diff) = self.diff(&place.name) else {
             return Ok(format!("{} already has that content.", place.name).into());
         };
+        if self.erases_a_secret(context.secrets()) {
+            return Err(invalid(format!(
+                "{} holds a secret that you saw as {MASK}, and this would write that word. Use \
+                 edit_file on the other lines.",
+                place.name
+            )));
+        }
         // The run may have gone on without this call by now.
         if context.is_cancelled() {
-            return Err(invalid("the call was cut short."));
+            return Err(cut_short());
         }
         // An edit can fit a file that has other changes, and those are still unseen after it.
         let was_stale = seen::is_stale(job);

@@ -1,0 +1,11 @@
+//! The tools, called by a scripted model through the real loop.
+#![allow(clippy::unwrap_used)]
+
+mod bench;
+mod bounds;
+mod conventions;
+mod encodings;
+mod finding;
+mod memory;
+mod reading;
+mod writing;

@@ -1,0 +1,144 @@
+//! `write_file`, `edit_file` and their previews.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use windlass_core::ErrorCode::{Conflict, Denied, InvalidArguments, NoMatch};
+use windlass_core::{Call, Decision};
+use windlass_runtime::{FnTool, Middleware, RunInfo, Secrets, async_trait};
+use windlass_tools::Files;
+
+use crate::bench::{Bench, assert_fails, assert_says, observe};
+
+#[test]
+fn a_write_makes_its_directories_and_reports_the_change() {
+    let bench = Bench::new(&[]);
+    let write = ("write_file", json!({"path": "./a/b.txt", "content": "one\n"}));
+    let seen = bench.run(vec![write.clone(), write]);
+    assert_eq!(
+        (&*seen[0].text, &seen[0].changed[..]),
+        ("Created a/b.txt (1 line).", &["a/b.txt".to_owned()][..])
+    );
+    assert_eq!(
+        seen[0].diff.as_deref(),
+        Some("--- /dev/null\n+++ b/a/b.txt\n@@ -0,0 +1 @@\n+one\n")
+    );
+    assert!(seen[1].changed.is_empty());
+    assert_eq!(bench.call("list_files", json!({})).text, "a/b.txt");
+}
+
+#[test]
+fn a_change_keeps_the_mode_and_the_link_and_spares_a_read_only_file() {
+    let bench = Bench::new(&[("run.sh", "old"), ("locked", "old")]);
+    let (script, locked) = (bench.root.join("run.sh"), bench.root.join("locked"));
+    fs::set_permissions(&script, Permissions::from_mode(0o751)).unwrap();
+    fs::set_permissions(&locked, Permissions::from_mode(0o444)).unwrap();
+    bench.link("link", "run.sh");
+    let edit = |path| bench.call("edit_file", json!({"path": path, "old": "old", "new": "new"}));
+    assert_eq!(edit("link").changed, ["run.sh"]);
+    assert!(bench.root.join("link").is_symlink());
+    assert_eq!(bench.get("run.sh"), b"new");
+    assert_eq!(script.metadata().unwrap().permissions().mode() & 0o777, 0o751);
+    assert_fails(&edit("locked"), Denied, "read-only");
+}
+
+#[test]
+fn a_file_that_changed_since_it_was_read_is_not_overwritten() {
+    let bench = Bench::new(&[("f", "a = 1\n")]);
+    let path = bench.root.join("f");
+    let other = FnTool::new("other", "Someone else's change.", move |_: Value| {
+        fs::write(&path, "a = 2\n").unwrap();
+        async { Ok("changed") }
+    });
+    let write = |content| ("write_file", json!({"path": "f", "content": content}));
+    let read = ("read_file", json!({"path": "f"}));
+    let edit = ("edit_file", json!({"path": "f", "old": "a", "new": "b"}));
+    let calls = vec![
+        read.clone(),
+        ("other", json!({})),
+        write("1"),
+        edit,
+        write("2"),
+        read,
+        write("3"),
+        write("4"),
+    ];
+    let seen = observe(bench.agent(calls).tool(other));
+    let errors: Vec<_> = seen.iter().map(|observation| observation.error).collect();
+    assert_eq!(errors, [None, None, Some(Conflict), None, Some(Conflict), None, None, None]);
+    assert_eq!(seen[5].text, "b = 2\n");
+    bench.put("f", "changed between two runs");
+    assert_eq!(bench.run(vec![write("5")])[0].error, None);
+}
+
+#[test]
+fn an_edit_needs_one_match_unless_all_are_meant() {
+    let bench = Bench::new(&[("f", "x = 1\naaa\nx = 1\n")]);
+    let edit = |old, new, all| {
+        bench.call("edit_file", json!({"path": "f", "old": old, "new": new, "all": all}))
+    };
+    assert_fails(&edit("x = 1", "y", false), NoMatch, "2 times in f, at lines 1, 3");
+    assert_fails(&edit("aa", "b", false), NoMatch, "2 times");
+    assert_fails(&edit("", "b", false), InvalidArguments, "empty");
+    assert_fails(&edit("aaa", "aaa", false), InvalidArguments, "same");
+    assert_eq!(edit("x = 1\n", "", true).text, "Edited f at lines 1, 3.");
+    assert_eq!(bench.get("f"), b"aaa\n");
+}
+
+#[test]
+fn a_failed_match_shows_the_nearest_lines_as_they_stand() {
+    let bench =
+        Bench::new(&[("f", "import os\n\ndef total(items):\n\treturn sum(items)\n\nprint(1)\n")]);
+    let edit = |old| bench.call("edit_file", json!({"path": "f", "old": old, "new": "x"}));
+    let near = edit("def total(item):\n    return sum(items)");
+    assert_fails(&near, NoMatch, "at line 3:\ndef total(items):\n\treturn sum(items)");
+    assert_says(&edit("完全无关的内容"), "Read the file");
+}
+
+#[test]
+fn a_masked_secret_is_not_overwritten_by_its_mask() {
+    let bench = Bench::new(&[(".env", "KEY=dummy-value\nA=1\n")]);
+    let calls = vec![
+        ("read_file", json!({"path": ".env"})),
+        ("write_file", json!({"path": ".env", "content": "KEY=[REDACTED]\nA=2\n"})),
+        ("edit_file", json!({"path": ".env", "old": "A=1", "new": "A=2"})),
+    ];
+    let seen = observe(bench.agent(calls).secrets(Secrets::new(["dummy-value"])));
+    assert_eq!(seen[0].text, "KEY=[REDACTED]\nA=1\n");
+    assert_fails(&seen[1], InvalidArguments, "holds a secret");
+    assert_eq!(bench.get(".env"), b"KEY=dummy-value\nA=2\n");
+}
+
+struct Previews(Files, Arc<Mutex<Vec<Option<String>>>>);
+
+#[async_trait]
+impl Middleware for Previews {
+    fn name(&self) -> &str {
+        "previews"
+    }
+
+    async fn before(&self, call: &Call, _: &RunInfo) -> Decision {
+        self.1.lock().unwrap().push(self.0.preview(call));
+        Decision::Allow
+    }
+}
+
+#[test]
+fn a_preview_is_the_diff_that_the_call_then_makes() {
+    let bench = Bench::new(&[("f", "one\r\ntwo\r\n")]);
+    let previews = Arc::default();
+    let calls = vec![
+        ("edit_file", json!({"path": "f", "old": "two", "new": "2"})),
+        ("write_file", json!({"path": "f", "content": "1\n2\n"})),
+        ("edit_file", json!({"path": "f", "old": "absent", "new": "2"})),
+        ("read_file", json!({"path": "f"})),
+    ];
+    let seen = observe(
+        bench.agent(calls).middleware(Previews(bench.files.clone(), Arc::clone(&previews))),
+    );
+    let diffs: Vec<_> = seen.into_iter().map(|observation| observation.diff).collect();
+    assert_eq!(diffs[0].as_deref(), Some("--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n"));
+    assert_eq!(*previews.lock().unwrap(), diffs);
+}
