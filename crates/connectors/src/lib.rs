@@ -1,1 +1,29 @@
-//! SQL, HTTP and MCP tools for Windlass.
+//! Tools that reach beyond the workspace: databases, the web and MCP servers.
+//!
+//! Each sits behind a cargo feature, and all are on by default.
+//!
+//! | Feature | Type | Gives |
+//! |---|---|---|
+//! | `sql` | `Sql` | `query_sql`, over SQLite, PostgreSQL, MySQL, MariaDB, CSV and TSV |
+//! | `http` | `HttpGet` | `http_get` |
+//! | `mcp` | `McpConfig` | the tools of Model Context Protocol servers |
+
+#[cfg(any(feature = "sql", feature = "http", feature = "mcp"))]
+mod cause;
+#[cfg(any(feature = "sql", feature = "http"))]
+mod charset;
+#[cfg(any(feature = "sql", feature = "http", feature = "mcp"))]
+mod crypto;
+#[cfg(feature = "http")]
+mod http;
+#[cfg(feature = "mcp")]
+mod mcp;
+#[cfg(feature = "sql")]
+mod sql;
+
+#[cfg(feature = "http")]
+pub use http::HttpGet;
+#[cfg(feature = "mcp")]
+pub use mcp::{McpConfig, McpConfigError, McpServers};
+#[cfg(feature = "sql")]
+pub use sql::{Sql, SqlError};

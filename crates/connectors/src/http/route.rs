@@ -1,0 +1,77 @@
+//! A request that can only arrive at the addresses that were checked.
+
+use std::net::SocketAddr;
+
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::header::{ACCEPT, HOST};
+use reqwest::{Client, Proxy, RequestBuilder, redirect};
+use url::{Position, Url};
+use windlass_core::ErrorCode;
+use windlass_runtime::ToolError;
+
+use super::{address, failed};
+
+pub(super) async fn request(url: &Url, allowed: &[String]) -> Result<RequestBuilder, ToolError> {
+    let ("http" | "https", Some(host), Some(port)) =
+        (url.scheme(), url.host_str(), url.port_or_known_default())
+    else {
+        let message = format!("{url} is not an http or https URL.");
+        return Err(ToolError::new(ErrorCode::InvalidArguments, message));
+    };
+    let is_allowed = allowed.iter().any(|rule| address::allows(rule, url));
+    let proxy = Matcher::from_env().intercept(&format!("{}://{host}/", url.scheme()).parse()?);
+    let way_in = format!("The user can allow it with --allow-host {host}:{port}.");
+
+    let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await;
+    let addresses: Vec<SocketAddr> = match found {
+        Ok(found) => found.collect(),
+        Err(_) if proxy.is_some() && is_allowed => Vec::new(),
+        Err(_) if proxy.is_some() => {
+            let message = format!("{host} has no address that can be checked from here. {way_in}");
+            return Err(ToolError::new(ErrorCode::Denied, message));
+        }
+        Err(error) => {
+            let message = format!("Cannot find {host}: {error}. Check the URL.");
+            return Err(ToolError::new(ErrorCode::ToolFailed, message));
+        }
+    };
+    let inner = addresses.iter().map(SocketAddr::ip).find(|ip| !address::is_public(*ip));
+    if let Some(inner) = inner.filter(|_| !is_allowed) {
+        let message = format!("{host} is at {inner}, a private or local address. {way_in}");
+        return Err(ToolError::new(ErrorCode::Denied, message));
+    }
+
+    crate::crypto::install();
+    let mut client = Client::builder()
+        .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .no_proxy()
+        .resolve_to_addrs(host, &addresses);
+    let mut target = url.clone();
+    let mut needs_roots = url.scheme() == "https";
+    // A proxy's loopback is not the user's.
+    if let Some(proxy) = proxy.filter(|_| !inner.is_some_and(|ip| ip.is_loopback())) {
+        let mut via = Proxy::all(proxy.uri().to_string()).map_err(|error| failed(url, error))?;
+        if let Some(login) = proxy.basic_auth() {
+            via = via.custom_http_auth(login.clone());
+        }
+        client = client.proxy(via);
+        needs_roots |= proxy.uri().scheme_str() == Some("https");
+        // A proxy looks the name up again, and may get another answer. With TLS the certificate
+        // exposes that. Without, the proxy is given the address instead of the name.
+        let checked = addresses.iter().min_by_key(|address| address.is_ipv6());
+        if let Some(checked) = checked.filter(|_| url.scheme() == "http" && !is_allowed) {
+            let _ = target.set_ip_host(checked.ip());
+        }
+    }
+    if !needs_roots {
+        client = client.tls_certs_only([]);
+    }
+    // Building a client reads the system's certificates.
+    let client = tokio::task::spawn_blocking(|| client.build()).await?;
+    let mut request = client.map_err(|error| failed(url, error))?.get(target.clone());
+    if target != *url {
+        request = request.header(HOST, &url[Position::BeforeHost..Position::AfterPort]);
+    }
+    Ok(request.header(ACCEPT, "text/markdown, text/html, application/json, */*;q=0.8"))
+}

@@ -1,0 +1,221 @@
+//! The `query_sql` tool: one bounded, read-only statement against one of the user's sources.
+
+mod mysql;
+mod postgres;
+mod rows;
+mod schema;
+mod server;
+mod sheet;
+mod source;
+mod sqlite;
+mod tls;
+
+use std::future::pending;
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use windlass_core::{Access, ErrorCode, Observation, ToolSpec};
+use windlass_runtime::{CallContext, Tool, ToolError, async_trait};
+
+use self::rows::Rows;
+use self::source::Source;
+
+/// How long a halted query has to tell its server so.
+const HALT_TIME: Duration = Duration::from_secs(3);
+/// How long a source has to list its tables.
+const SCHEMA_TIME: Duration = Duration::from_secs(10);
+const SCHEMA_BYTES: usize = 6000;
+const SCHEMA_COLUMNS: usize = 20_000;
+/// The most that is held in memory on the way to one cell.
+const FETCH_BYTES: usize = 64 << 20;
+
+/// The `query_sql` tool. Nothing is opened until it is needed.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), windlass_connectors::SqlError> {
+/// let sql = windlass_connectors::Sql::new(["orders.csv", "postgres://me@db/shop"], ".")?;
+/// let instructions = sql.schema().await;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Sql {
+    sources: Arc<[Source]>,
+    time: Duration,
+    max_rows: usize,
+}
+
+/// A source that cannot be used. The message never holds a password.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the database {given}: {problem}")]
+pub struct SqlError {
+    given: String,
+    problem: String,
+}
+
+/// One statement on its way to an engine.
+struct Query {
+    sql: String,
+    rows: Rows,
+    /// When the server is to give up by itself, should the halt never reach it.
+    backstop: Duration,
+    halt: CancellationToken,
+}
+
+/// Why a query gave no rows.
+enum Failure {
+    /// It would have changed something, or was more than one statement.
+    Refused(String),
+    /// It names a table or column that does not exist.
+    Unknown(String),
+    Other(String),
+    Timeout,
+    Halted,
+}
+
+impl Sql {
+    /// A tool over these sources: `postgres://`, `mysql://` or `mariadb://` URLs, SQLite files,
+    /// and CSV or TSV files, which together make one database. Paths start from `base_dir`.
+    pub fn new(
+        sources: impl IntoIterator<Item = impl AsRef<str>>,
+        base_dir: impl AsRef<Path>,
+    ) -> Result<Self, SqlError> {
+        let sources = source::parse_all(sources, base_dir.as_ref())?.into();
+        Ok(Self { sources, time: Duration::from_secs(30), max_rows: 200 })
+    }
+
+    /// Sets how long one query may take. The default is 30 seconds.
+    pub fn timeout(mut self, time: Duration) -> Self {
+        self.time = time;
+        self
+    }
+
+    /// Sets the most rows in one result. The default is 200.
+    pub fn max_rows(mut self, rows: usize) -> Self {
+        self.max_rows = rows.max(1);
+        self
+    }
+
+    /// The sources' passwords in each of their spellings, for masking.
+    pub fn secrets(&self) -> Vec<String> {
+        self.sources.iter().flat_map(Source::secrets).collect()
+    }
+
+    /// `source` in a form that is safe to store or show. Given that form, the tool takes the
+    /// password from `PGPASSWORD` or `MYSQL_PWD`.
+    pub fn without_password(source: &str) -> String {
+        server::without_password(source)
+    }
+
+    /// The tables and columns of every source in about 6 kB, for the system prompt.
+    /// For a source that cannot be read, it says why.
+    pub async fn schema(&self) -> String {
+        let room = SCHEMA_BYTES / self.sources.len();
+        let each = self.sources.iter().map(|source| self.describe(source, "", room));
+        format!("Databases for query_sql:\n\n{}", join_all(each).await.join("\n\n"))
+    }
+
+    /// One source's tables, those that `sql` names first.
+    async fn describe(&self, source: &Source, sql: &str, room: usize) -> String {
+        let rows = Rows::new(SCHEMA_COLUMNS, usize::MAX);
+        let time = self.time.min(SCHEMA_TIME);
+        let tables = match run(source, source.columns_query(), rows, time, pending()).await {
+            Ok(columns) => schema::summary(&columns, sql, room, source.columns_hint()),
+            Err(Failure::Timeout | Failure::Halted) => {
+                format!("Its tables were not listed in time. {}", source.columns_hint())
+            }
+            Err(Failure::Refused(why) | Failure::Unknown(why) | Failure::Other(why)) => {
+                format!("Its tables could not be listed: {why}")
+            }
+        };
+        format!("`{}` ({}):\n{tables}{}", source.name, source.dialect(), source.notes(None))
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.sources.iter().map(|source| source.name.as_str()).collect()
+    }
+
+    fn choose(&self, db: Option<&str>) -> Result<&Source, ToolError> {
+        if let [only] = &*self.sources {
+            return Ok(only);
+        }
+        self.sources.iter().find(|source| Some(source.name.as_str()) == db).ok_or_else(|| {
+            let message = format!("Set `db` to one of: {}.", self.names().join(", "));
+            ToolError::new(ErrorCode::InvalidArguments, message)
+        })
+    }
+}
+
+#[async_trait]
+impl Tool for Sql {
+    fn spec(&self) -> ToolSpec {
+        let each = self.sources.iter().map(|one| format!("{} ({})", one.name, one.dialect()));
+        let databases = each.collect::<Vec<_>>().join(", ");
+        let description =
+            format!("{} Databases: {databases}.", include_str!("description.txt").trim());
+        let parameters = json!({
+            "type": "object",
+            "properties": {
+                "sql": {"type": "string", "description": "One statement, in the database's dialect."},
+                "db": {"type": "string", "description": "The database's name, if there are several."},
+            },
+            "required": ["sql"],
+        });
+        ToolSpec::new("query_sql", description, parameters, Access::Read)
+    }
+
+    async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
+        let source = self.choose(args["db"].as_str())?;
+        let sql = args["sql"].as_str().unwrap_or_default().trim();
+        if sql.is_empty() {
+            return Err(ToolError::new(ErrorCode::InvalidArguments, "`sql` is empty."));
+        }
+        // Masked before a cell is cut, since half a secret would no longer be recognised.
+        let rows = Rows::new(self.max_rows, context.max_bytes()).masking(context.secrets());
+        let (code, message) = match run(source, sql, rows, self.time, context.cancelled()).await {
+            Ok(rows) => return Ok(format!("{rows}{}", source.notes(Some(sql))).into()),
+            Err(Failure::Refused(why)) => (
+                ErrorCode::Denied,
+                format!("{why}. query_sql only reads: send one SELECT statement per call."),
+            ),
+            Err(Failure::Unknown(why)) => {
+                let tables = self.describe(source, sql, SCHEMA_BYTES / 2).await;
+                (ErrorCode::ToolFailed, format!("{why}\nThese exist in {tables}"))
+            }
+            Err(Failure::Other(why)) => (ErrorCode::ToolFailed, why),
+            Err(Failure::Timeout) => (
+                ErrorCode::Timeout,
+                format!("The query was cancelled after {:?}. Make it read less.", self.time),
+            ),
+            Err(Failure::Halted) => (ErrorCode::Interrupted, "The query was cancelled.".into()),
+        };
+        Err(ToolError::new(code, message))
+    }
+}
+
+async fn run(
+    source: &Source,
+    sql: &str,
+    rows: Rows,
+    time: Duration,
+    cancelled: impl Future<Output = ()>,
+) -> Result<Rows, Failure> {
+    let halt = CancellationToken::new();
+    let _halt_if_dropped = halt.clone().drop_guard();
+    let backstop = time.saturating_add(HALT_TIME).min(Duration::from_secs(86_400));
+    let query = Query { sql: sql.to_owned(), rows, backstop, halt: halt.clone() };
+    let mut running = pin!(source.query(query));
+    let failure = tokio::select! {
+        outcome = &mut running => return outcome,
+        () = sleep(time) => Failure::Timeout,
+        () = cancelled => Failure::Halted,
+    };
+    halt.cancel();
+    let _ = timeout(HALT_TIME, running).await;
+    Err(failure)
+}

@@ -1,0 +1,116 @@
+//! The URL of a database server, and the password in it.
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use url::Url;
+
+use super::tls::Tls;
+
+pub(super) struct Server {
+    pub(super) host: String,
+    pub(super) port: Option<u16>,
+    pub(super) user: String,
+    pub(super) password: Option<String>,
+    pub(super) database: String,
+    pub(super) tls: Tls,
+    /// The parameters that only one kind of server knows.
+    pub(super) options: Vec<(String, String)>,
+    pub(super) secrets: Vec<String>,
+    password_variable: &'static str,
+}
+
+impl Server {
+    pub(super) fn parse(given: &str, password_variable: &'static str) -> Result<Self, String> {
+        // Taken out by hand, since people paste passwords with `#` or `/` in them unescaped.
+        let (rest, written) = split_password(given);
+        // A socket's URL may have a user and no host, which the parser would refuse.
+        let url = Url::parse(&rest.replacen("@/", "@localhost/", 1)).map_err(|error| {
+            format!("{error}; the form is SCHEME://USER:PASSWORD@HOST:PORT/DATABASE")
+        })?;
+        let host = url.host_str().filter(|host| !host.is_empty()).unwrap_or("localhost");
+        let password = written.map(decode).or_else(|| std::env::var(password_variable).ok());
+        let encoded =
+            password.iter().map(|raw| utf8_percent_encode(raw, NON_ALPHANUMERIC).to_string());
+        let mut server = Self {
+            host: decode(host.trim_matches(['[', ']'])),
+            port: url.port(),
+            user: decode(url.username()),
+            database: decode(url.path().trim_start_matches('/')),
+            secrets: encoded.chain(password.clone()).chain(written.map(String::from)).collect(),
+            password,
+            tls: Tls::default(),
+            options: Vec::new(),
+            password_variable,
+        };
+        for (key, value) in url.query_pairs().into_owned() {
+            match key.to_lowercase().replace(['-', '_'], "").as_str() {
+                "host" | "socket" | "unixsocket" => server.host = value,
+                "port" => server.port = Some(value.parse().map_err(|_| "the port is no number")?),
+                "user" => server.user = value,
+                "dbname" => server.database = value,
+                "sslmode" | "ssl" | "requiressl" => server.tls.mode = value.parse()?,
+                "sslrootcert" | "sslca" => {
+                    server.tls.root = (value != "system").then(|| value.into())
+                }
+                _ => server.options.push((key, value)),
+            }
+        }
+        if server.user.is_empty() {
+            server.user = std::env::var("USER").map_err(|_| "the URL names no user")?;
+        }
+        Ok(server)
+    }
+
+    pub(super) fn name(&self, otherwise: &str) -> String {
+        if self.database.is_empty() { otherwise.into() } else { self.database.clone() }
+    }
+
+    pub(super) fn is_socket(&self) -> bool {
+        self.host.starts_with('/')
+    }
+
+    pub(super) fn unreachable(&self, why: &str) -> super::Failure {
+        let mut message = format!("Cannot connect to {} as {}: {why}.", self.host, self.user);
+        if self.password.is_none() && why.contains("password") {
+            message += &format!(" Put the password in the URL or in {}.", self.password_variable);
+        }
+        super::Failure::Other(message)
+    }
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+pub(super) fn without_password(source: &str) -> String {
+    split_password(source).0
+}
+
+/// `source` without any password, and the password as written. It must work on a malformed URL
+/// too, since that is the one that an error quotes.
+fn split_password(source: &str) -> (String, Option<&str>) {
+    let (mut rest, mut password) = (String::new(), None);
+    for part in source.split_inclusive(['?', '&', ' ']) {
+        match part.split_once('=') {
+            Some((key, value)) if key.eq_ignore_ascii_case("password") => {
+                password = Some(value.trim_end_matches(['&', ' ']));
+            }
+            _ => rest += part,
+        }
+    }
+    if password.is_some() {
+        rest.truncate(rest.trim_end_matches(['?', '&', ' ']).len());
+    }
+    // An `@` in a parameter, as in `?user=me@corp`, ends no password.
+    let path_end = rest.match_indices('?').map(|(at, _)| at).find(|at| {
+        let after_user = rest[..*at].rsplit(['@', ':']).next().unwrap_or_default();
+        after_user.contains('/') && rest[*at..].contains('=')
+    });
+    let start = rest.find("://").map_or(0, |at| at + 3);
+    if let Some(end) = rest[..path_end.unwrap_or(rest.len())].rfind('@')
+        && let Some(colon) = rest.get(start..end).and_then(|login| login.find(':'))
+    {
+        password = password.or(source.get(start + colon + 1..end));
+        rest.replace_range(start + colon..end, "");
+    }
+    (rest, password.filter(|password| !password.is_empty()))
+}

@@ -1,0 +1,175 @@
+//! Where the table is in a delimited file: its separator, its header and its rows.
+
+use std::collections::BTreeMap;
+
+use csv::{ReaderBuilder, StringRecord};
+use windlass_core::text;
+
+use super::number::{self, Mark};
+use crate::sql::{Failure, source};
+
+/// From the likeliest to be part of a value to the least, which wins a tie.
+const SEPARATORS: [u8; 4] = *b",|;\t";
+const SAMPLE_ROWS: usize = 200;
+const TOTALS: [&str; 10] =
+    ["total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "汇总", "合計"];
+
+pub(super) struct Layout<'a> {
+    text: &'a str,
+    pub(super) separator: u8,
+    pub(super) names: Vec<String>,
+    /// The row that opens the table: its header, or else its first row of data.
+    first: Row,
+    has_header: bool,
+}
+
+#[derive(Clone)]
+struct Row {
+    line: usize,
+    /// Without the empty ones at the end.
+    cells: Vec<String>,
+    /// How many cells there were, those included.
+    written: usize,
+    /// A quote that is never closed swallows the rest of the file.
+    is_unclosed: bool,
+}
+
+impl Row {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    fn quote(&self) -> String {
+        format!("line {} ({})", self.line, text::one_line(&self.cells.join(" "), 60))
+    }
+}
+
+impl<'a> Layout<'a> {
+    pub(super) fn find(text: &'a str) -> Result<Self, String> {
+        let sample = |separator| rows(text, separator).take(SAMPLE_ROWS).collect::<Vec<_>>();
+        let regularity = |separator: &u8| {
+            let sample = sample(*separator);
+            let (width, times) = commonest(sample.iter().map(|row| row.written).filter(|n| *n > 1));
+            (if times * 3 > sample.len() { times } else { 0 }, width > 1)
+        };
+        let separator = SEPARATORS.into_iter().max_by_key(regularity).unwrap_or(b',');
+        // A file of one column has no separator, and no text holds a NUL.
+        let separator = if regularity(&separator).0 == 0 { 0 } else { separator };
+        let sample = sample(separator);
+        let (usual, _) = commonest(sample.iter().map(|row| row.cells.len()));
+        let (written, _) = commonest(sample.iter().map(|row| row.written));
+        // A title is a row that fills few of the columns.
+        let spans =
+            |row: &&Row| row.cells.len() >= usual && row.filled() * 2 > usual.max(written / 2);
+        let first = sample.iter().find(spans).or(sample.first()).ok_or("it has no rows.")?.clone();
+        let has_header = !first.cells.iter().any(|cell| is_figure(cell));
+        let width = if has_header { first.cells.len() } else { first.written };
+        let names = (0..width).map(|index| match first.cells.get(index) {
+            Some(name) if has_header && !name.is_empty() => text::one_line(name, 200),
+            _ => format!("column{}", index + 1),
+        });
+        Ok(Self { text, separator, names: source::distinct(names), first, has_header })
+    }
+
+    /// Gives `take` each row of data with its line, and returns notes on what was left out.
+    pub(super) fn each_row(
+        &self,
+        mut take: impl FnMut(usize, &[String]) -> Result<(), Failure>,
+    ) -> Result<Vec<String>, Failure> {
+        let (width, mut notes) = (self.names.len(), Vec::new());
+        if !self.has_header {
+            notes.push(format!("{} looks like data, so it is not the header.", self.first.quote()));
+        }
+        let mut give = |mut row: Row| {
+            row.cells.resize(width, String::new());
+            take(row.line, &row.cells)
+        };
+        // Rows that are a footer if nothing but the like follows them.
+        let mut held = Vec::new();
+        for row in rows(self.text, self.separator) {
+            if row.is_unclosed {
+                let why = format!("a quote in {} is never closed.", row.quote());
+                return Err(Failure::Other(why));
+            }
+            if row.line < self.first.line || (self.has_header && row.cells == self.first.cells) {
+                if row.line < self.first.line && row.filled() > 2 {
+                    notes.push(format!("{} is above the header, and is left out.", row.quote()));
+                }
+                continue;
+            }
+            if row.cells.len() > width {
+                return Err(Failure::Other(format!(
+                    "{} has {} values, but the header in line {} has {width} names. \
+                     Put quotes round any value that holds the separator.",
+                    row.quote(),
+                    row.cells.len(),
+                    self.first.line,
+                )));
+            }
+            let label = row.cells.iter().find(|cell| !cell.is_empty());
+            let label = label.map(|label| label.trim_end_matches([':', '：']).to_lowercase());
+            let is_total = width > 1 && label.is_some_and(|label| TOTALS.contains(&label.as_str()));
+            let is_remark = width > 2 && row.cells.len() == 1;
+            if is_total || is_remark {
+                held.push(row);
+            } else {
+                held.drain(..).chain([row]).try_for_each(&mut give)?;
+            }
+        }
+        // A footer is a few lines. More are rows whose other columns happen to be empty.
+        if held.len() > 5 {
+            held.drain(..).try_for_each(&mut give)?;
+        }
+        notes.extend(
+            held.iter().map(|row| format!("{} looks like a footer, and is left out.", row.quote())),
+        );
+        Ok(notes)
+    }
+}
+
+/// The rows that hold anything.
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
+    let mut builder = ReaderBuilder::new();
+    let mut reader =
+        builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let mut record = StringRecord::new();
+    let all = std::iter::from_fn(move || {
+        let (from, line) = (reader.position().byte() as usize, reader.position().line() as usize);
+        reader.read_record(&mut record).ok().filter(|more| *more)?;
+        let raw = text.get(from..reader.position().byte() as usize).unwrap_or_default();
+        let blank_lines = raw.len() - raw.trim_start_matches('\n').len();
+        let mut cells: Vec<String> = record.iter().map(clean).collect();
+        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+        let is_unclosed =
+            record.iter().any(|cell| cell.contains('\n')) && raw.matches('"').count() % 2 == 1;
+        Some(Row { line: line + blank_lines, cells, written: record.len(), is_unclosed })
+    });
+    // Excel reads a first line `sep=;` as the name of the separator.
+    all.filter(|row| {
+        row.cells.first().is_some_and(|cell| row.line > 1 || !cell.starts_with("sep="))
+    })
+}
+
+/// Also undoes `="007"`, which keeps a spreadsheet from dropping the zeros, and quotes that a
+/// space after the separator hid from the reader.
+fn clean(cell: &str) -> String {
+    let trimmed =
+        cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
+    let opened =
+        trimmed.strip_prefix("=\"").or(trimmed.strip_prefix('"').filter(|_| cell.starts_with(' ')));
+    opened.and_then(|rest| rest.strip_suffix('"')).unwrap_or(trimmed).to_owned()
+}
+
+/// A number that could not name a column, as a year or a month can.
+fn is_figure(cell: &str) -> bool {
+    let names_a_period = matches!(cell.parse(), Ok(1..=12 | 1900..=2100));
+    !names_a_period
+        && [Mark::Point, Mark::Comma].iter().any(|mark| number::parse(cell, *mark).is_some())
+}
+
+/// The value that occurs most, the largest of them in a tie, and how often.
+fn commonest(values: impl Iterator<Item = usize>) -> (usize, usize) {
+    let mut times = BTreeMap::new();
+    values.for_each(|value| *times.entry(value).or_insert(0) += 1);
+    times.into_iter().max_by_key(|(_, times)| *times).unwrap_or_default()
+}

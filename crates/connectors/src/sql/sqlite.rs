@@ -1,0 +1,117 @@
+//! Queries against SQLite, which an authorizer keeps to reading.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::limits::Limit;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Error, ErrorCode, OpenFlags};
+
+use super::rows::{Cell, Rows};
+use super::{FETCH_BYTES, Failure, Query};
+
+/// Views and virtual tables are only named: one that is broken would fail the whole list.
+pub(super) const COLUMNS: &str = r#"
+    SELECT iif(t.name GLOB '*[ -/:-@]*', '"' || t.name || '"', t.name),
+           iif(c.name GLOB '*[ -/:-@]*' OR c.name GLOB '[0-9]*', '"' || c.name || '"', ifnull(c.name, '...')),
+           ifnull(nullif(c.type, ''), iif(t.rootpage, 'ANY', 'see PRAGMA table_info'))
+    FROM sqlite_schema t LEFT JOIN pragma_table_xinfo(iif(t.rootpage, t.name, '')) c
+    WHERE t.type IN ('table', 'view') AND t.name NOT GLOB 'sqlite_*' ORDER BY t.name, c.cid"#;
+
+/// These take the name of what to describe. Any other pragma's argument is a value to set.
+const DESCRIBING_PRAGMAS: [&str; 7] = [
+    "foreign_key_list",
+    "index_info",
+    "index_list",
+    "index_xinfo",
+    "table_info",
+    "table_list",
+    "table_xinfo",
+];
+const READING_PRAGMAS: [&str; 6] =
+    ["data_version", "encoding", "page_count", "page_size", "schema_version", "user_version"];
+
+pub(super) fn query_file(path: &Path, query: Query) -> Result<Rows, Failure> {
+    let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    connection.busy_timeout(Duration::from_secs(3))?;
+    confine(&mut connection)?;
+    fetch(&mut connection, query)
+}
+
+/// A read-only handle could still make files with ATTACH and VACUUM INTO.
+pub(super) fn confine(connection: &mut Connection) -> Result<(), Error> {
+    connection.pragma_update(None, "query_only", true)?;
+    // Left on, a misspelt "column" is taken for a string, and sums to 0.
+    connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, FETCH_BYTES as i32)?;
+    connection.authorizer(Some(authorize))
+}
+
+fn authorize(context: AuthContext<'_>) -> Authorization {
+    let reads = match context.action {
+        AuthAction::Select | AuthAction::Read { .. } | AuthAction::Recursive => true,
+        AuthAction::Function { function_name } => function_name != "load_extension",
+        AuthAction::Pragma { pragma_name, pragma_value } => {
+            let name = pragma_name.to_lowercase();
+            DESCRIBING_PRAGMAS.contains(&name.as_str())
+                || (pragma_value.is_none() && READING_PRAGMAS.contains(&name.as_str()))
+        }
+        _ => false,
+    };
+    if reads { Authorization::Allow } else { Authorization::Deny }
+}
+
+pub(super) fn fetch(connection: &mut Connection, query: Query) -> Result<Rows, Failure> {
+    let Query { sql, mut rows, halt, .. } = query;
+    connection.progress_handler(1000, Some(move || halt.is_cancelled()))?;
+    let mut statement = connection.prepare(&sql)?;
+    let width = statement.column_count();
+    if width == 0 || !statement.readonly() {
+        return Err(Failure::Refused("This statement is not a query".into()));
+    }
+    rows.name_columns(statement.column_names());
+    let mut found = statement.query([])?;
+    while !rows.is_cut
+        && let Some(row) = found.next()?
+    {
+        rows.push((0..width).map(|index| row.get_ref(index).map_or(Cell::Null, cell)));
+    }
+    Ok(rows)
+}
+
+fn cell(value: ValueRef<'_>) -> Cell<'_> {
+    match value {
+        ValueRef::Null => Cell::Null,
+        ValueRef::Integer(whole) => Cell::Text(whole.to_string().into()),
+        // A float holds 15 digits. Any more are noise, as in 0.30000000000000004.
+        ValueRef::Real(real) => {
+            let rounded = format!("{real:.14e}").parse().unwrap_or(real);
+            Cell::Text(format!("{rounded:?}").into())
+        }
+        ValueRef::Text(text) => Cell::Text(String::from_utf8_lossy(text)),
+        ValueRef::Blob(bytes) => Cell::Binary(bytes.len()),
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let (code, message) = match &error {
+            Error::MultipleStatement => {
+                return Self::Refused("There are several statements".into());
+            }
+            Error::SqlInputError { error, msg, .. } => (Some(error.code), msg.clone()),
+            _ => (error.sqlite_error_code(), error.to_string()),
+        };
+        match code {
+            Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => {
+                Self::Refused(format!("SQLite refused the statement ({message})"))
+            }
+            _ if message.starts_with("no such table") || message.starts_with("no such column") => {
+                Self::Unknown(message)
+            }
+            _ => Self::Other(message),
+        }
+    }
+}
