@@ -61,7 +61,11 @@ impl Moment {
             }
             Event::Resumed => Self::new("resumed", User, Harness),
             Event::Interrupted => Self::new("interrupted", User, Harness),
+            Event::CompactionAsked => Self::new("compaction asked", User, Harness),
             Event::Configured { setup } => note("configured").about(&setup.model.name),
+            Event::Notice { kind: NoticeKind::Steer, text } => {
+                Self::new("message", User, Harness).part("text", text)
+            }
             Event::Notice { kind, text } => {
                 note("notice").part("text", text).marked(*kind == NoticeKind::Stall, Mark::Stall)
             }
@@ -273,15 +277,21 @@ fn arguments(args: &Value) -> String {
     }
 }
 
+/// The values in `args`, without their names.
 fn gist(args: &Value) -> String {
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     match args {
-        Value::Object(fields) => fields.values().map(plain).collect::<Vec<_>>().join(" · "),
-        other => plain(other),
+        Value::Object(fields) => fields.values().map(gist).collect::<Vec<_>>().join(" · "),
+        Value::Array(items) => items.iter().map(gist).collect::<Vec<_>>().join(", "),
+        other => arguments(other),
     }
 }
 
-pub(crate) fn picture(image: &Image) -> String {
+/// `text`, and a line that stands for each image.
+pub(crate) fn with_pictures(text: &str, images: &[Image]) -> String {
+    images.iter().fold(text.to_owned(), |text, image| text + "\n" + &picture(image))
+}
+
+fn picture(image: &Image) -> String {
     format!("[{}, {} B]", image.media_type, image.data.trim_end_matches('=').len() * 3 / 4)
 }
 

@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use windlass_core::{
-    Block, CallId, Context, Event, Image, Limits, Message, PlanItem, Record, State, Totals,
+    Block, CallId, Context, Event, Limits, Message, PlanItem, Record, State, Totals,
 };
 
-use crate::moment::{Moment, duration, picture};
+use crate::moment::{Moment, duration, with_pictures};
 
 /// One piece of a context.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,13 +45,10 @@ pub(crate) fn entries(context: &Context, first: usize) -> Vec<Entry> {
         entries.push(Entry::new("tools", context.tools().len(), tools));
         entries.retain(|entry| !entry.text.is_empty());
     }
-    let with = |text: &str, images: &[Image]| {
-        images.iter().fold(text.to_owned(), |text, image| text + "\n" + &picture(image))
-    };
     for message in context.messages().iter().skip(first) {
         match message {
             Message::User { text, images } => {
-                entries.push(Entry::new("user", "", with(text, images)))
+                entries.push(Entry::new("user", "", with_pictures(text, images)))
             }
             Message::Notice { text } => entries.push(Entry::new("notice", "", text.clone())),
             Message::Step { step, reply, observations } => {
@@ -59,7 +56,8 @@ pub(crate) fn entries(context: &Context, first: usize) -> Vec<Entry> {
                 entries.push(Entry::new("reply", step, blocks.join("\n")));
                 for (index, (call, seen)) in (1..).zip(reply.calls().zip(observations)) {
                     let subject = format!("{} {}", CallId { step: *step, index }, call.name);
-                    let entry = Entry::new("result", subject, with(&seen.text, &seen.images));
+                    let entry =
+                        Entry::new("result", subject, with_pictures(&seen.text, &seen.images));
                     // A call that is still running has only a blank in the context.
                     if !entry.text.is_empty() {
                         entries.push(Entry { failed: seen.error.is_some(), ..entry });
@@ -89,7 +87,7 @@ pub(crate) struct Frame {
     pub(crate) moment: Moment,
     pub(crate) step: u32,
     pub(crate) work_ms: u64,
-    /// For a reply or a result, how long it was waited for.
+    /// For a reply, a result or a verdict, how long it was waited for.
     pub(crate) took_ms: Option<u64>,
     pub(crate) total: Totals,
     pub(crate) spent: Totals,
@@ -166,6 +164,7 @@ impl Story {
             Event::CallStarted { call, .. } => self.began_ms.insert(Some(*call), now).and(None),
             Event::Replied { .. } | Event::ModelFailed { .. } => self.began_ms.remove(&None),
             Event::Observed { call, .. } => self.began_ms.remove(&Some(*call)),
+            Event::Verified { .. } => self.frames.last().map(|frame| frame.work_ms),
             _ => None,
         };
         began.map(|began| now.saturating_sub(began))
