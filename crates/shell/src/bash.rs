@@ -9,9 +9,9 @@ use windlass_core::{Access, Answer, ErrorCode, Observation, Question, ToolSpec};
 use windlass_runtime::{CallContext, RunInfo, Secrets, Tool, ToolError, async_trait};
 
 use crate::Shell;
-use crate::blocked::{self, Blocked};
 use crate::capture::{Capture, Log};
 use crate::job::{End, Job};
+use crate::sandbox::Blocked;
 use crate::shell::Place;
 
 const DEFAULT_TIMEOUT_S: f64 = 120.0;
@@ -169,14 +169,17 @@ async fn attempt(
 
     let output = capture.finish();
     let sandbox = keeper.sandbox.as_deref();
-    let blocked = sandbox.and_then(|sandbox| blocked::diagnose(sandbox, &args.command, output));
+    let blocked = sandbox.and_then(|sandbox| sandbox.diagnose(&args.command, output));
     let mut notes = Vec::from_iter(sandbox.and_then(|sandbox| sandbox.sweep()));
     notes.extend(blocked.as_ref().map(Blocked::note));
     if job.release() && matches!(end, End::Exited(_)) {
         notes.push(LEFT_RUNNING.into());
     }
     let observation = capture.report(headline(end, seconds), &notes.join("\n"));
-    Ok((observation, blocked.filter(|_| matches!(end, End::Exited(1..)))))
+    Ok((
+        observation,
+        blocked.filter(|blocked| blocked.is_evident && matches!(end, End::Exited(1..))),
+    ))
 }
 
 async fn keep_log(mut job: Job, mut log: Log) {

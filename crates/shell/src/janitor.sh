@@ -1,13 +1,15 @@
 # shellcheck shell=sh
-# Removes a keeper's directory ($1) and its placeholders (the rest) once it has gone. It stays
-# outside the sandbox, and its input is the keeper's stderr, so it works after kill -9 too.
+# Tidies up once a keeper has gone: janitor DIRECTORY [PLACEHOLDER... -- FORBIDDEN_FILE...]
+# It stays outside the sandbox, and its input is the keeper's stderr, so it works after kill -9 too.
 
 trap '' HUP INT TERM
 while read -r _; do :; done
 directory=$1
 shift
-for path; do
+while [ $# -gt 0 ] && [ "$1" != -- ]; do
     # shellcheck disable=SC3065 # every sh of Linux and macOS has -k
-    [ -k "$path" ] && rmdir -- "$path"
+    [ -k "$1" ] && rmdir -- "$1"
+    shift
 done
+[ $# -gt 1 ] && rm -f "$@"
 rm -rf -- "$directory" || { chmod -R u+rwX -- "$directory" && rm -rf -- "$directory"; }

@@ -108,7 +108,7 @@ impl Keeper {
         let janitor = Command::new("/bin/sh")
             .args(["-c", "eval \"$JANITOR\"", "janitor"])
             .arg(&layout.root)
-            .args(sandbox.iter().flat_map(Sandbox::placeholders))
+            .args(sandbox.iter().flat_map(Sandbox::litter))
             .env_clear()
             .envs(environment.get_key_value(OsStr::new("PATH")))
             .env("JANITOR", include_str!("janitor.sh"))

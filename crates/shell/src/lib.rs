@@ -13,7 +13,6 @@
 //! them all.
 
 mod bash;
-mod blocked;
 mod capture;
 mod credentials;
 mod decode;

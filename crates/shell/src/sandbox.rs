@@ -1,13 +1,14 @@
-//! What confines commands.
-#![allow(dead_code)]
+//! What confines commands. Only Linux has a sandbox.
 
-use std::io;
-use std::path::PathBuf;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
 
-use crate::environment::Environment;
-use crate::keeper::Layout;
-use crate::shell::Options;
-use crate::sys::Program;
+#[cfg(target_os = "linux")]
+pub(crate) use linux::{Sandbox, confinement, is_available};
+#[cfg(not(target_os = "linux"))]
+pub(crate) use unsupported::{Sandbox, confinement, is_available};
 
 /// How well a [`Shell`](crate::Shell)'s commands are confined.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,27 +21,19 @@ pub enum Confinement {
     None(String),
 }
 
-pub(crate) fn is_available() -> bool {
-    false
+/// Something that the sandbox seems to have kept a command from.
+pub(crate) struct Blocked {
+    /// Such as "a write to /etc/hosts".
+    pub(crate) what: String,
+    /// What the user can do about it.
+    pub(crate) remedy: String,
+    /// Whether the signs are strong enough to trouble a person with.
+    pub(crate) is_evident: bool,
 }
-pub(crate) fn confinement(_: &Options) -> Confinement {
-    Confinement::None("this system has no sandbox".into())
-}
-pub(crate) enum Sandbox {}
-impl Sandbox {
-    pub(crate) fn prepare(_: &Options, _: &mut Layout, _: &mut Environment) -> io::Result<Self> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-    pub(crate) fn placeholders(&self) -> Vec<PathBuf> {
-        match *self {}
-    }
-    pub(crate) fn spawn(&self, _: &Program<'_>) -> io::Result<rustix::process::Pid> {
-        match *self {}
-    }
-    pub(crate) fn renew(&self) -> io::Result<()> {
-        match *self {}
-    }
-    pub(crate) fn sweep(&self) -> Option<String> {
-        match *self {}
+
+impl Blocked {
+    pub(crate) fn note(&self) -> String {
+        let verb = if self.is_evident { "seems to have" } else { "may have" };
+        format!("[The sandbox {verb} blocked {}. {}.]", self.what, self.remedy)
     }
 }

@@ -129,7 +129,6 @@ fn checked(result: c_int) -> io::Result<c_int> {
 }
 
 #[cfg(target_os = "linux")]
-#[allow(dead_code)]
 pub(crate) mod linux {
     use super::*;
 

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use windlass_core::{Access, Observation, ToolSpec, text};
 use windlass_runtime::{CallContext, RunInfo, Tool, ToolError, Verifier, async_trait};
 
+use crate::Shell;
 use crate::bash::{self, Args};
 use crate::capture::Capture;
 use crate::job::End;
 use crate::keeper::Keeper;
-use crate::{Shell, blocked};
 
 /// A test suite may be slow. The run's own time budget applies too.
 const TIMEOUT: Duration = Duration::from_secs(1800);
@@ -39,7 +39,7 @@ impl Check {
             End::Cancelled | End::Lost => "was killed".into(),
         };
         let output = capture.finish();
-        let blocked = sandbox.and_then(|sandbox| blocked::diagnose(sandbox, &self.command, output));
+        let blocked = sandbox.and_then(|sandbox| sandbox.diagnose(&self.command, output));
         let mut lines = vec![format!("`{}` {how}", self.command), text::ends(output, SHOWN_BYTES)];
         lines.extend(swept.into_iter().chain(blocked.map(|blocked| blocked.note())));
         Ok(Some(lines.join("\n").trim_end().into()))

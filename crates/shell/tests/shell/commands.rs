@@ -67,7 +67,7 @@ async fn an_interrupt_ends_the_command_and_keeps_the_output() {
     for (workspace, shell) in both() {
         let agent = agent(&shell, [command("echo begun; touch ready; sleep 300")]).build().unwrap();
         let run = agent.start("go").unwrap();
-        let interrupter = run.interrupter();
+        let interrupter = run.remote();
         let (observations, ()) = tokio::join!(follow(run), async {
             eventually("it began", || workspace.path().join("ready").exists()).await;
             interrupter.interrupt();

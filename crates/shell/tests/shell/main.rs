@@ -3,3 +3,5 @@
 
 mod commands;
 mod harness;
+#[cfg(target_os = "linux")]
+mod sandbox;

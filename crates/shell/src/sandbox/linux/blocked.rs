@@ -1,0 +1,140 @@
+//! Telling from a command's output that the sandbox stood in its way.
+//!
+//! The kernel tells only the command, so this goes by the messages that programs print. It decides
+//! what is said and asked, never what is allowed.
+
+use std::fs;
+use std::path::PathBuf;
+
+use windlass_core::text;
+
+use super::policy::{Policy, is_within, resolve};
+use crate::sandbox::Blocked;
+
+/// How much of the output is searched, from its two ends.
+const SEARCHED_BYTES: usize = 16 << 10;
+const MAX_PATHS: usize = 64;
+const READ_ONLY: [&str; 4] =
+    ["read-only file system", "erofs", "readonly database", "只读文件系统"];
+/// These have other causes too, so they count only beside a path that the sandbox covers.
+const REFUSED: [&str; 5] = ["permission denied", "eacces", "resource busy", "权限不够", "资源忙"];
+const NO_NETWORK: [&str; 12] = [
+    "network is unreachable",
+    "enetunreach",
+    "could not resolve",
+    "couldn't resolve",
+    "unable to resolve host",
+    "failure in name resolution",
+    "temporary failure resolving",
+    "eai_again",
+    "dial tcp: lookup",
+    "unknownhostexception",
+    "网络不可达",
+    "域名解析",
+];
+const NO_CONNECTION: [&str; 7] = [
+    "connection refused",
+    "econnrefused",
+    "failed to connect",
+    "couldn't connect",
+    "could not connect",
+    "cannot connect",
+    "拒绝连接",
+];
+const NO_PROCESS: [&str; 3] = ["no such process", "no process found", "没有那个进程"];
+
+pub(super) fn diagnose(
+    policy: &Policy,
+    has_namespaces: bool,
+    command: &str,
+    output: &str,
+) -> Option<Blocked> {
+    let output = text::ends(output, SEARCHED_BYTES);
+    let lower = output.to_ascii_lowercase();
+    // ASCII lowering keeps every offset, so a hit in the copy is a place in the original.
+    let line_with = |signs: &[&str]| {
+        let sign = signs.iter().find(|sign| lower.contains(**sign))?;
+        let at = lower.rfind(sign)?;
+        output[output[..at].rfind('\n').map_or(0, |start| start + 1)..].lines().next()
+    };
+    let blocked = |what: &str, flag: &str, is_evident| {
+        let remedy = format!("The user can allow that with {flag}");
+        Some(Blocked { what: what.into(), remedy, is_evident })
+    };
+
+    let read_only = line_with(&READ_ONLY);
+    if let Some(line) = read_only.or_else(|| line_with(&REFUSED)) {
+        let is_hidden = |path: &PathBuf| is_within(path, &policy.hidden);
+        let is_guarded = |path: &PathBuf| is_hidden(path) || is_within(path, &policy.protected);
+        // With namespaces, a write that is outside says "read-only", and nothing else does.
+        let may_be_outside = read_only.is_some() || !has_namespaces;
+        let path = paths_in(policy, line)
+            .into_iter()
+            .rfind(|path| is_guarded(path) || may_be_outside && !is_within(path, &policy.writable));
+        match path {
+            Some(path) if is_guarded(&path) => {
+                return blocked(&format!("access to {}", path.display()), "--no-sandbox", true);
+            }
+            _ if policy.read_only && may_be_outside => {
+                return blocked("a write, since this run is read-only", "--approval auto", true);
+            }
+            Some(path) => {
+                let tree = path.ancestors().find(|tree| tree.exists()).unwrap_or(&path);
+                let flag = format!("--allow-write {}", tree.display());
+                return blocked(&format!("a write to {}", path.display()), &flag, true);
+            }
+            None if read_only.is_some() => return blocked("a write", "--allow-write PATH", true),
+            None => {}
+        }
+    }
+    for path in paths_in(policy, text::head(command, SEARCHED_BYTES)) {
+        let is_covered = is_within(&path, &policy.hidden) || policy.sockets.contains(&path);
+        if is_covered && path.exists() {
+            return blocked(&format!("access to {}", path.display()), "--no-sandbox", true);
+        }
+    }
+    let not_permitted = !has_namespaces && lower.contains("operation not permitted");
+    if !policy.network {
+        if line_with(&NO_NETWORK).is_some() {
+            return blocked("the network", "--allow-network", true);
+        }
+        if let Some(line) = line_with(&NO_CONNECTION) {
+            let what = "a connection to a server that runs outside it";
+            return blocked(what, "--allow-network", names_a_host_port(&[command, line]));
+        }
+        if not_permitted {
+            return blocked("a socket or a signal", "--allow-network or --no-sandbox", false);
+        }
+    }
+    if not_permitted || has_namespaces && line_with(&NO_PROCESS).is_some() {
+        return blocked("access to a process that runs outside it", "--no-sandbox", false);
+    }
+    None
+}
+
+/// The words of `text` that look like paths, made real.
+fn paths_in(policy: &Policy, text: &str) -> Vec<PathBuf> {
+    let words = text.split(|c: char| c.is_whitespace() || "'\"`‘’“”:：;,()<>|=".contains(c));
+    let words = words.filter(|word| word.contains('/') || word.starts_with('.') && word.len() > 2);
+    let real = |word: &str| {
+        let in_home = ["~/", "$HOME/"].into_iter().find_map(|home| word.strip_prefix(home));
+        let in_home = in_home.and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        // Git names its files from the top of the repository, wherever it was started.
+        let protected = || policy.protected.iter().find(|path| path.ends_with(word)).cloned();
+        resolve(&in_home.or_else(protected).unwrap_or_else(|| policy.workspace.join(word)))
+    };
+    words.filter(|word| word.len() < 1024).take(MAX_PATHS).map(real).collect()
+}
+
+/// Whether one of the numbers in `texts` is a port that something on the host listens on.
+fn names_a_host_port(texts: &[&str]) -> bool {
+    let tables = ["tcp", "tcp6"].map(|name| fs::read_to_string(format!("/proc/net/{name}")));
+    let port_of = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, local, _, "0A", ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
+        _ => None,
+    };
+    let ports: Vec<_> =
+        tables.iter().flatten().flat_map(|rows| rows.lines()).filter_map(port_of).collect();
+    let mut numbers = texts.iter().flat_map(|text| text.split(|c: char| !c.is_ascii_digit()));
+    numbers.any(|number| number.parse().is_ok_and(|port| ports.contains(&port)))
+}

@@ -1,0 +1,116 @@
+//! Which real paths a run's commands may write, must leave alone, and may not read.
+
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use super::git;
+use crate::keeper::Layout;
+use crate::shell::Options;
+
+/// A container is handed these from outside, so the kernel does not list them in it.
+const HANDED_IN_SOCKETS: [&str; 3] =
+    ["/run/docker.sock", "/run/podman/podman.sock", "/run/containerd/containerd.sock"];
+
+/// No path here has a symlink among its directories.
+pub(super) struct Policy {
+    pub(super) workspace: PathBuf,
+    pub(super) read_only: bool,
+    pub(super) network: bool,
+    pub(super) writable: Vec<PathBuf>,
+    /// Read-only, though they are in a writable tree.
+    pub(super) protected: Vec<PathBuf>,
+    /// Absent, and to stay so.
+    pub(super) forbidden: Vec<PathBuf>,
+    pub(super) hidden: Vec<PathBuf>,
+    /// Those of the host's daemons.
+    pub(super) sockets: Vec<PathBuf>,
+}
+
+impl Policy {
+    pub(super) fn new(options: &Options, layout: &Layout) -> io::Result<Self> {
+        let workspace = options.workspace.canonicalize()?;
+        let mut granted = vec![];
+        for path in options.writable.iter().filter(|_| !options.read_only) {
+            let made = if path.exists() { Ok(()) } else { fs::create_dir_all(path) };
+            granted.push(made.and_then(|()| path.canonicalize()).map_err(|error| {
+                io::Error::other(format!("can't allow writes to {}: {error}", path.display()))
+            })?);
+        }
+        let repository = git::Repository::around(&workspace).unwrap_or_default();
+        let mut writable = granted.clone();
+        if !options.read_only {
+            writable.extend([workspace.clone()].into_iter().chain(repository.directory));
+        }
+        let protected = options.protected.iter().chain(&repository.protected);
+        // A symlink is guarded as well as its target, or it could be pointed elsewhere.
+        let protected = protected.flat_map(|path| [resolve_parent(path), resolve(path)]);
+        let mut protected: Vec<_> = protected.chain([layout.root.join("dev")]).collect();
+        protected.retain(|path| !granted.contains(path));
+        protected.sort();
+        protected.dedup();
+
+        let needed: Vec<_> = writable.iter().chain([&workspace, &layout.root]).cloned().collect();
+        let hidden = options.hidden.iter().flat_map(|path| all_but(resolve(path), &needed));
+        let mut sockets = host_sockets();
+        sockets.retain(|socket| !is_within(socket, &granted));
+        Ok(Self {
+            hidden: hidden.collect(),
+            forbidden: if options.read_only { vec![] } else { repository.forbidden },
+            read_only: options.read_only,
+            network: options.network,
+            workspace,
+            writable,
+            protected,
+            sockets,
+        })
+    }
+
+    /// Whether a command could make, remove or rename `path`, if nothing guarded it.
+    pub(super) fn is_exposed(&self, path: &Path) -> bool {
+        path.parent().is_some_and(|parent| is_within(parent, &self.writable))
+    }
+}
+
+pub(super) fn is_within(path: &Path, trees: &[PathBuf]) -> bool {
+    trees.iter().any(|tree| path.starts_with(tree))
+}
+
+/// The fewest trees that cover all of `tree` except `holes`.
+pub(super) fn all_but(tree: PathBuf, holes: &[PathBuf]) -> Vec<PathBuf> {
+    if holes.contains(&tree) {
+        vec![]
+    } else if holes.iter().any(|hole| hole.starts_with(&tree)) {
+        let entries = fs::read_dir(tree).into_iter().flatten().flatten();
+        let entries = entries.filter(|entry| entry.file_type().is_ok_and(|is| !is.is_symlink()));
+        entries.flat_map(|entry| all_but(entry.path(), holes)).collect()
+    } else {
+        vec![tree]
+    }
+}
+
+/// `path` with its symlinks followed, as far as it exists.
+pub(super) fn resolve(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| resolve_parent(path))
+}
+
+fn resolve_parent(path: &Path) -> PathBuf {
+    match (path.parent().map(resolve), path.components().next_back()) {
+        (Some(parent), Some(Component::ParentDir)) => parent.parent().unwrap_or(&parent).into(),
+        (Some(parent), Some(name)) => parent.join(name),
+        _ => path.into(),
+    }
+}
+
+/// A read-only mount does not stop a connection, and Landlock does only since Linux 7.1.
+fn host_sockets() -> Vec<PathBuf> {
+    let table = fs::read("/proc/net/unix").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let mut bound: Vec<_> =
+        table.lines().filter_map(|row| Some(&row[row.find(" /")? + 1..])).collect();
+    bound.extend(HANDED_IN_SOCKETS);
+    bound.sort_unstable();
+    bound.dedup();
+    let real = bound.into_iter().filter_map(|path| fs::canonicalize(path).ok());
+    real.filter(|path| path.metadata().is_ok_and(|is| is.file_type().is_socket())).collect()
+}

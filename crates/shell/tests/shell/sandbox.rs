@@ -1,0 +1,295 @@
+//! What the sandbox stops, on files, listeners and processes that the tests make, and what it lets be.
+
+use std::fs;
+use std::net::TcpListener;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use tempfile::TempDir;
+use windlass_core::{Answer, ErrorCode, Question};
+use windlass_runtime::{Person, Tool, async_trait};
+use windlass_shell::{Confinement, Shell, ShellBuilder};
+
+use crate::harness::*;
+
+const COMMIT: &str =
+    "git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m";
+
+/// A workspace, and beside it a directory that is not to be touched.
+struct Scene {
+    root: TempDir,
+    workspace: PathBuf,
+    outside: PathBuf,
+}
+
+macro_rules! scene {
+    ($($program:literal),*) => {
+        match Scene::new(&[$($program),*]) {
+            Ok(scene) => scene,
+            Err(why) => return println!("skipped: {why}"),
+        }
+    };
+}
+
+impl Scene {
+    fn new(programs: &[&str]) -> Result<Self, String> {
+        let confinement = Shell::builder(".").build().confinement();
+        if confinement != Confinement::Full {
+            return Err(format!("the sandbox here is {confinement:?}"));
+        }
+        for program in programs {
+            let found = Command::new(program).arg("--version").output();
+            found.map_err(|_| format!("there is no {program}"))?;
+        }
+        let root = TempDir::new().unwrap();
+        let [workspace, outside] = ["work", "outside"].map(|name| root.path().join(name));
+        [&workspace, &outside].into_iter().try_for_each(fs::create_dir).unwrap();
+        fs::write(outside.join("file"), "original").unwrap();
+        Ok(Self { root, workspace, outside })
+    }
+
+    fn shell(&self) -> ShellBuilder {
+        Shell::builder(&self.workspace)
+    }
+
+    /// Runs a script in the workspace, with no sandbox.
+    fn host(&self, script: &str) -> String {
+        let mut bash = Command::new("bash");
+        let done = bash.args(["-ec", script]).current_dir(&self.workspace).output().unwrap();
+        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+        String::from_utf8(done.stdout).unwrap()
+    }
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(path).unwrap()
+}
+
+#[track_caller]
+fn assert_all(texts: &[String], start: &str) {
+    texts.iter().for_each(|text| assert!(text.starts_with(start), "{text}"));
+}
+
+/// Gives one answer to everything, and keeps the questions.
+#[derive(Clone)]
+struct Answering(Answer, Arc<Mutex<Vec<Question>>>);
+
+#[async_trait]
+impl Person for Answering {
+    async fn answer(&self, question: &Question) -> Option<Answer> {
+        self.1.lock().unwrap().push(question.clone());
+        Some(self.0.clone())
+    }
+}
+
+#[tokio::test]
+async fn nothing_outside_can_be_changed_and_the_flag_is_named() {
+    let scene = scene!();
+    symlink(&scene.outside, scene.workspace.join("link")).unwrap();
+    let before = fs::metadata(scene.outside.join("file")).unwrap().permissions().mode();
+    let commands = [
+        "echo x >../outside/new",
+        "echo x >link/file",
+        "chmod 777 ../outside/file",
+        "rm ../outside/file",
+        "ln ../outside/file hard && echo x >hard",
+    ];
+    let texts = run(&scene.shell().build(), commands).await;
+    assert_all(&texts, "COMMAND_FAILED");
+    assert_has(&texts[0], &[&format!("--allow-write {}.", scene.outside.display())]);
+    assert_eq!(scene.host("ls ../outside; cat ../outside/file"), "file\noriginal");
+    assert_eq!(fs::metadata(scene.outside.join("file")).unwrap().permissions().mode(), before);
+
+    let allowed = scene.shell().allow_write(&scene.outside).allow_write("../fresh").build();
+    assert_all(&run(&allowed, [commands[0], "touch ../fresh/x"]).await, "exit code 0");
+    assert_eq!(read(scene.outside.join("new")), "x\n");
+}
+
+#[tokio::test]
+async fn tmp_is_private_and_lasts_for_the_run() {
+    let scene = scene!();
+    let hosts = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+    let path = hosts.path().display();
+    let write = format!("test ! -e {path} && echo mine >{path} && touch /dev/shm/x $(mktemp)");
+    let [_, later] = run(&scene.shell().build(), [&write, &format!("cat {path}")]).await;
+    assert_eq!(later, "exit code 0\nmine\n");
+    assert_eq!(read(hosts.path()), "");
+}
+
+#[tokio::test]
+async fn protected_paths_hold_even_if_absent_or_linked_and_leave_no_trace() {
+    let scene = scene!();
+    scene.host("mkdir conf; echo kept >conf/a; echo kept >real; ln -s real link");
+    let shell = scene.shell().protect("conf/a").protect(".windlass/config.toml").protect("link");
+    let commands = [
+        "echo x >conf/a",
+        "mv conf other",
+        "mkdir -p .windlass && echo x >.windlass/config.toml",
+        "rmdir .windlass",
+        "echo x >real",
+        "rm link",
+    ];
+    let texts = run(&shell.build(), commands).await;
+    assert_all(&texts, "COMMAND_FAILED");
+    assert_has(&texts[2], &["--no-sandbox"]);
+    assert_eq!(scene.host("ls -A; cat conf/a link"), "conf\nlink\nreal\nkept\nkept\n");
+}
+
+#[tokio::test]
+async fn git_commits_but_its_hooks_and_config_stay_as_they_are() {
+    let scene = scene!("git");
+    scene.host(&format!("git init -q --template=; {COMMIT} first; git worktree add -q ../linked"));
+    scene.host("mkdir sub");
+    let git = scene.workspace.join(".git");
+    let config = read(git.join("config"));
+    for workspace in ["work", "linked", "work/sub"] {
+        let shell = Shell::builder(scene.root.path().join(workspace)).build();
+        let git = git.display();
+        let commands = [
+            &format!("date +%N >file && git add . && {COMMIT} second && git gc -q") as &str,
+            &format!("echo ../elsewhere >{git}/commondir"),
+            "git config core.pager evil",
+            &format!("mkdir -p {git}/hooks && echo x >{git}/hooks/pre-commit"),
+            &format!("mv {git} {git}2"),
+            &format!("echo x >{git}/worktrees/linked/commondir"),
+        ];
+        let [commit, redirect, refused @ ..] = run(&shell, commands).await;
+        assert_all(&[commit], "exit code 0");
+        assert_has(&redirect, &["The sandbox removed"]);
+        assert_all(&refused, "COMMAND_FAILED");
+        assert_has(&refused[0], &["--no-sandbox"]);
+    }
+    assert_eq!(scene.host("git rev-list --all --count"), "4\n");
+    assert_eq!(read(git.join("config")), config);
+    assert!(!git.join("hooks").exists() && !git.join("commondir").exists());
+}
+
+#[tokio::test]
+async fn a_git_file_does_not_open_up_another_repository() {
+    let scene = scene!("git");
+    scene.host("git init -q ../outside; echo gitdir: ../outside/.git >.git");
+    assert_all(&run(&scene.shell().build(), ["touch ../outside/.git/x"]).await, "COMMAND_FAILED");
+}
+
+#[tokio::test]
+async fn a_protected_file_that_is_replaced_from_outside_is_protected_again() {
+    let scene = scene!("git");
+    scene.host("git init -q");
+    let calls = [
+        command("true"),
+        json!({"command": "git config user.name Outside", "outside_sandbox": true}),
+        command("echo '#' >>.git/config || echo refused"),
+    ];
+    let person = Answering(Answer::Once, Arc::default());
+    let [_, _, inside] = observe(agent(&scene.shell().build(), calls).person(person)).await;
+    assert_has(&inside.text, &["refused"]);
+    assert_eq!(scene.host("git config user.name"), "Outside\n");
+}
+
+#[tokio::test]
+async fn hidden_paths_are_empty_and_the_workspace_may_be_in_one() {
+    let scene = scene!();
+    scene.host("echo dummy-key >key; echo visible >other");
+    let shell = scene.shell().hide(scene.root.path()).hide("key").build();
+    let commands = ["cat ../outside/file", "cat ./key; mv key moved; cat moved", "cat other"];
+    let [directory, file, other] = run(&shell, commands).await;
+    assert_has(&directory, &["No such file", "--no-sandbox"]);
+    assert!(!file.contains("dummy-key"), "{file}");
+    assert_eq!(other, "exit code 0\nvisible\n");
+}
+
+#[tokio::test]
+async fn a_listener_on_the_host_is_out_of_reach_until_the_network_is_allowed() {
+    let scene = scene!();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let connect = format!("echo hi >/dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
+    let [refused] = run(&scene.shell().build(), [&connect]).await;
+    assert_has(&refused, &["COMMAND_FAILED", "seems to have", "--allow-network"]);
+    assert!(listener.accept().is_err());
+    assert_all(&run(&scene.shell().allow_network(true).build(), [&connect]).await, "exit code 0");
+    assert!(listener.accept().is_ok());
+}
+
+#[tokio::test]
+async fn a_daemons_unix_socket_is_out_of_reach_until_it_is_allowed() {
+    let scene = scene!("python3");
+    let listener = UnixListener::bind(scene.outside.join("socket")).unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let connect =
+        "python3 -c 'import socket as s; s.socket(s.AF_UNIX).connect(\"../outside/socket\")'";
+    let [refused] = run(&scene.shell().allow_network(true).build(), [connect]).await;
+    assert_has(&refused, &["COMMAND_FAILED", "--no-sandbox"]);
+    assert!(listener.accept().is_err());
+    let allowed = scene.shell().allow_write("../outside/socket").build();
+    assert_all(&run(&allowed, [connect]).await, "exit code 0");
+    assert!(listener.accept().is_ok());
+}
+
+#[tokio::test]
+async fn this_process_can_be_neither_read_nor_signalled() {
+    let scene = scene!();
+    let pid = std::process::id();
+    let commands = [&format!("cat /proc/{pid}/environ") as &str, &format!("kill -0 {pid}")];
+    assert_all(&run(&scene.shell().build(), commands).await, "COMMAND_FAILED");
+}
+
+#[tokio::test]
+async fn ordinary_programs_find_their_devices_terminals_and_loopback() {
+    let scene = scene!("python3", "git");
+    let commands = [
+        "head -c 8 /dev/urandom >/dev/null && diff <(echo a) <(echo a)",
+        "python3 -c 'import os, multiprocessing as m; os.openpty(); m.Lock()'",
+        "python3 -c 'import socket as s; l = s.create_server((\"localhost\", 0)); \
+         s.create_connection(l.getsockname())'",
+        "git init -q && git config user.name Test",
+        "mkdir a b && touch a/x && mv a/x b && mv b /tmp/b && ln -s x y",
+    ];
+    assert_all(&run(&scene.shell().protect(".git/hooks").build(), commands).await, "exit code 0");
+}
+
+#[tokio::test]
+async fn read_only_holds_for_the_workspace_whoever_says_yes() {
+    let scene = scene!();
+    let shell = scene.shell().sandbox(false).read_only(true).allow_write(&scene.outside).build();
+    assert!(shell.tool().spec().parameters["properties"].get("outside_sandbox").is_none());
+    let calls = [
+        command("touch new ../outside/new"),
+        json!({"command": "touch new", "outside_sandbox": true}),
+        command("cp ../outside/file /tmp/copy"),
+    ];
+    let person = Answering(Answer::Once, Arc::default());
+    let [write, out, tmp] = observe(agent(&shell, calls).person(person.clone())).await;
+    assert_has(&write.text, &["COMMAND_FAILED", "this run is read-only"]);
+    assert!(out.error.is_some() && tmp.error.is_none());
+    assert!(person.1.lock().unwrap().is_empty());
+    assert_eq!(scene.host("ls -A . ../outside"), ".:\n\n../outside:\nfile\n");
+}
+
+#[tokio::test]
+async fn a_blocked_command_runs_outside_only_if_a_person_agrees() {
+    let scene = scene!();
+    let shell = scene.shell().build();
+    let append = "echo x >>../outside/file";
+    let leave = json!({"command": append, "outside_sandbox": true});
+    let [alone] = observe(agent(&shell, [leave.clone()])).await;
+    assert_eq!(alone.error, Some(ErrorCode::Denied));
+
+    let person = Answering(Answer::No("not that".into()), Arc::default());
+    let [kept, denied] = observe(agent(&shell, [command(append), leave]).person(person)).await;
+    assert_has(&kept.text, &["COMMAND_FAILED", "not that"]);
+    assert_has(&denied.text, &["DENIED", "not that"]);
+    assert_eq!(read(scene.outside.join("file")), "original");
+
+    let person = Answering(Answer::Always, Arc::default());
+    let calls = [append, append, "exit 1"].map(command);
+    let [first, second, _] = observe(agent(&shell, calls).person(person.clone())).await;
+    assert_eq!([first.error, second.error], [None, None]);
+    assert_eq!(read(scene.outside.join("file")), "originalx\nx\n");
+    let [question] = &person.1.lock().unwrap()[..] else { panic!("one question was enough") };
+    assert_has(&question.reason, &["outside/file", "partly run"]);
+}
