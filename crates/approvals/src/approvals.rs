@@ -1,0 +1,306 @@
+//! The decision on each call: first the rules that forbid, then those that allow, then the mode.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use windlass_core::{Access, Call, Decision, Question, text};
+use windlass_runtime::{Middleware, RunInfo};
+
+use crate::pattern::Fit;
+use crate::risk::{self, Surroundings};
+use crate::rule::Rule;
+use crate::script::{Command, Script};
+use crate::wrappers::Wrapped;
+use crate::{BadRule, paths, reading};
+
+/// How much runs without asking.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    /// Run ordinary work, and ask about high-risk actions.
+    #[default]
+    Auto,
+    /// Ask before each write or command that no rule allows.
+    Ask,
+    /// Change nothing.
+    ReadOnly,
+}
+
+impl FromStr for Mode {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let unknown = |_| format!("no approval mode is named `{name}`; use auto, ask or read-only");
+        serde_json::from_value(name.into()).map_err(unknown)
+    }
+}
+
+type Preview = dyn Fn(&Call) -> Option<String> + Send + Sync;
+
+/// The middleware that applies an approval [`Mode`] and the user's rules.
+#[must_use]
+pub struct Approvals {
+    mode: Mode,
+    allow: Vec<Rule>,
+    deny: Vec<Rule>,
+    stop: Vec<Rule>,
+    workspace: PathBuf,
+    confined: bool,
+    ask_each_command: bool,
+    network: bool,
+    preview: Box<Preview>,
+}
+
+/// A `bash` call's script, with what each of its commands would run in its turn.
+struct Parsed {
+    script: Script,
+    wrapped: Vec<Wrapped>,
+}
+
+impl Parsed {
+    fn parts(&self) -> impl Iterator<Item = (&Command, &Wrapped)> {
+        self.script.commands.iter().zip(&self.wrapped)
+    }
+
+    fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.parts().flat_map(|(outer, inner)| inner.commands.iter().chain([outer]))
+    }
+}
+
+impl Approvals {
+    /// No rules, the current directory as the workspace, and commands taken to be unconfined.
+    pub fn new(mode: Mode) -> Self {
+        let (allow, deny, stop, confined, ask_each_command, network) = Default::default();
+        let (workspace, preview) = (real_dir(Path::new(".")), Box::new(|_: &Call| None));
+        Self { mode, allow, deny, stop, workspace, confined, ask_each_command, network, preview }
+    }
+
+    /// Runs what `rule` covers without asking, except in `read-only` mode or outside the sandbox.
+    pub fn allow(mut self, rule: &str) -> Result<Self, BadRule> {
+        self.allow.push(Rule::parse(rule)?);
+        Ok(self)
+    }
+
+    /// Refuses what `rule` catches. The model is told, and the run goes on.
+    pub fn deny(mut self, rule: &str) -> Result<Self, BadRule> {
+        self.deny.push(Rule::parse(rule)?);
+        Ok(self)
+    }
+
+    /// Ends the run as `denied` when the model asks for what `rule` catches.
+    pub fn stop(mut self, rule: &str) -> Result<Self, BadRule> {
+        self.stop.push(Rule::parse(rule)?);
+        Ok(self)
+    }
+
+    /// Sets the directory that paths in rules and calls start from.
+    pub fn workspace(self, dir: impl AsRef<Path>) -> Self {
+        Self { workspace: real_dir(dir.as_ref()), ..self }
+    }
+
+    /// Says that commands run in a sandbox. In `read-only` mode, it must keep them from writing.
+    pub fn confined(self, confined: bool) -> Self {
+        Self { confined, ..self }
+    }
+
+    /// Asks before each command in `auto` mode too, for when the sandbox is wanted but missing.
+    pub fn ask_each_command(self, ask_each_command: bool) -> Self {
+        Self { ask_each_command, ..self }
+    }
+
+    /// Says that confined commands can reach the network.
+    pub fn network(self, network: bool) -> Self {
+        Self { network, ..self }
+    }
+
+    /// Sets what gives the diff of a call that writes a file. Without one, its arguments are shown.
+    pub fn preview(
+        self,
+        preview: impl Fn(&Call) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self { preview: Box::new(preview), ..self }
+    }
+
+    /// The rules that are about none of these tools, and so may be misspelt.
+    pub fn idle_rules(&self, tools: &[impl AsRef<str>]) -> Vec<&str> {
+        let rules = self.allow.iter().chain(&self.deny).chain(&self.stop);
+        let idle = rules.filter(|rule| !tools.iter().any(|tool| rule.is_about(tool.as_ref())));
+        idle.map(|rule| rule.text.as_str()).collect()
+    }
+
+    fn decide(&self, call: &Call) -> Decision {
+        let parsed = command_of(call).map(|text| {
+            let script = Script::parse(text, Some(self.workspace.clone()));
+            Parsed { wrapped: script.commands.iter().map(Wrapped::by).collect(), script }
+        });
+        let parsed = parsed.as_ref();
+        let (stop, deny) =
+            (self.catch(&self.stop, call, parsed), self.catch(&self.deny, call, parsed));
+        if let Some((Fit::Yes, rule)) = stop {
+            return Decision::Stop(format!("the rule `{rule}` ends the run at this call"));
+        }
+        if let Some((Fit::Yes, rule)) = deny {
+            return Decision::Deny(format!(
+                "the user's rule `{rule}` forbids this. Do not work round it: go on without it, or say \
+                 what you need"
+            ));
+        }
+        let leaves = parsed.is_some() && call.args["outside_sandbox"] == true;
+        if self.mode == Mode::ReadOnly
+            && let Some(why) = self.would_write(call, parsed, leaves)
+        {
+            return Decision::Deny(format!("this run is read-only, and {why}"));
+        }
+        let doubt =
+            stop.or(deny).map(|(_, rule)| format!("can't be checked against the rule `{rule}`"));
+        if leaves {
+            let also = doubt.as_deref().or(parsed.and_then(|parsed| self.risk(parsed)));
+            let also = also.map(|why| format!(", and {why}")).unwrap_or_default();
+            let question =
+                self.question(call, format!("this command would run outside the sandbox{also}"));
+            let rule = format!("outside the sandbox: {}", command_of(call).unwrap_or_default());
+            return Decision::Ask(question.rule(rule));
+        }
+        let reason = doubt.map(|why| format!("this command {why}"));
+        match reason.or_else(|| self.reason_to_ask(call, parsed)) {
+            Some(reason) => Decision::Ask(self.question(call, reason)),
+            None => Decision::Allow,
+        }
+    }
+
+    /// The rule that fits the call best, if any may.
+    fn catch<'a>(
+        &self,
+        rules: &'a [Rule],
+        call: &Call,
+        parsed: Option<&Parsed>,
+    ) -> Option<(Fit, &'a str)> {
+        let fit = |rule: &Rule| match rule.command().zip(parsed) {
+            Some((pattern, parsed)) => {
+                let commands = parsed.commands();
+                let least = if parsed.script.is_understood { Fit::No } else { Fit::Maybe };
+                commands.map(|command| pattern.catches(command)).fold(least, Fit::max)
+            }
+            None if rule.catches(call, &self.workspace) => Fit::Yes,
+            None => Fit::No,
+        };
+        let fits = rules.iter().rev().map(|rule| (fit(rule), rule.text.as_str()));
+        fits.filter(|(fit, _)| *fit > Fit::No).max_by_key(|(fit, _)| *fit)
+    }
+
+    fn would_write(&self, call: &Call, parsed: Option<&Parsed>, leaves: bool) -> Option<String> {
+        match parsed {
+            Some(_) if leaves => Some("no command leaves the sandbox".into()),
+            // The sandbox protects this machine, but not what the network reaches.
+            Some(parsed) if self.confined => {
+                let mut commands = parsed.commands();
+                let risk = commands.find_map(|command| self.risk_of(command));
+                risk.filter(|_| self.network).map(|risk| format!("this command {risk}"))
+            }
+            Some(parsed) => (!reading::only_reads(&parsed.script)).then(|| {
+                let programs = reading::programs();
+                format!("with no sandbox only these run, without options or redirections that write: {programs}")
+            }),
+            None if call.access != Access::Write || (call.name == "run_test" && self.confined) => None,
+            None => Some(format!("`{}` may change something. Report what you would do", call.name)),
+        }
+    }
+
+    fn reason_to_ask(&self, call: &Call, parsed: Option<&Parsed>) -> Option<String> {
+        if self.mode == Mode::ReadOnly
+            || call.access != Access::Write
+            || self.allow.iter().any(|rule| rule.covers(call, &self.workspace))
+        {
+            return None;
+        }
+        if let Some(risk) = parsed.and_then(|parsed| self.risk(parsed)) {
+            return Some(format!("this command {risk}"));
+        }
+        let is_command = parsed.is_some() || call.name == "run_test";
+        let is_allowed = |parsed: &Parsed| {
+            parsed.script.is_plain && parsed.parts().all(|(outer, inner)| self.allows(outer, inner))
+        };
+        match self.mode {
+            _ if parsed.is_some_and(is_allowed) => None,
+            _ if is_command && self.ask_each_command => {
+                Some("there is no sandbox to confine this command".into())
+            }
+            Mode::Ask if is_command => Some("no rule allows this command".into()),
+            Mode::Ask => Some(format!("no rule allows this call of {}", call.name)),
+            _ if call.name.starts_with("mcp__") => {
+                Some(format!("{} is not marked as read-only", call.name))
+            }
+            _ => None,
+        }
+    }
+
+    /// `bash(find *)` does not allow what `find` would run, but `bash(sudo make *)` allows `make`.
+    fn allows(&self, outer: &Command, inner: &Wrapped) -> bool {
+        let patterns = || self.allow.iter().filter_map(Rule::command);
+        patterns().filter(|pattern| pattern.covers(outer)).any(|pattern| {
+            let is_allowed =
+                |command| pattern.names(command) || patterns().any(|p| p.covers(command));
+            pattern.is_exact() || (!inner.does_more && inner.commands.iter().all(is_allowed))
+        })
+    }
+
+    /// The first high risk in a part that no rule allows.
+    fn risk(&self, parsed: &Parsed) -> Option<&'static str> {
+        let parts = parsed.parts().filter(|(outer, inner)| !self.allows(outer, inner));
+        let commands = parts.flat_map(|(outer, inner)| {
+            let unallowed =
+                inner.commands.iter().filter(|command| !self.allows(command, &Wrapped::default()));
+            unallowed.chain([outer])
+        });
+        commands.filter_map(|command| self.risk_of(command)).next()
+    }
+
+    fn risk_of(&self, command: &Command) -> Option<&'static str> {
+        let (workspace, confined) = (self.workspace.as_path(), self.confined);
+        risk::of(command, &Surroundings { workspace, confined, online: self.network || !confined })
+    }
+
+    /// "Always" covers this very command, every file of the workspace, or else the whole tool.
+    fn question(&self, call: &Call, reason: String) -> Question {
+        let (detail, rule) = match command_of(call) {
+            Some(command) => (command.to_owned(), format!("bash({command})")),
+            None => {
+                let whole = || format!("{} {:#}", call.name, call.args);
+                let is_write = matches!(call.name.as_str(), "write_file" | "edit_file");
+                let rule = match call.args["path"].as_str().filter(|_| is_write) {
+                    Some(path) if self.is_inside(path) => "write_file(**)".to_owned(),
+                    Some(path) => format!("write_file({path})"),
+                    None => call.name.clone(),
+                };
+                ((self.preview)(call).filter(|diff| !diff.is_empty()).unwrap_or_else(whole), rule)
+            }
+        };
+        Question::new(reason, text::revealed(&detail)).rule(rule)
+    }
+
+    fn is_inside(&self, path: &str) -> bool {
+        !path.starts_with('~')
+            && paths::real(&self.workspace.join(path)).starts_with(&self.workspace)
+    }
+}
+
+fn command_of(call: &Call) -> Option<&str> {
+    call.args["command"].as_str().filter(|_| call.name == "bash")
+}
+
+fn real_dir(dir: &Path) -> PathBuf {
+    paths::real(&std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned()))
+}
+
+#[async_trait]
+impl Middleware for Approvals {
+    fn name(&self) -> &str {
+        "approvals"
+    }
+
+    async fn before(&self, call: &Call, _: &RunInfo) -> Decision {
+        self.decide(call)
+    }
+}

@@ -1,0 +1,261 @@
+//! A user's own command as middleware. `docs/approvals.md` has the protocol.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+use windlass_core::{Call, Decision, ErrorCode, Observation, Question, text};
+use windlass_runtime::{Middleware, RunInfo};
+
+use crate::pattern::wildcard;
+
+/// The exit status by which a hook objects, with its reason on stderr.
+const OBJECTION: i32 = 2;
+const MOST_OUTPUT: u64 = 16 << 20;
+const MOST_REASON: usize = 4000;
+/// The only variables that a hook inherits, so that no key can be among them.
+const INHERITED: [&str; 9] =
+    ["PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "SHELL"];
+/// Leads the hook's process group, and ends it when its input does: also if Windlass is killed.
+const GUARD: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
+
+/// When a [`Hook`] runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum When {
+    /// Before the call, to judge it.
+    #[default]
+    Before,
+    /// After the call, to rewrite its observation.
+    After,
+}
+
+/// Middleware that runs a shell command, outside any sandbox, with the call as JSON on its input.
+///
+/// A hook that fails denies the call, or withholds its observation.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct Hook {
+    name: String,
+    command: String,
+    #[serde(default = "every_tool")]
+    tool: String,
+    #[serde(default)]
+    when: When,
+    #[serde(
+        default = "usual_timeout",
+        rename = "timeout_s",
+        alias = "timeout",
+        deserialize_with = "seconds"
+    )]
+    timeout: Duration,
+    #[serde(skip)]
+    workspace: Option<PathBuf>,
+}
+
+fn every_tool() -> String {
+    "*".into()
+}
+
+fn usual_timeout() -> Duration {
+    Duration::from_secs(30)
+}
+
+fn seconds<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    let time = Duration::try_from_secs_f64(f64::deserialize(input)?).ok().filter(|t| !t.is_zero());
+    time.ok_or_else(|| serde::de::Error::custom("a hook's timeout is a number of seconds above 0"))
+}
+
+/// What a hook prints before a call.
+#[derive(Deserialize)]
+#[serde(tag = "decision", rename_all = "snake_case")]
+enum Verdict {
+    Allow,
+    Change { args: Map<String, Value> },
+    Deny { reason: Option<String> },
+    Ask { reason: Option<String> },
+    Stop { reason: Option<String> },
+}
+
+/// What a hook prints after one.
+#[derive(Deserialize)]
+struct Rewrite {
+    text: String,
+}
+
+enum Outcome<T> {
+    Silent,
+    Said(T),
+    Objected(String),
+}
+
+impl Hook {
+    /// A hook that runs `command` with `sh` before every call, for at most 30 seconds.
+    pub fn new(name: impl Into<String>, command: impl Into<String>) -> Self {
+        let (name, command, tool) = (name.into(), command.into(), every_tool());
+        Self { name, command, tool, when: When::Before, timeout: usual_timeout(), workspace: None }
+    }
+
+    /// Limits it to the tools that fit `pattern`, such as `write_file|edit_file` or `mcp__*`.
+    pub fn tool(self, pattern: impl Into<String>) -> Self {
+        Self { tool: pattern.into(), ..self }
+    }
+
+    /// Sets when it runs.
+    pub fn when(self, when: When) -> Self {
+        Self { when, ..self }
+    }
+
+    /// Sets how long it may take.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Sets where it runs. The default is the current directory.
+    pub fn workspace(self, dir: impl Into<PathBuf>) -> Self {
+        Self { workspace: Some(dir.into()), ..self }
+    }
+
+    /// Runs the hook if it applies. An error is a sentence about how it failed.
+    async fn consult<T: for<'de> Deserialize<'de>>(
+        &self,
+        call: &Call,
+        observation: Option<&Observation>,
+        run: &RunInfo,
+    ) -> Result<Outcome<T>, String> {
+        let when = if observation.is_some() { When::After } else { When::Before };
+        if when != self.when || !self.tool.split('|').any(|tool| wildcard(tool.trim(), &call.name))
+        {
+            return Ok(Outcome::Silent);
+        }
+        let mut input =
+            json!({"run": run.id, "call": call.id, "tool": call.name, "args": call.args});
+        if let Some(Observation { text, error, changed, .. }) = observation {
+            input["observation"] = json!({"text": text, "error": error, "changed": changed});
+        }
+        let failed = |how: String| format!("the hook `{}` failed: {}", self.name, how.trim());
+        let (status, stdout, stderr) = self.run(&input).await.map_err(|e| failed(e.to_string()))?;
+        let stderr = text::ends(String::from_utf8_lossy(&stderr).trim(), MOST_REASON);
+        match status.code() {
+            Some(0) if stdout.trim_ascii().is_empty() => Ok(Outcome::Silent),
+            Some(0) => serde_json::from_slice(&stdout).map(Outcome::Said).map_err(|error| {
+                failed(format!(
+                    "its output is not the expected JSON ({error}); other text belongs on stderr"
+                ))
+            }),
+            Some(OBJECTION) => Ok(Outcome::Objected(stderr)),
+            _ => Err(failed(format!("{status}\n{stderr}"))),
+        }
+    }
+
+    async fn run(&self, input: &Value) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
+        let sh = |script: &str, group: i32| {
+            let inherited =
+                INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+            let mut sh = Command::new("/bin/sh");
+            sh.args(["-c", script])
+                .env_clear()
+                .envs(inherited)
+                .process_group(group)
+                .stdin(Stdio::piped());
+            sh
+        };
+        let mut guard = sh(GUARD, 0).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let mut hook = sh(&self.command, guard.id().unwrap_or_default() as i32);
+        hook.current_dir(self.workspace.as_deref().unwrap_or(".".as_ref())).kill_on_drop(true);
+        let mut hook = hook.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (stdin, stdout, stderr) = (hook.stdin.take(), hook.stdout.take(), hook.stderr.take());
+        let feed = async {
+            // A hook need not read its input.
+            if let Some(mut stdin) = stdin {
+                let _ = stdin.write_all(format!("{input}\n").as_bytes()).await;
+            }
+            Ok(())
+        };
+        // What the hook left running would hold its output open.
+        let exit = async {
+            let status = hook.wait().await;
+            drop(guard.stdin.take());
+            status
+        };
+        let all = async { tokio::try_join!(exit, read(stdout), read(stderr), feed) };
+        let outcome = tokio::time::timeout(self.timeout, all).await;
+        drop(guard.stdin.take());
+        let _ = tokio::time::timeout(Duration::from_secs(1), guard.wait()).await;
+        let overdue = |_| io::Error::other(format!("it took longer than {:?}", self.timeout));
+        outcome.map_err(overdue)?.map(|(status, stdout, stderr, ())| (status, stdout, stderr))
+    }
+}
+
+async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![];
+    if let Some(pipe) = pipe
+        && pipe.take(MOST_OUTPUT).read_to_end(&mut bytes).await? as u64 == MOST_OUTPUT
+    {
+        return Err(io::Error::other(format!("it printed {} MiB or more", MOST_OUTPUT >> 20)));
+    }
+    Ok(bytes)
+}
+
+#[async_trait]
+impl Middleware for Hook {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    async fn before(&self, call: &Call, run: &RunInfo) -> Decision {
+        let by_hook = |does: &str, reason: Option<String>| match reason.filter(|r| !r.is_empty()) {
+            Some(reason) => {
+                format!("the hook `{}` {does}: {}", self.name, text::ends(&reason, MOST_REASON))
+            }
+            None => format!("the hook `{}` {does}", self.name),
+        };
+        match self.consult(call, None, run).await {
+            Ok(Outcome::Silent | Outcome::Said(Verdict::Allow)) => Decision::Allow,
+            Ok(Outcome::Said(Verdict::Change { args })) => Decision::Change(args.into()),
+            Ok(Outcome::Said(Verdict::Deny { reason })) => {
+                Decision::Deny(by_hook("refused this", reason))
+            }
+            Ok(Outcome::Objected(reason)) => Decision::Deny(by_hook("refused this", Some(reason))),
+            Ok(Outcome::Said(Verdict::Stop { reason })) => {
+                Decision::Stop(by_hook("ended the run", reason))
+            }
+            Ok(Outcome::Said(Verdict::Ask { reason })) => {
+                let detail = text::revealed(&format!("{} {:#}", call.name, call.args));
+                Decision::Ask(Question::new(
+                    text::one_line(&by_hook("asks", reason), MOST_REASON),
+                    detail,
+                ))
+            }
+            Err(failure) => Decision::Deny(failure),
+        }
+    }
+
+    async fn after(&self, call: &Call, observation: &mut Observation, run: &RunInfo) {
+        match self.consult(call, Some(observation), run).await {
+            Ok(Outcome::Silent) => {}
+            // The stored whole still has what the hook took out, so it goes too.
+            Ok(Outcome::Said(Rewrite { text })) if text != observation.text => {
+                (observation.text, observation.full_bytes) = (text, None);
+            }
+            Ok(Outcome::Said(_)) => {}
+            Ok(Outcome::Objected(reason)) => {
+                observation.text += &format!("\n[The hook `{}` objects] {reason}", self.name);
+            }
+            Err(failure) => {
+                let message = format!("the call ran, but its result is withheld because {failure}");
+                let Observation { text, error, .. } =
+                    Observation::error(ErrorCode::ToolFailed, message);
+                (observation.text, observation.error, observation.full_bytes) = (text, error, None);
+                observation.images.clear();
+            }
+        }
+    }
+}

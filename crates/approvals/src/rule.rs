@@ -1,0 +1,147 @@
+//! A user's rule: a tool, and perhaps which of its calls.
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use windlass_core::Call;
+
+use crate::paths;
+use crate::pattern::{Pattern, wildcard};
+use crate::script::listed;
+
+const WRITING: &str = "write_file edit_file";
+const READING: &str = "read_file list_files search_files";
+
+/// A rule that can't be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("bad rule `{rule}`: {why}")]
+pub struct BadRule {
+    rule: String,
+    why: String,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub(crate) text: String,
+    tool: String,
+    subject: Subject,
+}
+
+#[derive(Clone, Debug)]
+enum Subject {
+    Any,
+    Command(Pattern),
+    Path(GlobMatcher),
+    Url(String),
+}
+
+impl Rule {
+    pub(crate) fn parse(text: &str) -> Result<Self, BadRule> {
+        let text = text.trim();
+        let bad = |why: &str| BadRule { rule: text.to_owned(), why: why.to_owned() };
+        let (tool, inside) = match text.split_once('(') {
+            None => (text, None),
+            Some((tool, rest)) => {
+                let inside = rest.strip_suffix(')').ok_or_else(|| bad("it must end with `)`"))?;
+                (tool, Some(inside.trim()))
+            }
+        };
+        if tool.is_empty() || !tool.chars().all(|c| c.is_alphanumeric() || "_-.*".contains(c)) {
+            return Err(bad(
+                "it must start with a tool's name, as in `bash(git push *)` or `mcp__db__*`",
+            ));
+        }
+        let subject = match inside {
+            None | Some("*") if inside.is_none() || tool == "bash" => Subject::Any,
+            None | Some("") => {
+                return Err(bad("leave out the `()` to mean every call of the tool"));
+            }
+            Some(command) if tool == "bash" => {
+                Subject::Command(Pattern::parse(command).map_err(bad)?)
+            }
+            Some(url) if tool == "http_get" => Subject::Url(url.to_owned()),
+            Some(path) if listed(WRITING, tool) || listed(READING, tool) => {
+                Subject::Path(glob(path).map_err(|error| bad(&error.kind().to_string()))?)
+            }
+            Some(_) => {
+                return Err(bad(
+                    "only `bash`, `http_get` and the file tools take a pattern in `()`",
+                ));
+            }
+        };
+        Ok(Self { text: text.to_owned(), tool: tool.to_owned(), subject })
+    }
+
+    /// A rule about writing files holds for both tools that write them.
+    pub(crate) fn is_about(&self, tool: &str) -> bool {
+        wildcard(&self.tool, tool) || (listed(WRITING, &self.tool) && listed(WRITING, tool))
+    }
+
+    pub(crate) fn command(&self) -> Option<&Pattern> {
+        match &self.subject {
+            Subject::Command(pattern) => Some(pattern),
+            _ => None,
+        }
+    }
+
+    /// The narrow reading, for allowing. A path counts where it really leads.
+    pub(crate) fn covers(&self, call: &Call, workspace: &Path) -> bool {
+        self.fits(call, |glob, path| {
+            let path = paths::real(&workspace.join(path));
+            spellings(&path, workspace).any(|path| is_match(glob, &path))
+        })
+    }
+
+    /// The broad reading, for forbidding. A path counts both as it is written and where it leads,
+    /// a directory stands for all that it holds, and a bare name is found at any depth.
+    pub(crate) fn catches(&self, call: &Call, workspace: &Path) -> bool {
+        self.fits(call, |glob, path| {
+            let path = workspace.join(path);
+            let is_bare = !glob.glob().glob().contains('/');
+            let is_hit = |path: &Path| {
+                let name = path.file_name().filter(|_| is_bare && path.is_relative());
+                is_match(glob, path) || name.is_some_and(|name| glob.is_match(name))
+            };
+            let both = [paths::tidy(&path), paths::real(&path)];
+            both.iter()
+                .flat_map(|path| spellings(path, workspace))
+                .any(|p| p.ancestors().any(is_hit))
+        })
+    }
+
+    fn fits(&self, call: &Call, path_fits: impl Fn(&GlobMatcher, &Path) -> bool) -> bool {
+        let arg = |name: &str| call.args[name].as_str();
+        self.is_about(&call.name)
+            && match &self.subject {
+                Subject::Any => true,
+                Subject::Command(_) => false,
+                Subject::Url(pattern) => {
+                    arg("url").is_some_and(|url| wildcard(pattern, url.trim()))
+                }
+                Subject::Path(glob) => path_fits(glob, &at_home(arg("path").unwrap_or("."))),
+            }
+    }
+}
+
+fn at_home(path: &str) -> PathBuf {
+    let inside = path.strip_prefix("~/").zip(std::env::home_dir());
+    inside.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+fn glob(pattern: &str) -> Result<GlobMatcher, globset::Error> {
+    let mut pattern = at_home(pattern.trim_start_matches("./")).to_string_lossy().into_owned();
+    if pattern.ends_with('/') {
+        pattern += "**";
+    }
+    Ok(GlobBuilder::new(&pattern).literal_separator(true).build()?.compile_matcher())
+}
+
+/// A relative pattern never reaches outside the workspace, not even `**`.
+fn is_match(glob: &GlobMatcher, path: &Path) -> bool {
+    glob.glob().glob().starts_with('/') == path.is_absolute() && glob.is_match(path)
+}
+
+fn spellings(path: &Path, workspace: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let relative = path.strip_prefix(workspace).ok().map(Path::to_owned);
+    relative.into_iter().chain([path.to_owned()])
+}
