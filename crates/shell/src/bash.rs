@@ -169,7 +169,8 @@ async fn attempt(
 
     let output = capture.finish();
     let sandbox = keeper.sandbox.as_deref();
-    let blocked = sandbox.and_then(|sandbox| sandbox.diagnose(&args.command, output));
+    let failed = end != End::Exited(0);
+    let blocked = sandbox.and_then(|sandbox| sandbox.diagnose(&args.command, output, failed));
     let mut notes = Vec::from_iter(sandbox.and_then(|sandbox| sandbox.sweep()));
     notes.extend(blocked.as_ref().map(Blocked::note));
     if job.release() && matches!(end, End::Exited(_)) {

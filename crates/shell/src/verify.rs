@@ -39,7 +39,7 @@ impl Check {
             End::Cancelled | End::Lost => "was killed".into(),
         };
         let output = capture.finish();
-        let blocked = sandbox.and_then(|sandbox| sandbox.diagnose(&self.command, output));
+        let blocked = sandbox.and_then(|sandbox| sandbox.diagnose(&self.command, output, true));
         let mut lines = vec![format!("`{}` {how}", self.command), text::ends(output, SHOWN_BYTES)];
         lines.extend(swept.into_iter().chain(blocked.map(|blocked| blocked.note())));
         Ok(Some(lines.join("\n").trim_end().into()))

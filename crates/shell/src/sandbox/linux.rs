@@ -141,11 +141,12 @@ impl Sandbox {
     /// Removes the files that no placeholder can stand in for, and says so.
     pub(crate) fn sweep(&self) -> Option<String> {
         let removed = self.policy.forbidden.iter().filter(|path| fs::remove_file(path).is_ok());
-        let path = removed.last()?.display();
+        let path = Vec::from_iter(removed).first()?.display();
         Some(format!("[The sandbox removed {path}, which would replace git's hooks and config.]"))
     }
 
-    pub(crate) fn diagnose(&self, command: &str, output: &str) -> Option<Blocked> {
-        blocked::diagnose(&self.policy, self.view.is_some(), command, output)
+    pub(crate) fn diagnose(&self, command: &str, output: &str, failed: bool) -> Option<Blocked> {
+        let evidence = blocked::evidence(command, output, failed);
+        blocked::diagnose(&self.policy, self.view.is_some(), command, &evidence)
     }
 }

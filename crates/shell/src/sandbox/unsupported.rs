@@ -40,7 +40,7 @@ impl Sandbox {
         match *self {}
     }
 
-    pub(crate) fn diagnose(&self, _: &str, _: &str) -> Option<Blocked> {
+    pub(crate) fn diagnose(&self, _: &str, _: &str, _: bool) -> Option<Blocked> {
         match *self {}
     }
 }

@@ -63,6 +63,16 @@ async fn a_timeout_kills_the_whole_tree_and_keeps_the_output() {
 }
 
 #[tokio::test]
+async fn a_command_that_stops_itself_times_out() {
+    for (workspace, shell) in both() {
+        let calls = [json!({"command": "kill -STOP $$", "timeout_s": 0.3}), command("true")];
+        let [stopped, next] = observe(agent(&shell, calls)).await;
+        assert_eq!([stopped.error, next.error], [Some(ErrorCode::Timeout), None]);
+        assert!(!is_in_use(workspace.path()));
+    }
+}
+
+#[tokio::test]
 async fn an_interrupt_ends_the_command_and_keeps_the_output() {
     for (workspace, shell) in both() {
         let agent = agent(&shell, [command("echo begun; touch ready; sleep 300")]).build().unwrap();

@@ -110,6 +110,15 @@ async fn nothing_outside_can_be_changed_and_the_flag_is_named() {
 }
 
 #[tokio::test]
+async fn an_error_in_a_log_is_not_blamed_on_the_sandbox_but_one_in_a_pipeline_is() {
+    let scene = scene!();
+    scene.host("echo 'app: /var/x: Read-only file system; Connection refused' >log");
+    let [log, piped] = run(&scene.shell().build(), ["tail log", "touch ../new | cat"]).await;
+    assert!(!log.contains("sandbox"), "{log}");
+    assert_has(&piped, &["exit code 0", "--allow-write"]);
+}
+
+#[tokio::test]
 async fn tmp_is_private_and_lasts_for_the_run() {
     let scene = scene!();
     let hosts = tempfile::NamedTempFile::new_in("/tmp").unwrap();

@@ -14,14 +14,14 @@ use crate::sandbox::Blocked;
 /// How much of the output is searched, from its two ends.
 const SEARCHED_BYTES: usize = 16 << 10;
 const MAX_PATHS: usize = 64;
-const READ_ONLY: [&str; 4] =
-    ["read-only file system", "erofs", "readonly database", "只读文件系统"];
+const READ_ONLY: [&str; 3] = ["read-only file system", "erofs:", "只读文件系统"];
 /// These have other causes too, so they count only beside a path that the sandbox covers.
 const REFUSED: [&str; 5] = ["permission denied", "eacces", "resource busy", "权限不够", "资源忙"];
-const NO_NETWORK: [&str; 12] = [
+const NO_NETWORK: [&str; 13] = [
     "network is unreachable",
     "enetunreach",
-    "could not resolve",
+    "could not resolve host",
+    "could not resolve proxy",
     "couldn't resolve",
     "unable to resolve host",
     "failure in name resolution",
@@ -43,13 +43,25 @@ const NO_CONNECTION: [&str; 7] = [
 ];
 const NO_PROCESS: [&str; 3] = ["no such process", "no process found", "没有那个进程"];
 
+/// The part of the output to go by. A command that succeeded may only be showing a log, so there
+/// just the complaints of its own programs count, such as `curl: ...` in `curl URL | head`.
+pub(super) fn evidence(command: &str, output: &str, failed: bool) -> String {
+    let output = text::ends(output, SEARCHED_BYTES);
+    if failed {
+        return output;
+    }
+    let programs: Vec<_> = command.split([' ', '\n', ';', '|', '&', '(']).take(200).collect();
+    let is_own = |name: &str| name == "bash" || !name.is_empty() && programs.contains(&name);
+    let lines = output.split_inclusive('\n');
+    lines.filter(|line| line.split_once(": ").is_some_and(|(name, _)| is_own(name))).collect()
+}
+
 pub(super) fn diagnose(
     policy: &Policy,
     has_namespaces: bool,
     command: &str,
     output: &str,
 ) -> Option<Blocked> {
-    let output = text::ends(output, SEARCHED_BYTES);
     let lower = output.to_ascii_lowercase();
     // ASCII lowering keeps every offset, so a hit in the copy is a place in the original.
     let line_with = |signs: &[&str]| {
