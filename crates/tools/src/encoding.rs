@@ -42,9 +42,8 @@ fn sniff(bytes: &[u8]) -> Start {
     let sample = &bytes[..bytes.len().min(SAMPLE)];
     let reads_as_text = |encoding: &'static Encoding| {
         let text = encoding.decode_with_bom_removal(sample).0;
-        let odd = |c: char| c == '\u{fffd}' || (c.is_control() && !"\t\n\r\x0c\x1b".contains(c));
         // The sample may end inside a character.
-        !text.trim_end_matches('\u{fffd}').contains(odd)
+        !text.trim_end_matches('\u{fffd}').contains(is_odd)
     };
     match Encoding::for_bom(sample) {
         // The BOM of UTF-32 starts like that of UTF-16.
@@ -59,7 +58,21 @@ fn sniff(bytes: &[u8]) -> Start {
     let (even, odd) = (zeros(0), zeros(1));
     let encoding = if odd > even { UTF_16LE } else { UTF_16BE };
     let likely = even.max(odd) >= (sample.len() / 16).max(2) && even.max(odd) > 4 * even.min(odd);
-    if likely && reads_as_text(encoding) { Start::Known(encoding) } else { Start::Binary }
+    if likely && reads_as_text(encoding) {
+        return Start::Known(encoding);
+    }
+    // Crashes and fixed-width exports leave a few zeros in text; binary data has other codes too.
+    let stray = |byte: &u8| *byte == 0 || !byte.is_ascii() || !is_odd(char::from(*byte));
+    if 16 * (even + odd) < sample.len() && sample.iter().all(stray) {
+        Start::Open
+    } else {
+        Start::Binary
+    }
+}
+
+/// Whether `c` has no place in text.
+fn is_odd(c: char) -> bool {
+    c == '\u{fffd}' || (c.is_control() && !"\t\n\r\x0c\x1b".contains(c))
 }
 
 /// Which extension of ASCII `bytes` are in. Unless they are `whole`, they may end mid-character.

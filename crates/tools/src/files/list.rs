@@ -1,5 +1,6 @@
 //! `list_files`: every path if they fit, and else the shape of the tree.
 
+use std::io;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -35,7 +36,8 @@ impl Action for List {
         let Job { bounds, place, context } = job;
         let (found, paths) = mpsc::channel();
         let walk = Walk::new(job, &place.real, TIME).glob(self.glob.as_deref())?;
-        let walked = walk.run(|| |entry| found.send(bounds.name(entry.path())).is_ok())?;
+        let walked =
+            walk.run(|| |entry| found.send(bounds.name(entry.path())).map_err(io::Error::other))?;
         let mut paths: Vec<String> = paths.try_iter().collect();
         paths.sort_unstable();
         let mut notes = walked.notes();

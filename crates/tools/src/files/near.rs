@@ -29,13 +29,15 @@ pub(super) fn paths(job: &Job) -> String {
         if let Some(score) = score(&wanted, &name.to_lowercase()) {
             let _ = found.send((score, name));
         }
-        true
+        Ok(())
     };
     // A walk leaves out directories and ignored files, and a typo may be of either.
     let dir = place.real.parent().filter(|dir| dir.starts_with(&bounds.root));
     let siblings = dir.and_then(|dir| fs::read_dir(dir).ok()).into_iter().flatten().flatten();
     for path in siblings.take(MAX_SIBLINGS).map(|entry| entry.path()) {
-        let _ = bounds.hides(&path) || consider(&path);
+        if !bounds.hides(&path) {
+            let _ = consider(&path);
+        }
     }
     let _ = Walk::new(job, &bounds.root, TIME).run(|| |entry| consider(entry.path()));
     let mut scored: Vec<(f64, String)> = scored.try_iter().collect();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use grep_matcher::Matcher;
@@ -16,8 +16,8 @@ use windlass_runtime::{Secrets, ToolError};
 
 use super::walk::Walk;
 use super::{Action, Job, invalid, page};
-use crate::disk;
 use crate::encoding::TextReader;
+use crate::{counted, disk, lock};
 
 const TIME: Duration = Duration::from_secs(60);
 const MAX_HITS: usize = 5000;
@@ -56,8 +56,7 @@ impl Action for Search {
             }
         }
         let walk = Walk::new(job, &place.real, TIME).glob(self.glob.as_deref())?;
-        let found = Mutex::new(Found::default());
-        let lock = || found.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = &Mutex::new(Found::default());
         let walked = walk.run(|| {
             let mut searcher = SearcherBuilder::new();
             searcher.bom_sniffing(false).heap_limit(Some(MAX_LINE_BYTES));
@@ -71,25 +70,27 @@ impl Action for Search {
             };
             move |entry| {
                 let name = if single { place.name.clone() } else { bounds.name(entry.path()) };
-                if !entry.file_type().is_some_and(|kind| kind.is_file()) || !lock().wants(&name) {
-                    return true;
+                if !entry.file_type().is_some_and(|kind| kind.is_file())
+                    || !lock(found).wants(&name)
+                {
+                    return Ok(());
                 }
                 let mut lines = vec![];
                 let outcome = scanner.scan(entry.path(), &name, &mut lines);
                 if !lines.is_empty() {
-                    lock().add(name, lines);
+                    lock(found).add(name, lines);
                 }
-                outcome.is_ok()
+                outcome
             }
         })?;
-        let files = std::mem::take(&mut lock().files);
+        let files = std::mem::take(&mut lock(found).files);
         let lines: Vec<String> = files.into_values().flatten().take(MAX_HITS).collect();
         if lines.len() == MAX_HITS {
             notes.push(format!("The search stopped at {MAX_HITS} lines."));
         }
         notes.extend(walked.notes());
         if lines.is_empty() {
-            let files = crate::counted(walked.files(), "file");
+            let files = counted(walked.files(), "file");
             let scope = match single {
                 true => place.name.clone(),
                 false => format!("{files}. One in .gitignore is searched only if path names it"),
@@ -172,7 +173,10 @@ impl Scanner<'_> {
             });
             Ok(!more)
         });
-        searcher.search_reader(&*matcher, reader, sink)
+        searcher.search_reader(&*matcher, reader, sink).map_err(|error| {
+            let too_long = error.to_string().contains("allocation limit");
+            if too_long { io::Error::other("it has a line of over 32 MiB") } else { error }
+        })
     }
 }
 

@@ -1,17 +1,20 @@
 //! The parallel walk over a tree's files, and the glob that narrows it.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder, WalkState};
+use windlass_core::text;
 use windlass_runtime::ToolError;
 
 use super::{Job, cut_short, invalid};
-use crate::counted;
+use crate::{counted, lock};
 
 /// Version control's own directories.
 const SKIPPED: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
@@ -30,7 +33,8 @@ pub(super) struct Walk<'a> {
 #[derive(Default)]
 pub(super) struct Walked {
     files: AtomicUsize,
-    unreadable: AtomicUsize,
+    /// What could not be read, and why.
+    failures: Mutex<BTreeSet<String>>,
     cut: AtomicBool,
     ignored_too: bool,
 }
@@ -42,8 +46,10 @@ impl Walked {
         if self.ignored_too && self.files() > 0 {
             notes.push("These files are all ignored by git.".into());
         }
-        if let count @ 1.. = self.unreadable.load(Relaxed) {
-            notes.push(format!("{} could not be read.", counted(count, "path")));
+        let failures = lock(&self.failures);
+        if let Some(first) = failures.first() {
+            let (count, first) = (counted(failures.len(), "path"), text::one_line(first, 120));
+            notes.push(format!("{count} could not be read, such as {first}."));
         }
         if self.cut.load(Relaxed) {
             notes.push("Incomplete: the tree is too big. Give a narrower path.".into());
@@ -83,12 +89,12 @@ impl<'a> Walk<'a> {
         self.job.context.is_cancelled() || Instant::now() > self.deadline
     }
 
-    /// Gives each file to a visitor, which says whether it could read it. Each thread has its own.
+    /// Gives each file to a visitor, which may fail to read it. Each thread has its own.
     ///
     /// If ignore files rule out every file, the caller must have meant those, and gets them.
     pub(super) fn run<V>(&self, visitor: impl Fn() -> V) -> Result<Walked, ToolError>
     where
-        V: FnMut(&DirEntry) -> bool + Send,
+        V: FnMut(&DirEntry) -> io::Result<()> + Send,
     {
         fs::metadata(self.start).map_err(|error| self.job.place.failure(error))?;
         let mut walked = self.pass(false, &visitor);
@@ -104,7 +110,7 @@ impl<'a> Walk<'a> {
 
     fn pass<V>(&self, ignored_too: bool, visitor: impl Fn() -> V) -> Walked
     where
-        V: FnMut(&DirEntry) -> bool + Send,
+        V: FnMut(&DirEntry) -> io::Result<()> + Send,
     {
         let walked = Walked { ignored_too, ..Walked::default() };
         let run = |builder: &mut WalkBuilder| {
@@ -134,23 +140,26 @@ impl<'a> Walk<'a> {
         &self,
         entry: Result<DirEntry, ignore::Error>,
         walked: &Walked,
-        mut visit: impl FnMut(&DirEntry) -> bool,
+        mut visit: impl FnMut(&DirEntry) -> io::Result<()>,
     ) -> WalkState {
         if self.is_over() || walked.files() >= MAX_FILES {
             walked.cut.store(true, Relaxed);
             return WalkState::Quit;
         }
-        let readable = match entry {
+        let failure = match entry {
             // The other errors are lines of an ignore file that are no glob.
-            Err(error) => !error.is_io(),
+            Err(error) => error.is_io().then(|| error.to_string()),
             Ok(entry) if self.skips(&entry) => return WalkState::Skip,
-            Ok(entry) if is_dir(&entry) || !self.picks(&entry) => true,
+            Ok(entry) if is_dir(&entry) || !self.picks(&entry) => None,
             Ok(entry) => {
                 walked.files.fetch_add(1, Relaxed);
-                visit(&entry)
+                let named = |error| format!("{}: {error}", self.job.bounds.name(entry.path()));
+                visit(&entry).err().map(named)
             }
         };
-        walked.unreadable.fetch_add(usize::from(!readable), Relaxed);
+        if let Some(failure) = failure {
+            lock(&walked.failures).insert(failure);
+        }
         WalkState::Continue
     }
 

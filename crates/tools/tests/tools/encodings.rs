@@ -93,6 +93,14 @@ fn short_texts_are_decoded_rightly() {
 }
 
 #[test]
+fn a_stray_zero_does_not_make_text_binary() {
+    let text = "name,city\nJosé,São Paulo\0\nZoë,Köln\n";
+    assert_eq!(decode_text(text.as_bytes()).as_deref(), Some(text));
+    assert_eq!(decode_text(format!("\x01{text}").as_bytes()), None);
+    assert_eq!(decode_text(&[0; 100]), None);
+}
+
+#[test]
 fn an_encoding_that_shows_late_or_across_a_chunk_is_still_found() {
     for filler in [65_533, 65_534, 65_535, 131_071, 200_000] {
         let text = format!("{}\n连接数据库失败\n", "x".repeat(filler));

@@ -116,3 +116,10 @@ fn a_name_that_is_not_utf8_or_spans_lines_can_be_opened_as_listed() {
     assert_eq!(listed, r"\xc4\xe3\x0a.txt");
     assert_eq!(bench.call("read_file", json!({"path": listed})).text, "inside");
 }
+
+#[test]
+fn a_file_that_could_not_be_searched_to_its_end_is_named() {
+    let bench = Bench::new(&[("blob", &format!("needle\n{}", "y".repeat(33 << 20)))]);
+    let found = bench.call("search_files", json!({"pattern": "needle"}));
+    assert_says(&found, "blob:1:needle\n[1 path could not be read, such as blob: it has a line of");
+}
