@@ -1,1 +1,32 @@
-//! The windlass command.
+//! The inside of the `windlass` command. Programs should use the `windlass` crate: nothing here is
+//! kept stable between releases.
+
+mod args;
+mod assemble;
+mod commands;
+mod config;
+mod display;
+mod exit;
+mod follow;
+mod home;
+mod input;
+mod json_lines;
+mod options;
+mod prompt;
+mod trust;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    let command = args::Cli::parse().command;
+    exit::with(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let outcome = runtime.block_on(commands::dispatch(command));
+        // A thread that still waits for a silent pipe or a name server must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    })
+}

@@ -1,0 +1,219 @@
+//! The commands and their arguments. The options that shape a run are in `options.rs`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::options::Options;
+
+const EXAMPLES: &str = "\
+Examples:
+  windlass run \"Why does this project fail to start?\"
+  windlass run -m deepseek/deepseek-chat --verify pytest \"Fix the failing test\"
+  tail -200 error.log | windlass run \"Why the 502s?\"
+  windlass resume last \"Now add a test for it\"
+  windlass show last --format html > trace.html";
+
+/// An agent harness that always stops, never loses a step, and can show its work.
+#[derive(Parser)]
+#[command(name = "windlass", version, after_help = EXAMPLES, max_term_width = 100)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Do one task, with any piped input, and print the answer
+    #[command(after_help = EXAMPLES)]
+    Run(Run),
+    /// Carry on a run: after a crash, with a follow-up, an approval or higher limits
+    Resume(Resume),
+    /// Start a new run from another's history up to a step; files are left alone
+    Fork(Fork),
+    /// List the runs, the latest first
+    Runs(Runs),
+    /// Print a run
+    Show(Show),
+    /// Step forward and back through a run
+    Debug(Debug),
+    /// Rebuild a run offline, and check every context against its digest
+    Replay(Named),
+    /// Put the files back as they were after a step
+    Rewind(Rewind),
+    /// List or remove what runs have remembered
+    Memory(Memory),
+    /// Let this project's config start programs, widen permissions and choose providers
+    Trust(Trust),
+}
+
+#[derive(Args)]
+pub(crate) struct Place {
+    /// The workspace [default: the current directory]
+    #[arg(short = 'C', value_name = "DIR")]
+    pub(crate) dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Named {
+    /// A run's id, the start of one, or `last`
+    pub(crate) run: String,
+}
+
+/// What `run`, `resume` and `fork` share.
+#[derive(Args)]
+pub(crate) struct Working {
+    #[command(flatten)]
+    pub(crate) place: Place,
+    /// Attach a picture to the message; may repeat
+    #[arg(long, value_name = "FILE")]
+    pub(crate) image: Vec<PathBuf>,
+    /// Print events on stdout, one JSON object a line
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Pause at each hand-over, in the debugger
+    #[arg(long)]
+    pub(crate) step: bool,
+    /// Pause in the debugger at a step (7), a tool (tool:bash) or an error (error); may repeat
+    #[arg(long = "break", value_name = "WHERE")]
+    pub(crate) breakpoints: Vec<windlass::trace::Breakpoint>,
+    #[command(flatten)]
+    pub(crate) options: Box<Options>,
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// What to do; `-` takes it from the input alone
+    pub(crate) task: String,
+    #[command(flatten)]
+    pub(crate) working: Working,
+}
+
+#[derive(Args)]
+pub(crate) struct Resume {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// A follow-up; with --deny, the reason
+    pub(crate) message: Option<String>,
+    /// Approve what the run is waiting on
+    #[arg(long, conflicts_with = "deny")]
+    pub(crate) approve: bool,
+    /// Refuse what the run is waiting on
+    #[arg(long)]
+    pub(crate) deny: bool,
+    #[command(flatten)]
+    pub(crate) working: Working,
+}
+
+#[derive(Args)]
+pub(crate) struct Fork {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// The last step to keep; 0 keeps only the task
+    #[arg(long, value_name = "N")]
+    pub(crate) at: u32,
+    /// A message to go on with
+    pub(crate) message: Option<String>,
+    #[command(flatten)]
+    pub(crate) working: Working,
+}
+
+#[derive(Args)]
+pub(crate) struct Runs {
+    /// Print one JSON object a line
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Delete the runs, with their checkpoints, that have not changed for this long, such as 30d
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    pub(crate) prune: Option<std::time::Duration>,
+}
+
+#[derive(Args)]
+pub(crate) struct Show {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Only this step, with nothing cut
+    #[arg(long, value_name = "N")]
+    pub(crate) step: Option<u32>,
+    /// Exactly what the model saw at that step
+    #[arg(long, requires = "step", conflicts_with = "diff")]
+    pub(crate) request: bool,
+    /// What the run, or that step, changed in the workspace
+    #[arg(long, conflicts_with_all = ["format", "json"])]
+    pub(crate) diff: bool,
+    /// The form of the output
+    #[arg(long, default_value = "text")]
+    pub(crate) format: Format,
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    pub(crate) json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    /// For reading in a terminal
+    Text,
+    /// The journal's events, one a line
+    Json,
+    /// One self-contained page
+    Html,
+    /// Harbor's trajectory format
+    Atif,
+}
+
+#[derive(Args)]
+pub(crate) struct Debug {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Open at a step (7), a tool (tool:bash) or an error (error); may repeat
+    #[arg(long = "break", value_name = "WHERE")]
+    pub(crate) breakpoints: Vec<windlass::trace::Breakpoint>,
+}
+
+#[derive(Args)]
+pub(crate) struct Rewind {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// The step after which to stand; 0 is the start
+    #[arg(long, value_name = "N", required_unless_present = "undo", conflicts_with = "undo")]
+    pub(crate) to: Option<u32>,
+    /// Take back the last rewind
+    #[arg(long)]
+    pub(crate) undo: bool,
+    /// Also revert files that someone else has changed since
+    #[arg(long)]
+    pub(crate) force: bool,
+    /// Do not ask first
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Memory {
+    #[command(subcommand)]
+    pub(crate) action: Option<MemoryAction>,
+    /// The workspace [default: the current directory]
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub(crate) dir: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum MemoryAction {
+    /// List the facts about this project and about you (the default)
+    List,
+    /// Remove facts by their ids
+    #[command(visible_aliases = ["rm", "forget"])]
+    Remove {
+        #[arg(required = true)]
+        ids: Vec<String>,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Trust {
+    #[command(flatten)]
+    pub(crate) place: Place,
+    /// Withdraw the trust
+    #[arg(long)]
+    pub(crate) revoke: bool,
+}

@@ -1,0 +1,26 @@
+//! One function for each command. Each gives an exit code.
+
+mod memory;
+mod rewind;
+mod run;
+mod runs;
+mod show;
+mod trust;
+
+use crate::args::Command;
+
+pub(crate) async fn dispatch(command: Command) -> anyhow::Result<u8> {
+    match command {
+        Command::Run(args) => return run::run(args).await,
+        Command::Resume(args) => return run::resume(args).await,
+        Command::Fork(args) => return run::fork(args).await,
+        Command::Runs(args) => runs::runs(&args),
+        Command::Show(args) => show::show(&args),
+        Command::Debug(args) => show::debug(&args),
+        Command::Replay(args) => show::replay(&args),
+        Command::Rewind(args) => rewind::rewind(&args).await,
+        Command::Memory(args) => memory::memory(args),
+        Command::Trust(args) => trust::trust(&args),
+    }?;
+    Ok(0)
+}

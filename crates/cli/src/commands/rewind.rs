@@ -1,0 +1,34 @@
+//! `rewind`: list what would change, ask if there is someone to ask, and do it.
+
+use anyhow::Result;
+use windlass::checkpoint::Rewind;
+
+use crate::args;
+use crate::display::warn;
+use crate::exit::print;
+use crate::home::Home;
+use crate::prompt::Terminal;
+
+pub(crate) async fn rewind(args: &args::Rewind) -> Result<()> {
+    let store = Home::find()?.store();
+    let run = store.find(&args.named.run)?;
+    let rewind = match args.to {
+        Some(step) => Rewind::to(&store, &run, step, args.force),
+        None => Rewind::undo(&store, &run, args.force),
+    }?;
+    print(&rewind)?;
+    let changed = rewind.changed();
+    if changed == 0 {
+        return Ok(());
+    }
+    if let Some(terminal) = Terminal::find().filter(|_| !args.yes) {
+        let answer = terminal.line("Go ahead? [y/N] ").await.unwrap_or_default();
+        if !matches!(answer.to_lowercase().as_str(), "y" | "yes") {
+            warn("nothing was changed");
+            return Ok(());
+        }
+    }
+    rewind.apply()?;
+    warn(format_args!("paths changed: {changed}; to take that back: windlass rewind {run} --undo"));
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! `run`, `resume` and `fork`: the three ways to set the loop going.
+
+use anyhow::Result;
+use windlass::{Agent, Answer, Event, Run, RunId, UserMessage};
+
+use crate::args::{self, Working};
+use crate::config::Settings;
+use crate::exit::misuse;
+use crate::follow::{Follower, Signals};
+use crate::home::Home;
+use crate::{assemble, input};
+
+pub(crate) async fn run(args::Run { task, working }: args::Run) -> Result<u8> {
+    let settings = Settings::load(working.place.dir.as_deref(), &working.options)?;
+    let task = input::message(input::task(&task)?, &working.image)?;
+    work(&settings, &working, &task.text.clone(), |agent| Ok(agent.start(task)?)).await
+}
+
+pub(crate) async fn resume(args: args::Resume) -> Result<u8> {
+    let args::Resume { named, mut message, approve, deny, working } = args;
+    let store = Home::find()?.store();
+    let journal = store.open(&store.find(&named.run)?)?;
+    let settings = Settings::recorded(&journal.state().setup().host, working.place.dir.as_deref(), &working.options)?;
+    let refusal = deny.then(|| Answer::No(message.take().unwrap_or_default()));
+    let (answer, message) = (refusal.or(approve.then_some(Answer::Once)), follow_up(message, &working)?);
+    work(&settings, &working, "", |agent| {
+        let run = answer.into_iter().try_fold(agent.resume(journal), Run::with_answer)?;
+        Ok(message.into_iter().fold(run, Run::with_message))
+    })
+    .await
+}
+
+pub(crate) async fn fork(args::Fork { named, at, message, working }: args::Fork) -> Result<u8> {
+    let store = Home::find()?.store();
+    let original = store.find(&named.run)?;
+    let settings = Settings::recorded(&host_data(&store, &original)?, working.place.dir.as_deref(), &working.options)?;
+    let message = follow_up(message, &working)?;
+    work(&settings, &working, "", |agent| {
+        Ok(message.into_iter().fold(agent.resume(store.fork(&original, at)?), Run::with_message))
+    })
+    .await
+}
+
+/// What the command last recorded about a run's settings.
+fn host_data(store: &windlass::Store, run: &RunId) -> Result<serde_json::Value> {
+    let latest = store.read(run)?.into_iter().rev().find_map(|record| match record.event {
+        Event::Started { setup, .. } | Event::Configured { setup } => Some(setup.host),
+        _ => None,
+    });
+    Ok(latest.unwrap_or_default())
+}
+
+fn follow_up(message: Option<String>, working: &Working) -> Result<Option<UserMessage>> {
+    match message {
+        Some(text) if text.trim().is_empty() => Err(misuse("the message is empty")),
+        Some(text) if text == "-" => input::message(input::task(&text)?, &working.image).map(Some),
+        Some(text) => input::message(text, &working.image).map(Some),
+        None if working.image.is_empty() => Ok(None),
+        None => Err(misuse("--image needs a message to go with")),
+    }
+}
+
+async fn work(settings: &Settings, working: &Working, task: &str, begin: impl FnOnce(&Agent) -> Result<Run>) -> Result<u8> {
+    let (agent, servers) = assemble::agent(settings, task).await?;
+    let (agent, follower) = Follower::attach(agent, working)?;
+    let agent = agent.build().map_err(misuse)?;
+    let signals = Signals::listen()?;
+    let code = follower.follow(begin(&agent)?, signals, agent.store()).await;
+    servers.shutdown().await;
+    code
+}

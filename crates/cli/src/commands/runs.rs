@@ -1,0 +1,49 @@
+//! `runs`: list and prune.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+use windlass::Listing;
+use windlass_core::text::{one_line, printable};
+
+use crate::args::Runs;
+use crate::display::warn;
+use crate::exit::print;
+use crate::home::Home;
+
+pub(crate) fn runs(args: &Runs) -> Result<()> {
+    let store = Home::find()?.store();
+    let mut runs = store.list()?;
+    if let Some(oldest) = args.prune {
+        runs.retain(|run| !run.running && age(run) >= oldest);
+        runs.iter().try_for_each(|run| store.remove(&run.id))?;
+        warn(format_args!("deleted {} runs", runs.len()));
+    } else if runs.is_empty() {
+        warn("there are no runs yet; start one with `windlass run TASK`");
+    }
+    for run in &runs {
+        let status = match &run.stop {
+            Some(stop) => stop.reason.to_string(),
+            None => if run.running { "running" } else { "unfinished" }.into(),
+        };
+        if args.json {
+            let (updated, usage) = (humantime::format_rfc3339_seconds(run.updated).to_string(), run.stop.as_ref().map(|stop| stop.usage));
+            print(json!({"type": "run", "run": run.id, "status": status, "updated": updated, "model": run.model, "task": run.task, "usage": usage}))?;
+        } else {
+            let line = format!("{}  {:>8}  {status:17}  {}  {}", run.id, ago(age(run)), run.model, one_line(&run.task, 80));
+            print(printable(&line))?;
+        }
+    }
+    Ok(())
+}
+
+fn age(run: &Listing) -> Duration {
+    run.updated.elapsed().unwrap_or_default()
+}
+
+fn ago(age: Duration) -> String {
+    let units = [(86_400, "d"), (3600, "h"), (60, "m")];
+    let (size, unit) = units.into_iter().find(|(size, _)| age.as_secs() >= *size).unwrap_or((1, "s"));
+    format!("{}{unit} ago", age.as_secs() / size)
+}

@@ -1,0 +1,65 @@
+//! `show`, `debug` and `replay`: looking at a run, which changes nothing.
+
+use anyhow::Result;
+use windlass::checkpoint::History;
+use windlass::trace::Trace;
+use windlass::{Event, RunId, Store};
+use windlass_core::text::printable;
+
+use crate::args::{Debug, Format, Named, Show};
+use crate::display::warn;
+use crate::exit::{misuse, print};
+use crate::home::Home;
+
+fn load(named: &Named) -> Result<(Store, RunId, Trace)> {
+    let store = Home::find()?.store();
+    let run = store.find(&named.run)?;
+    let trace = Trace::load(&store, &run)?;
+    Ok((store, run, trace))
+}
+
+pub(crate) fn show(args: &Show) -> Result<()> {
+    let (store, run, trace) = load(&args.named)?;
+    if args.diff {
+        let history = History::read(&store, &run)?;
+        history.caveats().iter().for_each(warn);
+        let diff = args.step.map_or_else(|| history.diff(), |step| history.diff_of(step))?;
+        // A patch in a pipe must stay exact.
+        let to_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout());
+        return Ok(print(if to_terminal { printable(&diff) } else { diff })?);
+    }
+    let text = match (if args.json { Format::Json } else { args.format }, args.step, args.request) {
+        (Format::Text, None, _) => trace.text(),
+        (Format::Text, Some(step), false) => trace.step(step).map_err(misuse)?,
+        (Format::Text, Some(step), true) => trace.request(step).map_err(misuse)?.to_string(),
+        (Format::Json, Some(step), true) => trace.request(step).map_err(misuse)?.json().to_string(),
+        (_, Some(_), _) => return Err(misuse("--step is shown as text, or with --request also as json")),
+        (Format::Json, None, _) => {
+            let lines: Result<Vec<_>, _> = trace.records().iter().map(serde_json::to_string).collect();
+            lines?.join("\n")
+        }
+        (Format::Html, None, _) => page(&store, &run, &trace),
+        (Format::Atif, None, _) => format!("{:#}", trace.atif()),
+    };
+    Ok(print(text)?)
+}
+
+/// The run as HTML, with the diffs that its checkpoints give.
+pub(crate) fn page(store: &Store, run: &RunId, trace: &Trace) -> String {
+    let history = History::read(store, run).ok();
+    let steps = trace.records().iter().filter_map(|record| match &record.event {
+        Event::Replied { step, .. } => Some(*step),
+        _ => None,
+    });
+    let steps: std::collections::BTreeSet<u32> = steps.collect();
+    let diffs = steps.into_iter().filter_map(|step| Some((step, history.as_ref()?.diff_of(step).ok()?)));
+    trace.html(&diffs.filter(|(_, diff)| !diff.is_empty()).collect())
+}
+
+pub(crate) fn debug(args: &Debug) -> Result<()> {
+    windlass::trace::debug(&load(&args.named)?.2, &args.breakpoints).map_err(misuse)
+}
+
+pub(crate) fn replay(named: &Named) -> Result<()> {
+    Ok(print(load(named)?.2.replay()?)?)
+}

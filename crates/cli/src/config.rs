@@ -1,0 +1,224 @@
+//! Layers of options: flags over the environment, over the project's config, over the user's.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::{Args, FromArgMatches};
+use serde_json::{Map, Value, json};
+
+use crate::display::warn;
+use crate::exit::misuse;
+use crate::home::Home;
+use crate::options::{Options, provider};
+use crate::trust;
+
+/// The project's directory for Windlass, which no tool may change.
+pub(crate) const PROJECT_DIR: &str = ".windlass";
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+type Layer = Map<String, Value>;
+
+/// All that a command needs to know to assemble an agent.
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub(crate) home: Home,
+    pub(crate) workspace: PathBuf,
+    pub(crate) options: Options,
+    /// Where each key that is set came from.
+    pub(crate) sources: BTreeMap<String, String>,
+    merged: Layer,
+}
+
+impl Settings {
+    /// The settings of a new run.
+    pub(crate) fn load(dir: Option<&Path>, flags: &Options) -> Result<Self> {
+        let load = || {
+            let mut settings = Self::from_files(dir)?;
+            settings.add_environment()?;
+            settings.with_flags(flags)
+        };
+        load().map_err(misuse)
+    }
+
+    /// The settings that a run recorded, under any new flags. Only the tables are read afresh.
+    pub(crate) fn recorded(host: &Value, dir: Option<&Path>, flags: &Options) -> Result<Self> {
+        let load = || {
+            let (Some(workspace), Some(options)) = (host["workspace"].as_str(), host["options"].as_object()) else {
+                bail!("this run was started by a program or by another run; resume that instead");
+            };
+            let mut settings = Self::from_files(dir.or(Some(Path::new(workspace))))?;
+            settings.merged.retain(|key, _| Options::TABLES.contains(&key.as_str()));
+            settings.add(options.clone(), "the run");
+            settings.with_flags(flags)
+        };
+        load().map_err(misuse)
+    }
+
+    /// These settings under further flags.
+    pub(crate) fn with_flags(mut self, flags: &Options) -> Result<Self> {
+        let mut flags = flags.clone();
+        anchor(&mut flags, &std::env::current_dir().unwrap_or_default(), &self.workspace);
+        // A database named anew replaces the recorded one, which has no password.
+        if !flags.db.is_empty() {
+            self.merged.remove("db");
+        }
+        self.add(layer(&flags), "the command line");
+        self.options = serde_json::from_value(self.merged.clone().into())?;
+        anchor(&mut self.options, &self.workspace, &self.workspace);
+        Ok(self)
+    }
+
+    /// What a journal keeps, so that the run can be resumed.
+    pub(crate) fn record(&self) -> Value {
+        let mut options = self.options.clone();
+        for source in options.db.iter_mut().chain(&mut options.base_url) {
+            *source = windlass::tools::Sql::without_password(source);
+        }
+        json!({"workspace": self.workspace.to_string_lossy(), "options": layer(&options)})
+    }
+
+    fn from_files(dir: Option<&Path>) -> Result<Self> {
+        let (home, workspace) = (Home::find()?, workspace(dir)?);
+        let (options, sources, merged) = Default::default();
+        let mut settings = Self { home, workspace, options, sources, merged };
+        let user_file = settings.home.config_file();
+        if let Some(text) = read(&user_file)? {
+            settings.add(parse(&user_file, &text)?, &user_file.to_string_lossy());
+        }
+        if let Some(file) = project_file(&settings.workspace).filter(|file| *file != user_file)
+            && let Some(text) = read(&file)?
+        {
+            let mut layer = parse(&file, &text)?;
+            let ignored = trust::confine(&mut layer, &settings.home, &file, &text);
+            if !ignored.is_empty() {
+                let (file, ignored) = (file.display(), ignored.join(", "));
+                warn(format_args!("{file} is not trusted, so this was ignored: {ignored}. Read it, then run `windlass trust`."));
+            }
+            settings.add(layer, &file.to_string_lossy());
+        }
+        Ok(settings)
+    }
+
+    fn add_environment(&mut self) -> Result<()> {
+        for (name, value) in std::env::vars_os() {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            let Some(key) = name.strip_prefix("WINDLASS_").filter(|_| !value.is_empty()) else { continue };
+            let flag = key.to_lowercase().replace('_', "-");
+            let parser = Options::augment_args(clap::Command::new("windlass").no_binary_name(true));
+            let Some(argument) = parser.get_arguments().find(|argument| argument.get_long() == Some(&flag)) else {
+                continue;
+            };
+            let value = match (argument.is_require_equals_set(), &*value) {
+                (true, "1") => "true",
+                (true, "0") => "false",
+                (_, value) => value,
+            };
+            let matches = parser.try_get_matches_from([format!("--{flag}={value}")]).map_err(|error| {
+                let error = error.to_string();
+                anyhow!("{name}: {}", error.lines().next().unwrap_or_default().trim_start_matches("error: "))
+            })?;
+            self.add(layer(&Options::from_arg_matches(&matches)?), &name);
+        }
+        Ok(())
+    }
+
+    /// Lays `layer` on top. Lists and tables grow, so no layer can drop another's deny rule.
+    fn add(&mut self, layer: Layer, source: &str) {
+        if let (Some(Value::String(old)), Some(Value::String(new))) = (self.merged.get("model"), layer.get("model")) {
+            // One provider's key must not go to another's address.
+            let stale: &[&str] = match (provider(old) == provider(new), old == new) {
+                (false, _) => &["base_url", "protocol", "context_window", "price"],
+                (true, false) => &["context_window", "price"],
+                (true, true) => &[],
+            };
+            self.merged.retain(|key, _| !stale.contains(&key.as_str()));
+        }
+        for (key, value) in layer {
+            self.sources.insert(key.clone(), source.into());
+            match (self.merged.entry(key).or_insert(Value::Null), value) {
+                (Value::Array(old), Value::Array(mut new)) => {
+                    new.retain(|item| !old.contains(item));
+                    old.extend(new);
+                }
+                (Value::Object(old), Value::Object(new)) => old.extend(new),
+                (old, new) => *old = new,
+            }
+        }
+        self.sources.retain(|key, _| self.merged.contains_key(key));
+    }
+}
+
+pub(crate) fn workspace(dir: Option<&Path>) -> Result<PathBuf> {
+    let dir = dir.unwrap_or(Path::new("."));
+    let found = dir.canonicalize().ok().filter(|dir| dir.is_dir());
+    found.ok_or_else(|| misuse(format!("the workspace {} is not a directory; name one with -C", dir.display())))
+}
+
+/// The nearest config from the workspace up to the root of its repository.
+pub(crate) fn project_file(workspace: &Path) -> Option<PathBuf> {
+    let depth = workspace.ancestors().position(|dir| dir.join(".git").exists()).unwrap_or(0);
+    let mut files = workspace.ancestors().take(depth + 1).map(|dir| dir.join(PROJECT_DIR).join("config.toml"));
+    files.find(|file| file.is_file())
+}
+
+/// The text of a config file, in whichever encoding it was saved, if it exists.
+pub(crate) fn read(file: &Path) -> Result<Option<String>> {
+    let Ok(about) = file.metadata() else { return Ok(None) };
+    if !about.is_file() || about.len() > MAX_FILE_BYTES {
+        bail!("{} must be a plain file of at most 1 MiB", file.display());
+    }
+    let bytes = std::fs::read(file).with_context(|| format!("could not read {}", file.display()))?;
+    Ok(Some(crate::input::decode(&bytes)))
+}
+
+pub(crate) fn parse(file: &Path, text: &str) -> Result<Layer> {
+    let checked = toml::from_str::<Options>(text).and_then(|options| Ok((options, toml::from_str::<Layer>(text)?)));
+    let (options, mut tables) = checked.map_err(|error| {
+        // The error's own display quotes the line, which may hold a key.
+        let line = error.span().map_or(1, |span| 1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count());
+        anyhow!("{}:{line}: {}", file.display(), with_nearest(error.message()))
+    })?;
+    tables.retain(|key, _| Options::TABLES.contains(&key.as_str()));
+    tables.extend(layer(&options));
+    Ok(tables)
+}
+
+/// Turns serde's list of all the right names into the one that was probably meant.
+fn with_nearest(message: &str) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    let (true, Some(wrong)) = (message.starts_with("unknown field"), names.next()) else {
+        return message.to_owned();
+    };
+    let likeness = |name: &&str| (strsim::normalized_damerau_levenshtein(wrong, name) * 1000.0) as u32;
+    match names.max_by_key(likeness) {
+        Some(nearest) => format!("unknown key `{wrong}`; the nearest is `{nearest}`"),
+        None => message.to_owned(),
+    }
+}
+
+/// The options that are set.
+fn layer(options: &Options) -> Layer {
+    let Ok(Value::Object(mut layer)) = serde_json::to_value(options) else { return Layer::new() };
+    layer.retain(|_, value| !value.is_null() && *value != json!([]));
+    layer
+}
+
+/// Makes paths absolute, so that a resume from elsewhere means the same files. One that exists
+/// only in the workspace is taken from there.
+fn anchor(options: &mut Options, base: &Path, workspace: &Path) {
+    let absolute = |path: &Path| match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ if !base.join(path).exists() && workspace.join(path).exists() => workspace.join(path),
+        _ => base.join(path),
+    };
+    for path in options.allow_read.iter_mut().chain(&mut options.allow_write).chain(&mut options.mcp_config) {
+        *path = absolute(path);
+    }
+    for source in &mut options.db {
+        let file = absolute(Path::new(source));
+        if file.exists() {
+            *source = file.to_string_lossy().into();
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Exit codes, and the last words before one.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use windlass::Reason;
+
+use crate::display::warn;
+
+pub(crate) const INTERRUPTED: u8 = 130;
+pub(crate) const TERMINATED: u8 = 143;
+
+/// A wrong command line or config, found before anything started.
+#[derive(Debug)]
+struct Misuse(String);
+
+impl Display for Misuse {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Misuse {}
+
+/// An error that exits with 2.
+pub(crate) fn misuse(what: impl Display) -> anyhow::Error {
+    Misuse(format!("{what:#}")).into()
+}
+
+pub(crate) fn code(reason: Reason) -> u8 {
+    use Reason::*;
+    match reason {
+        Answered => 0,
+        MaxSteps | MaxToolCalls | MaxTokens | MaxCost | Timeout => 3,
+        Stalled => 4,
+        Unverified => 5,
+        AwaitingApproval => 6,
+        Denied => 7,
+        Interrupted => INTERRUPTED,
+        _ => 1,
+    }
+}
+
+/// Runs `work`, and turns its error into a message and a code.
+pub(crate) fn with(work: impl FnOnce() -> anyhow::Result<u8>) -> ExitCode {
+    use windlass::Error::{AmbiguousRun, NoSuchRun, NoSuchStep, NotAsking};
+    let error = match work() {
+        Ok(code) => return code.into(),
+        Err(error) => error,
+    };
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    warn(format_args!("error: {error:#}"));
+    let about_a_name = matches!(error.downcast_ref(), Some(NoSuchRun(_) | AmbiguousRun(..) | NoSuchStep { .. } | NotAsking(_)));
+    if about_a_name || error.is::<Misuse>() { 2 } else { 1 }.into()
+}
+
+/// Prints a command's result on stdout. Unlike `println!`, it does not panic on a closed pipe.
+pub(crate) fn print(text: impl Display) -> std::io::Result<()> {
+    let text = text.to_string();
+    let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    write!(std::io::stdout().lock(), "{text}{newline}")
+}

@@ -1,0 +1,67 @@
+//! Asking the person at the terminal.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, IsTerminal, Write};
+
+use tokio::sync::{Mutex, oneshot};
+use windlass_core::text::revealed;
+use windlass::{Answer, Person, Question, async_trait};
+
+/// The terminal, where there is one. Questions take turns.
+#[derive(Default)]
+pub(crate) struct Terminal(Mutex<()>);
+
+impl Terminal {
+    pub(crate) fn find() -> Option<Self> {
+        std::io::stderr().is_terminal().then(keyboard).flatten().map(|_| Self::default())
+    }
+
+    /// The next line typed after `prompt`, or `None` at the end of input.
+    pub(crate) async fn line(&self, prompt: &str) -> Option<String> {
+        let keyboard = keyboard()?;
+        // What was typed before the question was shown is no answer to it.
+        let _ = rustix::termios::tcflush(&keyboard, rustix::termios::QueueSelector::IFlush);
+        write!(anstream::stderr(), "{prompt}").ok()?;
+        let (sender, line) = oneshot::channel();
+        std::thread::spawn(move || sender.send(BufReader::new(keyboard).lines().next()));
+        Some(line.await.ok()??.ok()?.trim().to_owned())
+    }
+}
+
+/// Standard input if it is the terminal; else it may be a pipe, and the terminal is still there.
+fn keyboard() -> Option<File> {
+    let stdin = std::io::stdin();
+    match stdin.is_terminal() {
+        true => std::os::fd::AsFd::as_fd(&stdin).try_clone_to_owned().ok().map(File::from),
+        false => File::open("/dev/tty").ok(),
+    }
+}
+
+/// The answer that `line` gives, if it is one. Words after a "no" are its reason.
+pub(crate) fn read_answer(line: &str, question: &Question) -> Option<Answer> {
+    let (word, reason) = line.split_once([' ', ',', ':', '，']).unwrap_or((line, ""));
+    match word.to_lowercase().as_str() {
+        "y" | "yes" | "是" if reason.is_empty() => Some(Answer::Once),
+        "a" | "always" if reason.is_empty() && question.rule.is_some() => Some(Answer::Always),
+        "n" | "no" | "否" => Some(Answer::No(reason.trim().into())),
+        _ => None,
+    }
+}
+
+#[async_trait]
+impl Person for Terminal {
+    async fn answer(&self, question: &Question) -> Option<Answer> {
+        let _turn = self.0.lock().await;
+        let bold = anstyle::Style::new().bold();
+        let always = question.rule.as_ref().map(|rule| format!("[a]lways for {}, ", revealed(rule)));
+        let choices = format!("{bold}Approve?{bold:#} [y]es, {}[n]o and why: ", always.unwrap_or_default());
+        let (reason, detail) = (revealed(&question.reason), revealed(question.detail.trim_end()));
+        let mut prompt = format!("\n{bold}Approval needed: {reason}{bold:#}\n{detail}\n{choices}");
+        loop {
+            if let Some(answer) = read_answer(&self.line(&prompt).await?, question) {
+                return Some(answer);
+            }
+            prompt.clone_from(&choices);
+        }
+    }
+}

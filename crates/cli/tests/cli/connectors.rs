@@ -1,0 +1,1 @@
+//! Tests of connectors through the binary.

@@ -1,0 +1,18 @@
+//! The real binary, with real tools, against a scripted provider on loopback.
+#![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
+
+mod approvals;
+mod budgets;
+mod config;
+mod connectors;
+mod files;
+mod harness;
+mod long_runs;
+mod memory;
+mod providers;
+mod resume;
+mod rewind;
+mod run;
+mod sandbox;
+mod shell;
+mod trace;

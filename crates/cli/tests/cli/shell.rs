@@ -1,0 +1,1 @@
+//! Tests of shell through the binary.
