@@ -32,9 +32,10 @@ impl<T: Into<String>> From<T> for UserMessage {
 /// Something that happened in a run. An [`Observer`] also hears of its sub-agents.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "a box would keep users from matching on the event")]
 pub enum Update {
     /// An event was journaled.
-    Event(Box<Event>),
+    Event(Event),
     /// A piece of a reply arrived.
     Delta(Delta),
 }
@@ -94,7 +95,7 @@ impl Updates {
 
 impl Observer for Updates {
     fn record(&self, run: &RunInfo, record: &Record) {
-        self.push(run, || Update::Event(Box::new(record.event.clone())));
+        self.push(run, || Update::Event(record.event.clone()));
     }
 
     fn delta(&self, run: &RunInfo, delta: &Delta) {
