@@ -44,7 +44,9 @@ impl Settings {
     /// The settings that a run recorded, under any new flags. Only the tables are read afresh.
     pub(crate) fn recorded(host: &Value, dir: Option<&Path>, flags: &Options) -> Result<Self> {
         let load = || {
-            let (Some(workspace), Some(options)) = (host["workspace"].as_str(), host["options"].as_object()) else {
+            let (Some(workspace), Some(options)) =
+                (host["workspace"].as_str(), host["options"].as_object())
+            else {
                 bail!("this run was started by a program or by another run; resume that instead");
             };
             let mut settings = Self::from_files(dir.or(Some(Path::new(workspace))))?;
@@ -93,7 +95,9 @@ impl Settings {
             let ignored = trust::confine(&mut layer, &settings.home, &file, &text);
             if !ignored.is_empty() {
                 let (file, ignored) = (file.display(), ignored.join(", "));
-                warn(format_args!("{file} is not trusted, so this was ignored: {ignored}. Read it, then run `windlass trust`."));
+                warn(format_args!(
+                    "{file} is not trusted, so this was ignored: {ignored}. Read it, then run `windlass trust`."
+                ));
             }
             settings.add(layer, &file.to_string_lossy());
         }
@@ -103,10 +107,14 @@ impl Settings {
     fn add_environment(&mut self) -> Result<()> {
         for (name, value) in std::env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            let Some(key) = name.strip_prefix("WINDLASS_").filter(|_| !value.is_empty()) else { continue };
+            let Some(key) = name.strip_prefix("WINDLASS_").filter(|_| !value.is_empty()) else {
+                continue;
+            };
             let flag = key.to_lowercase().replace('_', "-");
             let parser = Options::augment_args(clap::Command::new("windlass").no_binary_name(true));
-            let Some(argument) = parser.get_arguments().find(|argument| argument.get_long() == Some(&flag)) else {
+            let Some(argument) =
+                parser.get_arguments().find(|argument| argument.get_long() == Some(&flag))
+            else {
                 continue;
             };
             let value = match (argument.is_require_equals_set(), &*value) {
@@ -114,10 +122,14 @@ impl Settings {
                 (true, "0") => "false",
                 (_, value) => value,
             };
-            let matches = parser.try_get_matches_from([format!("--{flag}={value}")]).map_err(|error| {
-                let error = error.to_string();
-                anyhow!("{name}: {}", error.lines().next().unwrap_or_default().trim_start_matches("error: "))
-            })?;
+            let matches =
+                parser.try_get_matches_from([format!("--{flag}={value}")]).map_err(|error| {
+                    let error = error.to_string();
+                    anyhow!(
+                        "{name}: {}",
+                        error.lines().next().unwrap_or_default().trim_start_matches("error: ")
+                    )
+                })?;
             self.add(layer(&Options::from_arg_matches(&matches)?), &name);
         }
         Ok(())
@@ -125,7 +137,9 @@ impl Settings {
 
     /// Lays `layer` on top. Lists and tables grow, so no layer can drop another's deny rule.
     fn add(&mut self, layer: Layer, source: &str) {
-        if let (Some(Value::String(old)), Some(Value::String(new))) = (self.merged.get("model"), layer.get("model")) {
+        if let (Some(Value::String(old)), Some(Value::String(new))) =
+            (self.merged.get("model"), layer.get("model"))
+        {
             // One provider's key must not go to another's address.
             let stale: &[&str] = match (provider(old) == provider(new), old == new) {
                 (false, _) => &["base_url", "protocol", "context_window", "price"],
@@ -152,13 +166,16 @@ impl Settings {
 pub(crate) fn workspace(dir: Option<&Path>) -> Result<PathBuf> {
     let dir = dir.unwrap_or(Path::new("."));
     let found = dir.canonicalize().ok().filter(|dir| dir.is_dir());
-    found.ok_or_else(|| misuse(format!("the workspace {} is not a directory; name one with -C", dir.display())))
+    found.ok_or_else(|| {
+        misuse(format!("the workspace {} is not a directory; name one with -C", dir.display()))
+    })
 }
 
 /// The nearest config from the workspace up to the root of its repository.
 pub(crate) fn project_file(workspace: &Path) -> Option<PathBuf> {
     let depth = workspace.ancestors().position(|dir| dir.join(".git").exists()).unwrap_or(0);
-    let mut files = workspace.ancestors().take(depth + 1).map(|dir| dir.join(PROJECT_DIR).join("config.toml"));
+    let mut files =
+        workspace.ancestors().take(depth + 1).map(|dir| dir.join(PROJECT_DIR).join("config.toml"));
     files.find(|file| file.is_file())
 }
 
@@ -168,15 +185,19 @@ pub(crate) fn read(file: &Path) -> Result<Option<String>> {
     if !about.is_file() || about.len() > MAX_FILE_BYTES {
         bail!("{} must be a plain file of at most 1 MiB", file.display());
     }
-    let bytes = std::fs::read(file).with_context(|| format!("could not read {}", file.display()))?;
+    let bytes =
+        std::fs::read(file).with_context(|| format!("could not read {}", file.display()))?;
     Ok(Some(crate::input::decode(&bytes)))
 }
 
 pub(crate) fn parse(file: &Path, text: &str) -> Result<Layer> {
-    let checked = toml::from_str::<Options>(text).and_then(|options| Ok((options, toml::from_str::<Layer>(text)?)));
+    let checked = toml::from_str::<Options>(text)
+        .and_then(|options| Ok((options, toml::from_str::<Layer>(text)?)));
     let (options, mut tables) = checked.map_err(|error| {
         // The error's own display quotes the line, which may hold a key.
-        let line = error.span().map_or(1, |span| 1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count());
+        let line = error.span().map_or(1, |span| {
+            1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count()
+        });
         anyhow!("{}:{line}: {}", file.display(), with_nearest(error.message()))
     })?;
     tables.retain(|key, _| Options::TABLES.contains(&key.as_str()));
@@ -190,7 +211,8 @@ fn with_nearest(message: &str) -> String {
     let (true, Some(wrong)) = (message.starts_with("unknown field"), names.next()) else {
         return message.to_owned();
     };
-    let likeness = |name: &&str| (strsim::normalized_damerau_levenshtein(wrong, name) * 1000.0) as u32;
+    let likeness =
+        |name: &&str| (strsim::normalized_damerau_levenshtein(wrong, name) * 1000.0) as u32;
     match names.max_by_key(likeness) {
         Some(nearest) => format!("unknown key `{wrong}`; the nearest is `{nearest}`"),
         None => message.to_owned(),
@@ -212,7 +234,9 @@ fn anchor(options: &mut Options, base: &Path, workspace: &Path) {
         _ if !base.join(path).exists() && workspace.join(path).exists() => workspace.join(path),
         _ => base.join(path),
     };
-    for path in options.allow_read.iter_mut().chain(&mut options.allow_write).chain(&mut options.mcp_config) {
+    for path in
+        options.allow_read.iter_mut().chain(&mut options.allow_write).chain(&mut options.mcp_config)
+    {
         *path = absolute(path);
     }
     for source in &mut options.db {

@@ -6,8 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
+use windlass::{
+    Block, CallId, Delta, Event, Fault, Observation, Observer, Purpose, Record, Reply, RunId,
+    RunInfo,
+};
 use windlass_core::text::{one_line, printable};
-use windlass::{Block, CallId, Delta, Event, Fault, Observation, Observer, Purpose, Record, Reply, RunId, RunInfo};
 
 const DIM: Style = Style::new().dimmed();
 const ACTION: Style = AnsiColor::Cyan.on_default().bold();
@@ -20,7 +23,8 @@ const LINE_BYTES: usize = 200;
 
 /// Says something of the harness's own on stderr.
 pub(crate) fn warn(text: impl Display) {
-    let _ = writeln!(anstream::stderr(), "{NOTE}windlass:{NOTE:#} {}", printable(&text.to_string()));
+    let _ =
+        writeln!(anstream::stderr(), "{NOTE}windlass:{NOTE:#} {}", printable(&text.to_string()));
 }
 
 /// The display of a run.
@@ -58,7 +62,8 @@ impl Pen {
                 self.close();
             }
             self.open = Some(style);
-            let _ = anstream::stderr().write_all(format!("{style}{}{style:#}", printable(piece)).as_bytes());
+            let _ = anstream::stderr()
+                .write_all(format!("{style}{}{style:#}", printable(piece)).as_bytes());
         }
     }
 
@@ -66,7 +71,8 @@ impl Pen {
         self.close();
         let margin = "│ ".repeat(run.depth as usize);
         let text = printable(&text.to_string());
-        let lines: String = text.lines().map(|line| format!("{margin}{style}{line}{style:#}\n")).collect();
+        let lines: String =
+            text.lines().map(|line| format!("{margin}{style}{line}{style:#}\n")).collect();
         let _ = anstream::stderr().write_all(lines.as_bytes());
     }
 
@@ -83,8 +89,12 @@ impl Pen {
     fn reply(&mut self, run: &RunInfo, reply: &Reply) {
         for block in &reply.blocks {
             match block {
-                Block::Reasoning { text, .. } if !self.reasoned => self.lines(run, DIM, text.trim()),
-                Block::Text { text, .. } if self.streamed.is_empty() && reply.calls().next().is_some() => {
+                Block::Reasoning { text, .. } if !self.reasoned => {
+                    self.lines(run, DIM, text.trim())
+                }
+                Block::Text { text, .. }
+                    if self.streamed.is_empty() && reply.calls().next().is_some() =>
+                {
                     self.lines(run, Style::new(), text.trim());
                 }
                 _ => {}
@@ -97,7 +107,10 @@ impl Pen {
         if let Some(plan) = &observation.plan {
             return plan.iter().for_each(|item| self.lines(run, DIM, format_args!("  {item}")));
         }
-        let (text, most) = observation.diff.as_ref().map_or((&observation.text, SHOWN_LINES), |diff| (diff, SHOWN_DIFF_LINES));
+        let (text, most) = observation
+            .diff
+            .as_ref()
+            .map_or((&observation.text, SHOWN_LINES), |diff| (diff, SHOWN_DIFF_LINES));
         let count = text.lines().count();
         // The end of an output is where its error is, so the fold is in the middle.
         let folded = most / 2..count.saturating_sub(most / 2);
@@ -110,7 +123,11 @@ impl Pen {
             };
             if folded.len() < 2 || !folded.contains(&at) {
                 let cut = if line.len() > LINE_BYTES { "…" } else { "" };
-                self.lines(run, style, format_args!("  {}{cut}", windlass_core::text::head(line, LINE_BYTES)));
+                self.lines(
+                    run,
+                    style,
+                    format_args!("  {}{cut}", windlass_core::text::head(line, LINE_BYTES)),
+                );
             } else if at == folded.start {
                 self.lines(run, DIM, format_args!("  … {} more lines", folded.len()));
             }
@@ -133,16 +150,24 @@ pub(crate) fn call_line(name: &str, args: &Value) -> String {
 /// What the harness did, in a line, for the events that a watching user should know of.
 pub(crate) fn remark(event: &Event) -> Option<String> {
     Some(match event {
-        Event::ModelFailed { error, .. } if matches!(error.fault, Fault::Transient | Fault::Overflow) => {
+        Event::ModelFailed { error, .. }
+            if matches!(error.fault, Fault::Transient | Fault::Overflow) =>
+        {
             format!("the request failed, and any partial reply is discarded: {error}")
         }
-        Event::Retrying { attempt, wait_ms } => format!("retry {attempt} in {:.1} s", *wait_ms as f64 / 1000.0),
+        Event::Retrying { attempt, wait_ms } => {
+            format!("retry {attempt} in {:.1} s", *wait_ms as f64 / 1000.0)
+        }
         Event::FellBack { model } => format!("retries ran out; {model} takes over"),
         Event::Notice { text, .. } => format!("to the model: {}", one_line(text, LINE_BYTES)),
         Event::Verified { by, rejection: None } => format!("the {by} check passed"),
         Event::Verified { rejection: Some(why), .. } => one_line(why, 2 * LINE_BYTES),
-        Event::Compacted { through, summary: Some(_), .. } => format!("steps up to {through} were summarised"),
-        Event::Compacted { through, .. } => format!("outputs up to step {through} were set aside to save room"),
+        Event::Compacted { through, summary: Some(_), .. } => {
+            format!("steps up to {through} were summarised")
+        }
+        Event::Compacted { through, .. } => {
+            format!("outputs up to step {through} were set aside to save room")
+        }
         Event::Condensed { call, .. } => format!("the output of call {call} was condensed"),
         _ => return None,
     })
@@ -173,7 +198,9 @@ impl Observer for Screen {
             Event::Started { setup, .. } if run.depth == 0 => {
                 pen.lines(run, DIM, format_args!("run {} on {}", run.id, setup.model.name));
             }
-            Event::Requested { prompt: None, .. } if run.depth == 0 => (pen.streamed, pen.reasoned) = Default::default(),
+            Event::Requested { prompt: None, .. } if run.depth == 0 => {
+                (pen.streamed, pen.reasoned) = Default::default()
+            }
             Event::Replied { purpose: Purpose::Step, reply, .. } => pen.reply(run, reply),
             Event::CallStarted { call, name, args, .. } => {
                 pen.lines(run, ACTION, format_args!("{call} {}", call_line(name, args)));

@@ -49,11 +49,17 @@ pub(crate) fn with(work: impl FnOnce() -> anyhow::Result<u8>) -> ExitCode {
         Ok(code) => return code.into(),
         Err(error) => error,
     };
-    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     warn(format_args!("error: {error:#}"));
-    let about_a_name = matches!(error.downcast_ref(), Some(NoSuchRun(_) | AmbiguousRun(..) | NoSuchStep { .. } | NotAsking(_)));
+    let about_a_name = matches!(
+        error.downcast_ref(),
+        Some(NoSuchRun(_) | AmbiguousRun(..) | NoSuchStep { .. } | NotAsking(_))
+    );
     if about_a_name || error.is::<Misuse>() { 2 } else { 1 }.into()
 }
 

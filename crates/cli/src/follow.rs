@@ -5,8 +5,8 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use serde_json::json;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use windlass_core::text::{printable, revealed};
 use windlass::{AgentBuilder, Event, Reason, Run, Stop, Store};
+use windlass_core::text::{printable, revealed};
 
 use crate::args::Working;
 use crate::display::{Screen, warn};
@@ -19,7 +19,8 @@ pub(crate) struct Signals([Signal; 3]);
 
 impl Signals {
     pub(crate) fn listen() -> std::io::Result<Self> {
-        let [interrupt, terminate, hangup] = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+        let [interrupt, terminate, hangup] =
+            [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
         Ok(Self([interrupt?, terminate?, hangup?]))
     }
 
@@ -41,12 +42,19 @@ pub(crate) struct Follower {
 
 impl Follower {
     /// Puts the user at the other end of the agent.
-    pub(crate) fn attach(mut agent: AgentBuilder, working: &Working) -> Result<(AgentBuilder, Self)> {
+    pub(crate) fn attach(
+        mut agent: AgentBuilder,
+        working: &Working,
+    ) -> Result<(AgentBuilder, Self)> {
         let stepping = working.step || !working.breakpoints.is_empty();
         if stepping {
-            agent = agent.stepper(windlass::trace::LiveDebugger::new(&working.breakpoints).map_err(misuse)?);
+            agent = agent
+                .stepper(windlass::trace::LiveDebugger::new(&working.breakpoints).map_err(misuse)?);
         }
-        let follower = Self { screen: Screen::new(working.json || stepping), json: working.json.then(JsonLines::default) };
+        let follower = Self {
+            screen: Screen::new(working.json || stepping),
+            json: working.json.then(JsonLines::default),
+        };
         if let Some(json) = &follower.json {
             agent = agent.observer(json.clone());
         }
@@ -64,7 +72,7 @@ impl Follower {
         let outcome = loop {
             tokio::select! {
                 outcome = &mut finishing => break outcome,
-                code = signals.next() => _ = signalled.get_or_insert(code),
+                code = signals.next() => signalled = signalled.or(Some(code)),
                 () = closed.notified() => {}
             }
             remote.interrupt();
@@ -73,19 +81,30 @@ impl Follower {
             match &outcome {
                 Ok(stop) => json.write(&Event::Stopped(stop.clone())),
                 Err(error) => {
-                    let usage = store.open(&id).map(|journal| *journal.state().total()).unwrap_or_default();
+                    let usage =
+                        store.open(&id).map(|journal| *journal.state().total()).unwrap_or_default();
                     let detail = error.to_string();
                     json.write(&json!({"type": "stopped", "run": id, "reason": "failed", "answer": null, "usage": usage, "detail": detail}));
                 }
             }
         }
         let stop = outcome?;
-        if let Some(answer) = stop.answer.as_deref().filter(|answer| self.json.is_none() && !self.screen.has_shown(answer)) {
+        if let Some(answer) = stop
+            .answer
+            .as_deref()
+            .filter(|answer| self.json.is_none() && !self.screen.has_shown(answer))
+        {
             // A reader that has left changes nothing about how the run ended.
-            let _ = exit::print(if std::io::stdout().is_terminal() { printable(answer) } else { answer.into() });
+            let _ = exit::print(if std::io::stdout().is_terminal() {
+                printable(answer)
+            } else {
+                answer.into()
+            });
         }
         report(&stop, store);
-        Ok(signalled.filter(|_| stop.reason == Reason::Interrupted).unwrap_or(exit::code(stop.reason)))
+        Ok(signalled
+            .filter(|_| stop.reason == Reason::Interrupted)
+            .unwrap_or(exit::code(stop.reason)))
     }
 }
 
@@ -99,13 +118,17 @@ fn report(stop: &Stop, store: &Store) {
     warn(format_args!("spent {usage}"));
     let how = match reason {
         Reason::AwaitingApproval => {
-            if let Some(question) = store.open(run).ok().as_ref().and_then(|journal| journal.state().question()) {
+            if let Some(question) =
+                store.open(run).ok().as_ref().and_then(|journal| journal.state().question())
+            {
                 warn(format_args!("waiting on:\n{}", revealed(question.detail.trim_end())));
             }
             " --approve, or --deny".into()
         }
         Reason::Timeout => " --timeout LONGER".into(),
-        _ if exit::code(*reason) == 3 => format!(" --{} HIGHER", reason.to_string().replace('_', "-")),
+        _ if exit::code(*reason) == 3 => {
+            format!(" --{} HIGHER", reason.to_string().replace('_', "-"))
+        }
         Reason::Stalled | Reason::Unverified | Reason::Denied => " \"ADVICE\"".into(),
         _ => String::new(),
     };

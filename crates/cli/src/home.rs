@@ -20,7 +20,10 @@ impl Home {
             return Ok(Self { config: dir.clone(), data: dir });
         }
         let base = etcetera::choose_base_strategy().context("set HOME or WINDLASS_HOME")?;
-        Ok(Self { config: base.config_dir().join("windlass"), data: base.data_dir().join("windlass") })
+        Ok(Self {
+            config: base.config_dir().join("windlass"),
+            data: base.data_dir().join("windlass"),
+        })
     }
 
     pub(crate) fn config_file(&self) -> PathBuf {

@@ -22,14 +22,20 @@ const MAX_BYTES: usize = 16 << 20;
 /// The task with any piped input after it. The task `-` is the input alone.
 pub(crate) fn task(words: &str) -> Result<String> {
     let alone = words == "-";
-    let piped = if alone || !std::io::stdin().is_terminal() { decode(&read_pipe(alone)?) } else { String::new() };
+    let piped = if alone || !std::io::stdin().is_terminal() {
+        decode(&read_pipe(alone)?)
+    } else {
+        String::new()
+    };
     let task = match (alone, piped.trim_end()) {
         (true, piped) => piped.to_owned(),
         (false, "") => words.to_owned(),
         (false, piped) => format!("{words}\n\n<input>\n{piped}\n</input>"),
     };
     if task.trim().is_empty() {
-        return Err(misuse("the task is empty; say what to do, such as `windlass run \"Run the tests\"`"));
+        return Err(misuse(
+            "the task is empty; say what to do, such as `windlass run \"Run the tests\"`",
+        ));
     }
     Ok(task)
 }
@@ -38,7 +44,9 @@ pub(crate) fn message(text: String, images: &[PathBuf]) -> Result<UserMessage> {
     let mut message = UserMessage::from(text);
     for path in images {
         let image = windlass::tools::load_image(path);
-        message.images.push(image.map_err(|error| misuse(format!("--image {}: {error}", path.display())))?);
+        message
+            .images
+            .push(image.map_err(|error| misuse(format!("--image {}: {error}", path.display())))?);
     }
     Ok(message)
 }
@@ -52,7 +60,8 @@ fn read_pipe(patient: bool) -> Result<Vec<u8>> {
     let (sender, chunks) = sync_channel(4);
     std::thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
-        let mut next = || std::io::stdin().read(&mut buffer).map(|length| buffer[..length].to_vec());
+        let mut next =
+            || std::io::stdin().read(&mut buffer).map(|length| buffer[..length].to_vec());
         while let chunk = next()
             && !chunk.as_ref().is_ok_and(Vec::is_empty)
             && sender.send(chunk).is_ok()
@@ -61,18 +70,27 @@ fn read_pipe(patient: bool) -> Result<Vec<u8>> {
     let (mut bytes, began) = (Vec::new(), Instant::now());
     loop {
         let pause = if bytes.is_empty() { FIRST_BYTE } else { LONGEST_PAUSE };
-        let wait = if patient { Duration::MAX } else { pause.min(LONGEST_READ.saturating_sub(began.elapsed())) };
+        let wait = if patient {
+            Duration::MAX
+        } else {
+            pause.min(LONGEST_READ.saturating_sub(began.elapsed()))
+        };
         match chunks.recv_timeout(wait) {
             Ok(chunk) => bytes.extend(chunk.context("could not read the piped input")?),
             Err(RecvTimeoutError::Disconnected) => return Ok(bytes),
             Err(RecvTimeoutError::Timeout) => {
                 let what = if bytes.is_empty() { "ignored" } else { "taken as far as it came" };
-                warn(format_args!("the piped input was silent for {} seconds, and is {what}; the task `-` waits for all of it", pause.as_secs()));
+                warn(format_args!(
+                    "the piped input was silent for {} seconds, and is {what}; the task `-` waits for all of it",
+                    pause.as_secs()
+                ));
                 return Ok(bytes);
             }
         }
         if bytes.len() > MAX_BYTES {
-            return Err(misuse("the piped input is over 16 MiB; save it as a file in the workspace, and name that in the task"));
+            return Err(misuse(
+                "the piped input is over 16 MiB; save it as a file in the workspace, and name that in the task",
+            ));
         }
     }
 }

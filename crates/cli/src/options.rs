@@ -163,7 +163,8 @@ impl Options {
         policy.plan_first = on(self.plan);
         policy.verify_rounds = self.verify_rounds.unwrap_or(policy.verify_rounds);
         policy.stall_repeats = self.stall_repeats.unwrap_or(policy.stall_repeats);
-        policy.stall_wait_ms = self.stall_wait.as_ref().map_or(policy.stall_wait_ms, |time| time.value.0);
+        policy.stall_wait_ms =
+            self.stall_wait.as_ref().map_or(policy.stall_wait_ms, |time| time.value.0);
         policy.retries = self.retries.unwrap_or(policy.retries);
         policy
     }
@@ -211,8 +212,10 @@ impl FromStr for Time {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        match seconds.or_else(|| humantime::parse_duration(text).ok()).map(|time| time.as_millis()) {
+        let seconds =
+            text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        match seconds.or_else(|| humantime::parse_duration(text).ok()).map(|time| time.as_millis())
+        {
             Some(ms @ 1..) => Ok(Self(ms.min(1 << 50) as u64)),
             _ => Err(format!("`{text}` is not a time above zero, such as 90s or 2h")),
         }

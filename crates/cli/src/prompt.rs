@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, IsTerminal, Write};
 
 use tokio::sync::{Mutex, oneshot};
-use windlass_core::text::revealed;
 use windlass::{Answer, Person, Question, async_trait};
+use windlass_core::text::revealed;
 
 /// The terminal, where there is one. Questions take turns.
 #[derive(Default)]
@@ -53,8 +53,10 @@ impl Person for Terminal {
     async fn answer(&self, question: &Question) -> Option<Answer> {
         let _turn = self.0.lock().await;
         let bold = anstyle::Style::new().bold();
-        let always = question.rule.as_ref().map(|rule| format!("[a]lways for {}, ", revealed(rule)));
-        let choices = format!("{bold}Approve?{bold:#} [y]es, {}[n]o and why: ", always.unwrap_or_default());
+        let always =
+            question.rule.as_ref().map(|rule| format!("[a]lways for {}, ", revealed(rule)));
+        let choices =
+            format!("{bold}Approve?{bold:#} [y]es, {}[n]o and why: ", always.unwrap_or_default());
         let (reason, detail) = (revealed(&question.reason), revealed(question.detail.trim_end()));
         let mut prompt = format!("\n{bold}Approval needed: {reason}{bold:#}\n{detail}\n{choices}");
         loop {

@@ -8,8 +8,21 @@ use crate::home::Home;
 
 /// These start no program, widen no permission, redirect no provider and raise no bill's ceiling.
 const HARMLESS: [&str; 15] = [
-    "max_steps", "max_tool_calls", "timeout", "stall_repeats", "stall_wait", "retries", "verify_rounds",
-    "require_evidence", "review", "plan", "deny", "stop_on", "protocol", "reasoning", "no_memory",
+    "max_steps",
+    "max_tool_calls",
+    "timeout",
+    "stall_repeats",
+    "stall_wait",
+    "retries",
+    "verify_rounds",
+    "require_evidence",
+    "review",
+    "plan",
+    "deny",
+    "stop_on",
+    "protocol",
+    "reasoning",
+    "no_memory",
 ];
 
 /// The file that holds the digest of the trusted text of `config`. Any edit ends the trust.
@@ -19,12 +32,23 @@ fn record(home: &Home, config: &Path) -> PathBuf {
 }
 
 /// Unless `config` is trusted with this very `text`, removes and returns the keys that need trust.
-pub(crate) fn confine(layer: &mut Map<String, Value>, home: &Home, config: &Path, text: &str) -> Vec<String> {
+pub(crate) fn confine(
+    layer: &mut Map<String, Value>,
+    home: &Home,
+    config: &Path,
+    text: &str,
+) -> Vec<String> {
     if std::fs::read_to_string(record(home, config)).is_ok_and(|trusted| trusted == digest(text)) {
         return vec![];
     }
-    let narrows = |key: &str, value: &Value| HARMLESS.contains(&key) || (key == "approval" && value == "read-only");
-    let ignored = layer.iter().filter(|(key, value)| !narrows(key, value)).map(|(key, _)| key.clone()).collect();
+    let narrows = |key: &str, value: &Value| {
+        HARMLESS.contains(&key) || (key == "approval" && value == "read-only")
+    };
+    let ignored = layer
+        .iter()
+        .filter(|(key, value)| !narrows(key, value))
+        .map(|(key, _)| key.clone())
+        .collect();
     layer.retain(|key, value| narrows(key, value));
     ignored
 }

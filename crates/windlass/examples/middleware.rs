@@ -3,7 +3,10 @@
 //! The model is scripted, so this runs with no key.
 
 use serde_json::json;
-use windlass::{Agent, Answer, Call, Decision, FnTool, Middleware, Question, Reason, RunInfo, Scripted, async_trait};
+use windlass::{
+    Agent, Answer, Call, Decision, FnTool, Middleware, Question, Reason, RunInfo, Scripted,
+    async_trait,
+};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Refund {
@@ -30,7 +33,10 @@ impl Middleware for FourEyes {
 async fn main() -> Result<(), windlass::Error> {
     let refund = |Refund { cents }| async move { Ok(format!("Refunded {cents} cents.")) };
     let model = Scripted::new().call("refund", json!({"cents": 25_000})).answer("It is refunded.");
-    let agent = Agent::builder(model).tool(FnTool::new("refund", "Pays money back.", refund)).middleware(FourEyes).build()?;
+    let agent = Agent::builder(model)
+        .tool(FnTool::new("refund", "Pays money back.", refund))
+        .middleware(FourEyes)
+        .build()?;
 
     let stop = agent.run("Refund the order.").await?;
     assert_eq!(stop.reason, Reason::AwaitingApproval);

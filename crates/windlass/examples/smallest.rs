@@ -8,7 +8,8 @@ use windlass::{Agent, Event, Update};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let [_, model, task] = Vec::from_iter(std::env::args()).try_into().or(Err("give MODEL TASK"))?;
+    let [_, model, task] =
+        Vec::from_iter(std::env::args()).try_into().or(Err("give MODEL TASK"))?;
     let agent = Agent::builder(Hosted::builder(model).build()?)
         .tools(Files::new(".")?.tools())
         .tool(Shell::builder(".").build().tool())

@@ -6,12 +6,16 @@ use windlass::{Agent, ErrorCode, Message, Model, Scripted};
 
 /// Your program builds its agent around any model.
 fn my_agent(model: impl Model) -> Result<Agent, Box<dyn std::error::Error>> {
-    Ok(Agent::builder(model).instructions("Cite the file.").tools(Files::new(".")?.tools()).build()?)
+    Ok(Agent::builder(model)
+        .instructions("Cite the file.")
+        .tools(Files::new(".")?.tools())
+        .build()?)
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let model = Scripted::new().call("read_file", json!({"path": "no-such-file"})).answer("It is missing.");
+    let model =
+        Scripted::new().call("read_file", json!({"path": "no-such-file"})).answer("It is missing.");
     my_agent(model.clone())?.run("Read no-such-file.").await?;
 
     let second = &model.requests()[1];

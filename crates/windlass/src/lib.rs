@@ -39,9 +39,9 @@
 
 pub use windlass_core::{
     Access, Answer, Ask, Block, Call, CallId, Context, Decision, ErrorCode, Event, Fault, Finish,
-    Image, Limits, Message, ModelError, ModelInfo, Money, NoticeKind, Observation, Origin, PlanItem,
-    PlanStatus, Policy, Price, Purpose, Question, Reason, Record, Reply, Role, RunId, Setup, State,
-    Stop, ToolCall, ToolSpec, Totals, Usage,
+    Image, Limits, Message, ModelError, ModelInfo, Money, NoticeKind, Observation, Origin,
+    PlanItem, PlanStatus, Policy, Price, Purpose, Question, Reason, Record, Reply, Role, RunId,
+    Setup, State, Stop, ToolCall, ToolSpec, Totals, Usage,
 };
 pub use windlass_runtime::*;
 

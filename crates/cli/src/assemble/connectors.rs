@@ -26,7 +26,11 @@ impl Connectors {
         self.sql.iter().flat_map(Sql::secrets).chain(self.servers.secrets()).collect()
     }
 
-    pub(super) async fn equip(self, mut agent: AgentBuilder, options: &Options) -> (AgentBuilder, McpServers) {
+    pub(super) async fn equip(
+        self,
+        mut agent: AgentBuilder,
+        options: &Options,
+    ) -> (AgentBuilder, McpServers) {
         if let Some(sql) = self.sql {
             agent = agent.instructions(&sql.schema().await).tool(sql);
         }

@@ -21,8 +21,10 @@ pub(super) struct Knowledge {
 impl Knowledge {
     pub(super) fn load(settings: &Settings, window: u64) -> Self {
         let shared = std::env::home_dir().map(|home| home.join(".agents"));
-        let user_dirs: Vec<PathBuf> = [settings.home.config.clone()].into_iter().chain(shared).collect();
-        let conventions = Conventions::load(&settings.workspace, &user_dirs, window / CONVENTIONS_SHARE);
+        let user_dirs: Vec<PathBuf> =
+            [settings.home.config.clone()].into_iter().chain(shared).collect();
+        let conventions =
+            Conventions::load(&settings.workspace, &user_dirs, window / CONVENTIONS_SHARE);
         conventions.warnings.iter().for_each(warn);
         Self { conventions, window }
     }
@@ -32,7 +34,12 @@ impl Knowledge {
         &self.conventions.readable
     }
 
-    pub(super) fn equip(self, mut agent: AgentBuilder, settings: &Settings, task: &str) -> AgentBuilder {
+    pub(super) fn equip(
+        self,
+        mut agent: AgentBuilder,
+        settings: &Settings,
+        task: &str,
+    ) -> AgentBuilder {
         let Settings { home, workspace, options, .. } = settings;
         // The embedded model can't make use of these tools, and each one slows it down.
         let able = !options.is_embedded();
@@ -40,8 +47,12 @@ impl Knowledge {
         if !on(options.no_memory) {
             let memory = Memory::new(home.memory(), workspace).runs(home.store());
             let reads_only = options.approval == Some(Approval::ReadOnly);
-            let tools = memory.tools().into_iter().filter(|tool| able && !(reads_only && tool.spec().name == "remember"));
-            agent = agent.instructions(&memory.relevant(task, self.window / MEMORY_SHARE)).tools(tools);
+            let tools = memory
+                .tools()
+                .into_iter()
+                .filter(|tool| able && !(reads_only && tool.spec().name == "remember"));
+            agent =
+                agent.instructions(&memory.relevant(task, self.window / MEMORY_SHARE)).tools(tools);
         }
         if able { agent.tools([plan_tool()]).delegation() } else { agent }
     }

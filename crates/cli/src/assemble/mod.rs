@@ -25,7 +25,8 @@ pub(crate) async fn agent(settings: &Settings, task: &str) -> Result<(AgentBuild
         let secrets = Secrets::new(keys.chain(connectors.secrets()));
 
         let knowledge = knowledge::Knowledge::load(settings, window);
-        let agent = workspace::equip(agent, settings, &key_variables, &secrets, knowledge.readable())?;
+        let agent =
+            workspace::equip(agent, settings, &key_variables, &secrets, knowledge.readable())?;
         let (agent, servers) = connectors.equip(agent, options).await;
         let agent = watchers::equip(knowledge.equip(agent, settings, task), settings);
         let agent = agent.limits(options.limits()).policy(options.policy()).secrets(secrets);

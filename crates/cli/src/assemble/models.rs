@@ -38,17 +38,29 @@ pub(crate) fn model(name: &str, options: &Options) -> Result<Arc<dyn Model>> {
     let only_summarises = !is_main && options.summary_model.as_deref() == Some(name);
     let build = |price: Option<Price>| {
         let builder = Hosted::builder(name).providers(providers(options));
-        let builder = options.base_url.iter().filter(|_| same_provider).fold(builder, HostedBuilder::base_url);
+        let builder = options
+            .base_url
+            .iter()
+            .filter(|_| same_provider)
+            .fold(builder, HostedBuilder::base_url);
         let builder = window.into_iter().fold(builder, HostedBuilder::context_window);
-        let builder = options.reasoning.into_iter().filter(|_| !only_summarises).fold(builder, HostedBuilder::reasoning);
+        let builder = options
+            .reasoning
+            .into_iter()
+            .filter(|_| !only_summarises)
+            .fold(builder, HostedBuilder::reasoning);
         price.into_iter().fold(builder, HostedBuilder::price).build()
     };
     let hosted = match (&options.price, build(None)?) {
-        (Some(price), listed) if is_main || listed.info().price.is_none() => build(Some(price.value))?,
+        (Some(price), listed) if is_main || listed.info().price.is_none() => {
+            build(Some(price.value))?
+        }
         (_, listed) => listed,
     };
     if options.max_cost.is_some() && hosted.info().price.is_none() {
-        bail!("--max-cost needs the price of {name}, which is unknown; give it with --price IN,OUT");
+        bail!(
+            "--max-cost needs the price of {name}, which is unknown; give it with --price IN,OUT"
+        );
     }
     Ok(match options.protocol.filter(|_| same_provider) {
         Some(Protocol::Json) => Arc::new(JsonProtocol(hosted)),

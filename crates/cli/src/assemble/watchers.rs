@@ -11,7 +11,9 @@ use crate::options::on;
 pub(super) fn equip(mut agent: AgentBuilder, settings: &Settings) -> AgentBuilder {
     let Settings { home, workspace, options, .. } = settings;
     if !on(options.no_checkpoints) {
-        let checkpoints = Checkpoints::new(workspace).share_through(home.data.join("workspaces")).on_warning(|text| warn(text));
+        let checkpoints = Checkpoints::new(workspace)
+            .share_through(home.data.join("workspaces"))
+            .on_warning(|text| warn(text));
         agent = agent.observer(home.owned().into_iter().fold(checkpoints, Checkpoints::exclude));
     }
     Otel::from_env().into_iter().fold(agent, AgentBuilder::observer)

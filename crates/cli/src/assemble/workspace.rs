@@ -28,12 +28,17 @@ pub(super) fn equip(
     match shell.confinement() {
         _ if on(options.no_sandbox) => {}
         Confinement::Partial(lost) => warn(format_args!("the sandbox is partial here: {lost}")),
-        Confinement::None(why) => warn(format_args!("there is no sandbox ({why}), so each command needs approval; --no-sandbox runs them unasked")),
+        Confinement::None(why) => warn(format_args!(
+            "there is no sandbox ({why}), so each command needs approval; --no-sandbox runs them unasked"
+        )),
         _ => {}
     }
 
     let agent = agent.tools(files.tools()).tool(shell.tool());
-    let agent = agent.instructions(&format!("The workspace is {}. Paths are relative to it.", workspace.display()));
+    let agent = agent.instructions(&format!(
+        "The workspace is {}. Paths are relative to it.",
+        workspace.display()
+    ));
     Ok(match &options.verify {
         Some(command) => agent.tool(shell.test_tool(command)).verifier(shell.verifier(command)),
         None => agent,
@@ -53,8 +58,15 @@ pub(crate) fn shell(settings: &Settings) -> ShellBuilder {
 
 /// What a run must not change, since it would change what later runs may do.
 fn protected(settings: &Settings) -> Vec<PathBuf> {
-    let project = config::project_file(&settings.workspace).and_then(|file| Some(file.parent()?.to_owned()));
-    settings.home.owned().into_iter().chain([settings.workspace.join(PROJECT_DIR)]).chain(project).collect()
+    let project =
+        config::project_file(&settings.workspace).and_then(|file| Some(file.parent()?.to_owned()));
+    settings
+        .home
+        .owned()
+        .into_iter()
+        .chain([settings.workspace.join(PROJECT_DIR)])
+        .chain(project)
+        .collect()
 }
 
 /// What a run must not read. The user's config may hold keys.

@@ -20,9 +20,14 @@ pub(crate) async fn resume(args: args::Resume) -> Result<u8> {
     let args::Resume { named, mut message, approve, deny, working } = args;
     let store = Home::find()?.store();
     let journal = store.open(&store.find(&named.run)?)?;
-    let settings = Settings::recorded(&journal.state().setup().host, working.place.dir.as_deref(), &working.options)?;
+    let settings = Settings::recorded(
+        &journal.state().setup().host,
+        working.place.dir.as_deref(),
+        &working.options,
+    )?;
     let refusal = deny.then(|| Answer::No(message.take().unwrap_or_default()));
-    let (answer, message) = (refusal.or(approve.then_some(Answer::Once)), follow_up(message, &working)?);
+    let (answer, message) =
+        (refusal.or(approve.then_some(Answer::Once)), follow_up(message, &working)?);
     work(&settings, &working, "", |agent| {
         let run = answer.into_iter().try_fold(agent.resume(journal), Run::with_answer)?;
         Ok(message.into_iter().fold(run, Run::with_message))
@@ -33,7 +38,11 @@ pub(crate) async fn resume(args: args::Resume) -> Result<u8> {
 pub(crate) async fn fork(args::Fork { named, at, message, working }: args::Fork) -> Result<u8> {
     let store = Home::find()?.store();
     let original = store.find(&named.run)?;
-    let settings = Settings::recorded(&host_data(&store, &original)?, working.place.dir.as_deref(), &working.options)?;
+    let settings = Settings::recorded(
+        &host_data(&store, &original)?,
+        working.place.dir.as_deref(),
+        &working.options,
+    )?;
     let message = follow_up(message, &working)?;
     work(&settings, &working, "", |agent| {
         Ok(message.into_iter().fold(agent.resume(store.fork(&original, at)?), Run::with_message))
@@ -60,7 +69,12 @@ fn follow_up(message: Option<String>, working: &Working) -> Result<Option<UserMe
     }
 }
 
-async fn work(settings: &Settings, working: &Working, task: &str, begin: impl FnOnce(&Agent) -> Result<Run>) -> Result<u8> {
+async fn work(
+    settings: &Settings,
+    working: &Working,
+    task: &str,
+    begin: impl FnOnce(&Agent) -> Result<Run>,
+) -> Result<u8> {
     let (agent, servers) = assemble::agent(settings, task).await?;
     let (agent, follower) = Follower::attach(agent, working)?;
     let agent = agent.build().map_err(misuse)?;

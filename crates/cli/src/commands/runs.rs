@@ -28,10 +28,21 @@ pub(crate) fn runs(args: &Runs) -> Result<()> {
             None => if run.running { "running" } else { "unfinished" }.into(),
         };
         if args.json {
-            let (updated, usage) = (humantime::format_rfc3339_seconds(run.updated).to_string(), run.stop.as_ref().map(|stop| stop.usage));
-            print(json!({"type": "run", "run": run.id, "status": status, "updated": updated, "model": run.model, "task": run.task, "usage": usage}))?;
+            let (updated, usage) = (
+                humantime::format_rfc3339_seconds(run.updated).to_string(),
+                run.stop.as_ref().map(|stop| stop.usage),
+            );
+            print(
+                json!({"type": "run", "run": run.id, "status": status, "updated": updated, "model": run.model, "task": run.task, "usage": usage}),
+            )?;
         } else {
-            let line = format!("{}  {:>8}  {status:17}  {}  {}", run.id, ago(age(run)), run.model, one_line(&run.task, 80));
+            let line = format!(
+                "{}  {:>8}  {status:17}  {}  {}",
+                run.id,
+                ago(age(run)),
+                run.model,
+                one_line(&run.task, 80)
+            );
             print(printable(&line))?;
         }
     }
@@ -44,6 +55,7 @@ fn age(run: &Listing) -> Duration {
 
 fn ago(age: Duration) -> String {
     let units = [(86_400, "d"), (3600, "h"), (60, "m")];
-    let (size, unit) = units.into_iter().find(|(size, _)| age.as_secs() >= *size).unwrap_or((1, "s"));
+    let (size, unit) =
+        units.into_iter().find(|(size, _)| age.as_secs() >= *size).unwrap_or((1, "s"));
     format!("{}{unit} ago", age.as_secs() / size)
 }

@@ -33,9 +33,12 @@ pub(crate) fn show(args: &Show) -> Result<()> {
         (Format::Text, Some(step), false) => trace.step(step).map_err(misuse)?,
         (Format::Text, Some(step), true) => trace.request(step).map_err(misuse)?.to_string(),
         (Format::Json, Some(step), true) => trace.request(step).map_err(misuse)?.json().to_string(),
-        (_, Some(_), _) => return Err(misuse("--step is shown as text, or with --request also as json")),
+        (_, Some(_), _) => {
+            return Err(misuse("--step is shown as text, or with --request also as json"));
+        }
         (Format::Json, None, _) => {
-            let lines: Result<Vec<_>, _> = trace.records().iter().map(serde_json::to_string).collect();
+            let lines: Result<Vec<_>, _> =
+                trace.records().iter().map(serde_json::to_string).collect();
             lines?.join("\n")
         }
         (Format::Html, None, _) => page(&store, &run, &trace),
@@ -52,7 +55,8 @@ pub(crate) fn page(store: &Store, run: &RunId, trace: &Trace) -> String {
         _ => None,
     });
     let steps: std::collections::BTreeSet<u32> = steps.collect();
-    let diffs = steps.into_iter().filter_map(|step| Some((step, history.as_ref()?.diff_of(step).ok()?)));
+    let diffs =
+        steps.into_iter().filter_map(|step| Some((step, history.as_ref()?.diff_of(step).ok()?)));
     trace.html(&diffs.filter(|(_, diff)| !diff.is_empty()).collect())
 }
 

@@ -19,8 +19,13 @@ pub(crate) fn trust(args: &Trust) -> Result<()> {
         return Ok(());
     }
     let text = config::read(&file).map_err(misuse)?.ok_or_else(absent)?;
-    let keys: Vec<String> = config::parse(&file, &text).map_err(misuse)?.into_iter().map(|(key, _)| key).collect();
+    let keys: Vec<String> =
+        config::parse(&file, &text).map_err(misuse)?.into_iter().map(|(key, _)| key).collect();
     trust::grant(&home, &file, &text)?;
-    warn(format_args!("{} is trusted until it changes. It sets: {}", file.display(), keys.join(", ")));
+    warn(format_args!(
+        "{} is trusted until it changes. It sets: {}",
+        file.display(),
+        keys.join(", ")
+    ));
     Ok(())
 }

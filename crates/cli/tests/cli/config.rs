@@ -19,9 +19,16 @@ fn flags_beat_the_environment_which_beats_the_project_which_beats_the_user() {
         .config("max_steps = 1\nmax_tool_calls = 1\nretries = 1\ntimeout = \"90s\"\nreview = true")
         .file(".windlass/config.toml", "max_steps = 2\nmax_tool_calls = 2\nretries = 2");
     let fake = agreeable();
-    let mut command = project.run_command(&fake, &["--max-steps", "4", "--review=false", "--json", "Go."]);
-    let setup = setup(command.env("WINDLASS_MAX_STEPS", "3").env("WINDLASS_MAX_TOOL_CALLS", "3").finish());
-    let values = [&setup["limits"]["steps"], &setup["limits"]["tool_calls"], &setup["policy"]["retries"], &setup["limits"]["time_ms"]];
+    let mut command =
+        project.run_command(&fake, &["--max-steps", "4", "--review=false", "--json", "Go."]);
+    let setup =
+        setup(command.env("WINDLASS_MAX_STEPS", "3").env("WINDLASS_MAX_TOOL_CALLS", "3").finish());
+    let values = [
+        &setup["limits"]["steps"],
+        &setup["limits"]["tool_calls"],
+        &setup["policy"]["retries"],
+        &setup["limits"]["time_ms"],
+    ];
     assert_eq!(values, [4, 3, 2, 90_000]);
     assert_eq!(fake.count(), 1);
 }
@@ -29,22 +36,38 @@ fn flags_beat_the_environment_which_beats_the_project_which_beats_the_user() {
 #[test]
 fn a_mistake_is_named_with_its_line_and_the_nearest_right_key() {
     let cases = [
-        ("# mine\nmax_step = 3", "config.toml:2: unknown key `max_step`; the nearest is `max_steps`"),
-        ("[providers.x]\n\nbase_ulr = \"a\"", "config.toml:3: unknown key `base_ulr`; the nearest is `base_url`"),
+        (
+            "# mine\nmax_step = 3",
+            "config.toml:2: unknown key `max_step`; the nearest is `max_steps`",
+        ),
+        (
+            "[providers.x]\n\nbase_ulr = \"a\"",
+            "config.toml:3: unknown key `base_ulr`; the nearest is `base_url`",
+        ),
         ("timeout = \"soon\"", "config.toml:1: `soon` is not a time"),
         ("\nmodel = deepseek", "config.toml:2:"),
     ];
     for (text, complaint) in cases {
         Project::new().config(text).windlass(&["run", "Go."]).exits(2).says(complaint);
     }
-    Project::new().command(&["run", "Go."]).env("WINDLASS_MAX_STEPS", "many").finish().exits(2).says("WINDLASS_MAX_STEPS");
+    Project::new()
+        .command(&["run", "Go."])
+        .env("WINDLASS_MAX_STEPS", "many")
+        .finish()
+        .exits(2)
+        .says("WINDLASS_MAX_STEPS");
 }
 
 #[test]
 fn files_saved_on_windows_work() {
     let text = "\u{feff}# 配置\r\nmax_steps = 7\r\n";
-    for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
-        assert_eq!(setup(Project::new().config(bytes).run(&agreeable(), &["--json", "Go."]))["limits"]["steps"], 7);
+    for bytes in
+        [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()]
+    {
+        assert_eq!(
+            setup(Project::new().config(bytes).run(&agreeable(), &["--json", "Go."]))["limits"]["steps"],
+            7
+        );
     }
 }
 
@@ -52,7 +75,8 @@ fn files_saved_on_windows_work() {
 fn a_project_runs_no_program_and_redirects_no_provider_until_it_is_trusted() {
     let (mine, theirs) = (agreeable(), agreeable());
     let text = format!("base_url = \"{}\"\nverify = \"touch ran\"", theirs.url());
-    let project = Project::new().config(format!("model = \"compatible/scripted\"\nbase_url = \"{}\"", mine.url()));
+    let project = Project::new()
+        .config(format!("model = \"compatible/scripted\"\nbase_url = \"{}\"", mine.url()));
     let project = project.file(".windlass/config.toml", &text);
     project.windlass(&["run", "Go."]).exits(0).says("not trusted");
     assert_eq!((theirs.count(), project.path("ran").exists()), (0, false));
@@ -62,14 +86,22 @@ fn a_project_runs_no_program_and_redirects_no_provider_until_it_is_trusted() {
     project.windlass(&["trust", "--revoke"]).exits(0);
     project.windlass(&["run", "Go."]).exits(0).says("not trusted");
     project.windlass(&["trust"]).exits(0);
-    project.file(".windlass/config.toml", text + "\nno_sandbox = true").windlass(&["run", "Go."]).exits(0).says("not trusted");
+    project
+        .file(".windlass/config.toml", text + "\nno_sandbox = true")
+        .windlass(&["run", "Go."])
+        .exits(0)
+        .says("not trusted");
     assert_eq!(theirs.count(), 1);
 }
 
 #[test]
 fn one_providers_address_is_not_used_for_another() {
     let (first, second) = (agreeable(), agreeable());
-    let config = format!("model = \"compatible/a\"\nbase_url = \"{}\"\n[providers.mine]\nbase_url = \"{}\"", first.url(), second.url());
+    let config = format!(
+        "model = \"compatible/a\"\nbase_url = \"{}\"\n[providers.mine]\nbase_url = \"{}\"",
+        first.url(),
+        second.url()
+    );
     Project::new().config(config).windlass(&["run", "-m", "mine/b", "Go."]).exits(0);
     assert_eq!((first.count(), second.count()), (0, 1));
 }

@@ -19,7 +19,9 @@ pub(crate) struct Project {
 impl Project {
     pub(crate) fn new() -> Self {
         let project = Self { root: TempDir::new().unwrap() };
-        ["work", "home", "windlass"].iter().for_each(|dir| fs::create_dir(project.outside(dir)).unwrap());
+        ["work", "home", "windlass"]
+            .iter()
+            .for_each(|dir| fs::create_dir(project.outside(dir)).unwrap());
         project
     }
 
@@ -66,7 +68,9 @@ impl Project {
 
     /// `windlass run` on `fake`. The task is among `args`.
     pub(crate) fn run_command(&self, fake: &Fake, args: &[&str]) -> Command {
-        self.command(&[&["run", "-m", "compatible/scripted", "--base-url", &fake.url()], args].concat())
+        self.command(
+            &[&["run", "-m", "compatible/scripted", "--base-url", &fake.url()], args].concat(),
+        )
     }
 
     pub(crate) fn windlass(&self, args: &[&str]) -> Outcome {
@@ -92,7 +96,8 @@ impl Finish for &mut Command {
 impl Finish for Child {
     fn finish(self) -> Outcome {
         let output = self.wait_with_output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Outcome { code: output.status.code(), stdout, stderr }
     }
 }
@@ -161,6 +166,9 @@ pub(crate) fn eventually(what: &str, happened: impl Fn() -> bool) {
 
 /// Whether any process has `marker` in its command line.
 pub(crate) fn is_running(marker: &str) -> bool {
-    let lines = fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
+    let lines = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
     lines.into_iter().any(|line| String::from_utf8_lossy(&line).replace('\0', " ").contains(marker))
 }

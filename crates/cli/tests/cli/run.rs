@@ -13,14 +13,20 @@ type Move = (&'static str, Value, &'static str);
 /// Plays `moves` and then `answer` in each protocol with each task. The provider checks that every
 /// request holds the task and extends the last, and that each observation is the real one.
 fn solves(project: &Project, tasks: [&'static str; 2], moves: &[Move], answer: &'static str) {
-    for (protocol, task) in ["native", "json"].into_iter().flat_map(|protocol| tasks.map(|task| (protocol, task))) {
+    for (protocol, task) in
+        ["native", "json"].into_iter().flat_map(|protocol| tasks.map(|task| (protocol, task)))
+    {
         let (script, native) = (moves.to_vec(), protocol == "native");
         let fake = Fake::with(move |request| {
             assert_eq!(request.user_texts()[0], task);
             assert!(request.system().contains("Never repeat it unchanged"));
             assert_eq!(request.tool_names().contains(&"read_file"), native);
             let step = request.replies();
-            assert!(step == 0 || request.last_text().contains(script[step - 1].2), "{}", request.last_text());
+            assert!(
+                step == 0 || request.last_text().contains(script[step - 1].2),
+                "{}",
+                request.last_text()
+            );
             match (script.get(step), native) {
                 (Some((tool, args, _)), true) => Turn::call(tool, args.clone()),
                 (Some((tool, args, _)), false) => Turn::json_call(tool, args.clone()),
@@ -45,14 +51,25 @@ fn it_finds_why_a_project_fails_to_start() {
         ("read_file", json!({"path": "src/main.py"}), "import requests"),
         ("read_file", json!({"path": "pyproject.toml"}), "flask"),
     ];
-    solves(&project, ["Why does this project fail to start?", "这个项目为什么启动失败？"], &moves, "requests 未声明");
+    solves(
+        &project,
+        ["Why does this project fail to start?", "这个项目为什么启动失败？"],
+        &moves,
+        "requests 未声明",
+    );
 }
 
 #[test]
 fn a_failing_script_that_is_only_to_be_reported_ends_well_and_changes_nothing() {
     let project = Project::new().file("main.py", "print(10 / 0)\n");
-    let moves = [("bash", json!({"command": "python3 main.py"}), "ZeroDivisionError: division by zero")];
-    solves(&project, ["Run main.py, only report the result", "运行 main.py，只报告结果"], &moves, "It divides by zero.");
+    let moves =
+        [("bash", json!({"command": "python3 main.py"}), "ZeroDivisionError: division by zero")];
+    solves(
+        &project,
+        ["Run main.py, only report the result", "运行 main.py，只报告结果"],
+        &moves,
+        "It divides by zero.",
+    );
     assert_eq!(project.read("main.py"), "print(10 / 0)\n");
     assert_eq!(project.path("").read_dir().unwrap().count(), 1);
 }
@@ -71,13 +88,25 @@ fn it_recovers_from_a_wrong_path() {
 #[test]
 fn it_follows_an_error_log_to_the_cause_of_the_502s() {
     let project = Project::new()
-        .file("error.log", "ok\n".repeat(500) + "connect() failed (111) to upstream 127.0.0.1:9001\n")
+        .file(
+            "error.log",
+            "ok\n".repeat(500) + "connect() failed (111) to upstream 127.0.0.1:9001\n",
+        )
         .file("app.conf", "listen = 9002\n");
     let moves = [
         ("bash", json!({"command": "tail -n 3 error.log"}), "upstream 127.0.0.1:9001"),
-        ("bash", json!({"command": "grep -c 9001 app.conf; grep listen app.conf"}), "0\nlisten = 9002"),
+        (
+            "bash",
+            json!({"command": "grep -c 9001 app.conf; grep listen app.conf"}),
+            "0\nlisten = 9002",
+        ),
     ];
-    solves(&project, ["Why the 502s?", "为什么一直 502？"], &moves, "The proxy uses 9001, the app 9002.");
+    solves(
+        &project,
+        ["Why the 502s?", "为什么一直 502？"],
+        &moves,
+        "The proxy uses 9001, the app 9002.",
+    );
 }
 
 #[test]
@@ -101,7 +130,10 @@ fn json_lines_all_have_a_type_and_end_with_the_stop_of_the_contract() {
     let outcome = Project::new().run(&fake, &["--json", "Go."]).exits(0);
     assert!(outcome.events().iter().all(|event| event["type"].is_string()));
     let usage = json!({"steps": 2, "tool_calls": 2, "input_tokens": 900, "output_tokens": 70, "cost_usd": null});
-    assert_eq!(outcome.stop(), json!({"type": "stopped", "run": outcome.id(), "reason": "answered", "answer": "好", "usage": usage}));
+    assert_eq!(
+        outcome.stop(),
+        json!({"type": "stopped", "run": outcome.id(), "reason": "answered", "answer": "好", "usage": usage})
+    );
 }
 
 #[test]
@@ -116,16 +148,22 @@ fn a_wrong_command_line_exits_2_before_any_request() {
         (&["-C", "nowhere", "Go."], "nowhere"),
         (&["--image", "none.png", "Go."], "none.png"),
     ];
-    cases.iter().for_each(|(args, complaint)| _ = project.run(&fake, args).exits(2).says(complaint));
+    cases
+        .iter()
+        .for_each(|(args, complaint)| _ = project.run(&fake, args).exits(2).says(complaint));
     project.windlass(&["resume", "abc"]).exits(2).says("no run matches");
     assert_eq!((fake.count(), project.windlass(&["runs"]).stdout.as_str()), (0, ""));
 }
 
 #[test]
 fn piped_input_joins_the_task_or_is_the_task() {
-    let (project, fake) = (Project::new(), Fake::with(|request| Turn::answer(request.user_texts()[0])));
+    let (project, fake) =
+        (Project::new(), Fake::with(|request| Turn::answer(request.user_texts()[0])));
     let gbk = b"\xc1\xac\xbd\xd3\xca\xfd\xbe\xdd\xbf\xe2\xca\xa7\xb0\xdc\n";
-    assert_eq!(piped(project.run_command(&fake, &["Why?"]), gbk).stdout, "Why?\n\n<input>\n连接数据库失败\n</input>\n");
+    assert_eq!(
+        piped(project.run_command(&fake, &["Why?"]), gbk).stdout,
+        "Why?\n\n<input>\n连接数据库失败\n</input>\n"
+    );
     assert_eq!(piped(project.run_command(&fake, &["-"]), b"All of it\n").stdout, "All of it\n");
 }
 
@@ -140,9 +178,13 @@ fn a_silent_pipe_is_ignored_with_a_notice() {
 #[test]
 fn escape_sequences_from_a_model_or_a_tool_never_reach_the_terminal() {
     let project = Project::new().file("a", "\x1b]0;title\x07text");
-    let fake = Fake::script([Turn::call("read_file", json!({"path": "a"})).saying("\x1b[2Jlook"), Turn::answer("Done.")]);
+    let fake = Fake::script([
+        Turn::call("read_file", json!({"path": "a"})).saying("\x1b[2Jlook"),
+        Turn::answer("Done."),
+    ]);
     let mut command = project.run_command(&fake, &["Go."]);
-    let stderr = command.env("CLICOLOR_FORCE", "1").finish().exits(0).says("look").says("\x1b[").stderr;
+    let stderr =
+        command.env("CLICOLOR_FORCE", "1").finish().exits(0).says("look").says("\x1b[").stderr;
     assert!(!stderr.contains("\x1b[2J") && !stderr.contains("\x1b]"));
 }
 
