@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum, value_parser};
 use serde::{Deserialize, Serialize};
 use windlass::models::{ModelConfig, ProviderConfig, Reasoning};
-use windlass::tools::McpConfig;
+use windlass::tools::{Hook, McpConfig};
 use windlass::{Limits, Money, Policy, Price};
 
 const MODEL: &str = "Model";
@@ -140,6 +140,9 @@ pub(crate) struct Options {
     #[arg(skip)]
     #[serde(skip_serializing, rename = "mcpServers")]
     pub(crate) mcp_servers: McpConfig,
+    #[arg(skip)]
+    #[serde(skip_serializing)]
+    pub(crate) hooks: Vec<Hook>,
 }
 
 impl Options {

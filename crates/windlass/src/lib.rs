@@ -58,7 +58,7 @@ pub mod tools {
     #[cfg(any(feature = "sql", feature = "http", feature = "mcp"))]
     pub use windlass_connectors::*;
     #[cfg(feature = "tools")]
-    pub use {windlass_shell::*, windlass_tools::*};
+    pub use {windlass_approvals::*, windlass_shell::*, windlass_tools::*};
 }
 
 #[cfg(feature = "tools")]

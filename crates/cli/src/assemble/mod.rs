@@ -3,6 +3,7 @@
 mod connectors;
 mod knowledge;
 mod models;
+mod permissions;
 mod watchers;
 mod workspace;
 

@@ -25,7 +25,8 @@ pub(super) fn equip(
     let files = hidden(settings).iter().fold(files, Files::hide);
 
     let shell = shell(settings).remove_env(key_variables).secrets(secrets.clone()).build();
-    match shell.confinement() {
+    let confinement = shell.confinement();
+    match &confinement {
         _ if on(options.no_sandbox) => {}
         Confinement::Partial(lost) => warn(format_args!("the sandbox is partial here: {lost}")),
         Confinement::None(why) => warn(format_args!(
@@ -35,6 +36,7 @@ pub(super) fn equip(
     }
 
     let agent = agent.tools(files.tools()).tool(shell.tool());
+    let agent = super::permissions::equip(agent, settings, &confinement, files)?;
     let agent = agent.instructions(&format!(
         "The workspace is {}. Paths are relative to it.",
         workspace.display()
