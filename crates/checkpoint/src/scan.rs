@@ -16,6 +16,9 @@ use crate::blobs::Packs;
 use crate::ignores::Ignores;
 use crate::tree::{Entry, Gap, Name, Node, Tree};
 
+/// The half of a file's stamp that `chmod` leaves as it is.
+const LOOK: u64 = u64::MAX << 32;
+
 /// How much a snapshot takes on. What lies deepest in the workspace is left out first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -195,7 +198,8 @@ impl Scan<'_> {
         let Visit { path, name, meta, .. } = visit;
         let (bounds, mode) = (self.scope.bounds, meta.mode() & 0o7777);
         let look = mix([meta.ino(), meta.len(), meta.mtime() as u64, meta.mtime_nsec() as u64]);
-        let stamp = mix([look, mode.into(), meta.ctime() as u64, meta.ctime_nsec() as u64]);
+        let status = mix([look, mode.into(), meta.ctime() as u64, meta.ctime_nsec() as u64]);
+        let stamp = (look & LOOK) | (status & !LOOK) | 1;
         let left_out = |gap| Ok(Entry(Node::Uncovered(gap, look), 0));
         let last = self.last.0.get(name);
         if self.is_ignored(visit) {
@@ -205,7 +209,7 @@ impl Scan<'_> {
             return Ok(same.clone());
         }
         // A second write within the same tick of the clock would leave the `stat` as it is.
-        let stamp = if Moment::of(meta).latest < now { stamp } else { 0 };
+        let stamp = if Moment::of(meta).latest < now { stamp } else { stamp & LOOK };
         if meta.is_symlink() {
             let link = |target: PathBuf| Ok(Entry(Node::Link(Name::of(&target)), stamp));
             return fs::read_link(path).map_or_else(|_| left_out(Gap::Unreadable), link);
@@ -228,7 +232,13 @@ impl Scan<'_> {
                 let blob = self.packs.put(&bytes).map_err(Error::at(self.packs.dir()))?;
                 Ok(Entry(Node::File(mode, blob), stamp))
             }
-            Err(_) => left_out(Gap::Unreadable),
+            Err(_) => match last {
+                // Only its mode shuts us out, and what it holds is already saved.
+                Some(Entry(Node::File(_, blob), old)) if old & LOOK == look & LOOK => {
+                    Ok(Entry(Node::File(mode, *blob), stamp))
+                }
+                _ => left_out(Gap::Unreadable),
+            },
         }
     }
 }

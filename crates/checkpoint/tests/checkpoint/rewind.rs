@@ -27,6 +27,15 @@ async fn edits_deletions_and_modes_are_rewound_byte_for_byte() {
     world.sh("chmod 755 n");
 }
 
+#[tokio::test]
+async fn a_mode_that_shuts_the_owner_out_is_rewound() {
+    let world = World::new("echo a > a; mkdir d; echo b > d/b");
+    let start = world.files();
+    let run = world.run(&["chmod 0 a d"]).await;
+    world.rewind(&run, 0);
+    assert_eq!(world.files(), start);
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn names_need_not_be_utf8_and_are_listed_safely() {

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use windlass_checkpoint::{Error, Rewind};
+use windlass_checkpoint::{Checkpoints, Error, Rewind};
 use windlass_core::RunId;
 
 use crate::world::{World, files, script};
@@ -52,6 +52,17 @@ async fn runs_share_contents_and_outlive_each_other() {
     assert_eq!(links(), [1]);
     world.rewind(&second, 0);
     assert_eq!(world.files(), start);
+}
+
+#[tokio::test]
+async fn a_workspace_that_can_not_be_snapshotted_gets_a_warning_and_the_run_goes_on() {
+    let (world, (warn, warnings)) = (World::new("true"), std::sync::mpsc::channel());
+    let checkpoints = Checkpoints::new(world.dir.join("gone"));
+    let checkpoints = checkpoints.on_warning(move |text| warn.send(text.to_owned()).unwrap());
+    let run = world.run_with(checkpoints, script(&["echo 1 > a"])).await;
+    assert!(warnings.recv().unwrap().starts_with("changes from here on can't be rewound"));
+    assert_eq!(world.read("a"), "1");
+    assert_eq!(world.history(&run).caveats(), ["incomplete: this run has no snapshot of step 1"]);
 }
 
 #[tokio::test]
