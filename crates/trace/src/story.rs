@@ -135,8 +135,10 @@ impl Story {
         let (last, now) = (self.frames.last(), record.work_ms);
         let step = match &record.event {
             Event::Requested { ask, .. } => ask.step,
-            _ => last.map_or(0, |frame| frame.step).max(state.step()),
+            _ => state.step(),
         };
+        // A step lasts from its first request to the next step's, whatever comes between.
+        let step = step.max(last.map_or(0, |frame| frame.step));
         let plan = last.map(|frame| frame.plan.clone()).filter(|plan| **plan == *state.plan());
         let limits = state.setup().limits;
         let (kept, added) = self.follow(&record.event, context);

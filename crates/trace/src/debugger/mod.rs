@@ -5,6 +5,8 @@ mod live;
 mod screen;
 mod session;
 mod terminal;
+#[cfg(test)]
+mod tests;
 
 pub use breakpoint::Breakpoint;
 pub use live::LiveDebugger;

@@ -33,7 +33,7 @@ struct Paced {
 impl Model for Paced {
     fn info(&self) -> ModelInfo {
         let mut info = self.script.info();
-        (info.context_window, info.max_output, info.price) = (6000, 1000, "3,15".parse().ok());
+        (info.context_window, info.max_output, info.price) = (3600, 800, "3,15".parse().ok());
         info
     }
 
@@ -113,7 +113,10 @@ fn bug_fix_script() -> Scripted {
     let survey = json!({"task": "Find every other place that rounds money through a float."});
     Scripted::new()
         .then(says("I'll reproduce the failure first.", &[plan(0), test()]))
-        .then(says("One cent short. Reading the code.", &[read("billing/invoice.py")]))
+        .then(says(
+            "One cent short. Reading the code.",
+            &[read("billing/invoice.py"), read("logs/tests.log")],
+        ))
         .then(says("The rates may matter too.", &[read("billing/rates.py")]))
         .then(says("", &[read("billing/rates.py")]))
         .then(says("", &[read("billing/rates.py")]))
