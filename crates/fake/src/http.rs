@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use serde_json::Value;
 
 use crate::turn::{End, Events};
-use crate::{Request, Shared, Turn, chat};
+use crate::{Request, Shared, Turn};
 
 /// Answers requests until either side hangs up.
 pub(crate) fn serve(stream: &TcpStream, shared: &Shared) -> io::Result<()> {
@@ -55,7 +55,7 @@ fn respond(mut stream: &TcpStream, turn: &Turn, request: &Request) -> io::Result
     if let Some((_, body)) = &turn.raw {
         out.extend(chunk(body));
     } else {
-        let Events { opening, text, calls, closing } = chat::events(turn, request);
+        let Events { opening, text, calls, closing } = turn.parts(request);
         out.extend([&opening, &text, &calls].into_iter().flat_map(|events| framed(events)));
         match turn.end {
             End::Clean => out.extend(framed(&closing)),

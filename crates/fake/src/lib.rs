@@ -18,7 +18,9 @@
 
 mod chat;
 mod http;
+mod messages;
 mod request;
+mod responses;
 mod rules;
 mod turn;
 

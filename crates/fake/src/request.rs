@@ -105,9 +105,7 @@ impl Request {
     /// Whether this has the tools and system prompt of `earlier` and begins with its messages, byte
     /// for byte. Cache marks are left aside.
     pub fn extends(&self, earlier: &Self) -> bool {
-        let text = |request: &Self, key: &str| {
-            request.body[key].to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "")
-        };
+        let text = |request: &Self, key: &str| unmarked(&request.body[key]);
         let history = if self.protocol == Protocol::Responses { "input" } else { "messages" };
         ["tools", "system", "instructions"].iter().all(|key| text(self, key) == text(earlier, key))
             && text(self, history).starts_with(text(earlier, history).trim_end_matches(']'))
@@ -132,4 +130,9 @@ pub(crate) fn string(value: &Value) -> &str {
 pub(crate) fn text_of(content: &Value) -> String {
     let parts = items(content).iter().map(|part| string(&part["text"]));
     parts.chain(content.as_str()).collect()
+}
+
+/// `value` as JSON text, without cache marks.
+pub(crate) fn unmarked(value: &Value) -> String {
+    value.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "")
 }

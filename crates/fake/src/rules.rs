@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::Value;
 
 use crate::request::{Entry, string};
-use crate::{Protocol, Request, chat};
+use crate::{Protocol, Request, chat, messages, responses};
 
 /// `Err` holds the message of the 400.
 pub(crate) type Verdict<T = ()> = Result<T, String>;
@@ -23,6 +23,8 @@ pub(crate) fn check(request: &mut Request, max_tokens: Option<u64>) -> Verdict {
     require(request.max_output() != Some(0), "the output cap must be at least 1")?;
     match request.path.split('?').next().unwrap_or_default() {
         path if path.ends_with("/chat/completions") => chat::read(request)?,
+        path if path.ends_with("/responses") => responses::read(request)?,
+        path if path.ends_with("/v1/messages") => messages::read(request)?,
         path => return Err(format!("no such path: {path}")),
     }
     tools(&request.tools)?;

@@ -15,7 +15,7 @@ use crate::repair::{self, Repairs};
 use crate::schema::{self, Function};
 use crate::stream::{Decoder, Stream};
 use crate::transport::Endpoint;
-use crate::{Api, ModelConfig, ProviderConfig, Reasoning, chat};
+use crate::{Api, ModelConfig, ProviderConfig, Reasoning, chat, messages, responses};
 
 const MOST_REPAIRS: usize = 4;
 const MAX_MESSAGE_BYTES: usize = 1000;
@@ -124,7 +124,9 @@ impl Hosted {
         let tools = context.tools().iter().filter_map(|tool| self.offer(tool, progress)).collect();
         let outgoing = Outgoing { hosted: self, repairs, request, entries, tools };
         let (body, decoder): (_, Box<dyn Decoder>) = match api {
-            _ => (chat::encode(&outgoing), Box::<chat::Chunks>::default()),
+            Api::Chat => (chat::encode(&outgoing), Box::<chat::Chunks>::default()),
+            Api::Responses => (responses::encode(&outgoing), Box::<responses::Items>::default()),
+            Api::Messages => (messages::encode(&outgoing), Box::<messages::Blocks>::default()),
         };
         let body = body.map_err(|error| Failure::new(Fault::Fatal, error.to_string()))?;
         let (sent, stream) = (body.len(), Stream::new(decoder, progress.clone()));

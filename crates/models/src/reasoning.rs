@@ -57,20 +57,22 @@ impl Reasoning {
         }
         let has = |control: &str| controls.is_some_and(|all| all.iter().any(|one| one == control));
         let (wanted, budget) = match self {
-            Self::Off => (0, 0),
+            Self::Off => (0, LEAST_BUDGET),
             Self::Low => (2, 2_048),
             Self::Medium => (3, 8_192),
             Self::High => (4, 24_576),
         };
         let budget = budget.min(cap / 4 * 3);
-        let can_stop = controls.is_none() || has("toggle") || has("budget") || has("none");
-        let off = self == Self::Off && can_stop;
+        let api = provider.api.unwrap_or_default();
+        let can_stop = controls.is_none() || has("toggle") || has("none");
+        let off = self == Self::Off && (can_stop || (api == Api::Messages && has("budget")));
         let offered = EFFORTS.iter().enumerate().skip(1).filter(|(_, name)| has(name));
         let nearest = offered.rev().min_by_key(|(at, _)| at.abs_diff(wanted));
-        let effort = nearest.filter(|_| !off).map_or(EFFORTS[wanted], |(_, name)| name);
+        let effort =
+            if off { "none" } else { nearest.map_or(EFFORTS[wanted.max(2)], |(_, name)| name) };
 
         let own = if off { &provider.reasoning_off } else { &provider.reasoning_on };
-        let mut fields = match (own, provider.api.unwrap_or_default()) {
+        let mut fields = match (own, api) {
             (Some(own), _) => Value::Object(own.clone()),
             (_, Api::Chat) => json!({"reasoning_effort": effort}),
             (_, Api::Responses) if off => json!({"reasoning": {"effort": effort}}),
@@ -82,7 +84,8 @@ impl Reasoning {
                 json!({"thinking": {"type": "enabled", "budget_tokens": budget}})
             }
             (_, Api::Messages) => {
-                json!({"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}})
+                let thinking = json!({"type": "adaptive", "display": "summarized"});
+                json!({"thinking": thinking, "output_config": {"effort": effort}})
             }
         };
         fill(&mut fields, effort, budget.max(1));

@@ -1,5 +1,8 @@
 //! From a response's bytes to a reply: the part that all three protocols share.
 
+#[cfg(test)]
+pub(crate) mod tests;
+
 use serde_json::Value;
 use windlass_core::{Block, Fault, Finish, Reply};
 use windlass_runtime::Progress;
@@ -85,8 +88,7 @@ impl Stream {
                 taken?;
             }
             if plain && !self.is_finished() {
-                let message = format!("the server sent no event stream: {}", event.data);
-                return Err(Failure::read(None, &message));
+                return Err(Failure::read(None, &event.data));
             }
         }
         if !self.is_finished() {

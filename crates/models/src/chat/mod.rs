@@ -3,6 +3,8 @@
 mod decode;
 mod encode;
 mod leaked;
+#[cfg(test)]
+mod tests;
 mod think;
 
 pub(crate) use decode::Chunks;

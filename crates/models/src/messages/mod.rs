@@ -1,0 +1,9 @@
+//! Anthropic Messages.
+
+mod decode;
+mod encode;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use decode::Blocks;
+pub(crate) use encode::encode;

@@ -1,0 +1,9 @@
+//! OpenAI Responses, with nothing stored on the server.
+
+mod decode;
+mod encode;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use decode::Items;
+pub(crate) use encode::encode;
