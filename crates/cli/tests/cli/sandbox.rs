@@ -1,1 +1,254 @@
-//! Tests of sandbox through the binary.
+//! The sandbox through the binary, against files, listeners and processes that the tests make.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::json;
+use windlass::tools::{Confinement, Shell};
+use windlass_fake::{Fake, Turn};
+
+use crate::harness::{Finish, Project};
+use crate::shell::{assert_has, bash, script, told};
+
+const NOBODY: u32 = 65534;
+
+/// Whether the sandbox is whole here, and each of these commands succeeds.
+fn can_test(needs: &[&str]) -> bool {
+    let confinement = Shell::builder(".").build().confinement();
+    if confinement != Confinement::Full {
+        println!("skipped: the sandbox here is {confinement:?}");
+        return false;
+    }
+    let failing = needs.iter().find(|need| !on_host(&Project::new(), need));
+    failing.inspect(|need| println!("skipped: `{need}` fails here")).is_none()
+}
+
+fn on_host(project: &Project, script: &str) -> bool {
+    let mut shell = Command::new("bash");
+    shell.args(["-ec", script]).current_dir(project.path("")).env_clear();
+    shell.env("PATH", "/usr/local/bin:/usr/bin:/bin").output().unwrap().status.success()
+}
+
+/// `command`, started by way of other programs.
+fn through(wrapper: &[&str], program: &Path, command: &Command) -> Command {
+    let mut wrapped = Command::new(wrapper[0]);
+    wrapped.args(&wrapper[1..]).arg(program).args(command.get_args()).env_clear();
+    wrapped.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    wrapped.current_dir(command.get_current_dir().unwrap());
+    wrapped.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    wrapped
+}
+
+/// A web server on a free loopback port, killed when dropped.
+struct Server(Child, u16);
+
+impl Server {
+    fn start(directory: &Path) -> Self {
+        let mut python = Command::new("python3");
+        python.args(["-um", "http.server", "-b", "127.0.0.1", "0"]).current_dir(directory);
+        let mut child = python.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        Self(child, line.split(' ').nth(5).unwrap().parse().unwrap())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// Tries all that must fail with namespaces and without, and checks that it did.
+fn assert_confined(start: impl Fn(&Project, Command) -> Command) -> (String, String) {
+    let project = Project::new().file("../home/.ssh/id_test", "dummy-private-key").config("# mine");
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let fake = script(&[
+        "echo x >../home/new",
+        &format!("echo x >/dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port()),
+        "cd ~; cat .ss?/id_test",
+        "cd ../windlass; echo '# x' | tee -a config.toml runs/*/journal.jsonl",
+        "parent() { cut -d' ' -f4 /proc/$1/stat; }; keeper=$(parent $PPID)
+         cat /proc/{$keeper,$(parent $keeper)}/environ | grep -c WINDLASS_API_KEY",
+        "echo fine >made && cp made $TMPDIR/copy && echo ok >/dev/stderr",
+    ]);
+    let mut command = project.run_command(&fake, &["--json", "go"]);
+    command.env("WINDLASS_API_KEY", "dummy-key-0123456789");
+    let outcome = start(&project, command).finish().exits(0);
+    let told = told(&fake);
+    told[..5].iter().for_each(|text| assert_has(text, &["COMMAND_FAILED"]));
+    assert_has(&told[0], &[&format!("--allow-write {}", project.outside("home").display())]);
+    assert_has(&told[1], &["--allow-network"]);
+    assert_has(&told[4], &["\n0\n"]);
+    assert!(!project.outside("home/new").exists() && listener.accept().is_err());
+    assert_eq!(project.read("../windlass/config.toml"), "# mine");
+    assert!(!fs::read_to_string(project.journal(&outcome.id())).unwrap().contains("dummy-private"));
+    assert_eq!(project.read("made"), "fine\n");
+    (told[5].clone(), outcome.stderr)
+}
+
+#[test]
+fn by_default_writes_connections_and_credentials_outside_really_fail() {
+    if can_test(&[]) {
+        let (work, stderr) = assert_confined(|_, command| command);
+        assert_eq!(work, "exit code 0\nok\n");
+        assert!(!stderr.contains("partial"), "{stderr}");
+    }
+}
+
+#[test]
+fn an_ordinary_user_is_confined_as_well_as_root() {
+    if can_test(&["test $EUID = 0", "setpriv --reuid 65534 unshare -Urm true"]) {
+        let (work, stderr) = assert_confined(|project, command| {
+            // The build directory may be closed to that user.
+            let binary = project.outside("binary");
+            assert!(on_host(project, &format!("chown -R {NOBODY}:{NOBODY} ..")));
+            let source = command.get_program().display();
+            assert!(on_host(project, &format!("ln {source} ../binary || cp {source} ../binary")));
+            let mut command = through(&["env"], &binary, &command);
+            command.uid(NOBODY).gid(NOBODY);
+            command
+        });
+        assert_eq!(work, "exit code 0\nok\n");
+        assert!(!stderr.contains("partial"), "{stderr}");
+    }
+}
+
+#[test]
+fn without_namespaces_landlock_still_confines_and_what_is_lost_is_named() {
+    // The limit belongs to the new user namespace, so it binds nothing else on the machine.
+    let forbid = "echo 0 >/proc/sys/user/max_mnt_namespaces && exec \"$@\"";
+    if can_test(&[&format!("unshare -Ur sh -c '{forbid}' sh true")]) {
+        let (work, stderr) = assert_confined(|_, command| {
+            let wrapper = ["unshare", "-Ur", "sh", "-c", forbid, "sh"];
+            through(&wrapper, command.get_program().as_ref(), &command)
+        });
+        assert_eq!(work, "exit code 0\nok\n");
+        assert_has(&stderr, &["no namespaces", ".git/hooks", "no loopback"]);
+    }
+}
+
+#[test]
+fn each_flag_lifts_its_part_and_read_only_closes_the_workspace() {
+    if !can_test(&[]) {
+        return;
+    }
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let connect = format!("echo x >/dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
+    for (flags, expected) in [
+        (&["--allow-write", "../home"][..], [true, true, false, false]),
+        (&["--allow-network"], [true, false, true, false]),
+        (&["--no-sandbox"], [true; 4]),
+        (&["--approval", "read-only"], [false; 4]),
+    ] {
+        let project = Project::new().file("try.sh", "eval \"$1\"");
+        let tries = ["touch new", "touch ../home/new", &connect, "mkdir -p .windlass/new"];
+        let commands = tries.map(|command| format!("bash try.sh '{command}'"));
+        let fake = script(&commands.each_ref().map(String::as_str));
+        project.run(&fake, &[flags, &["go"]].concat()).exits(0);
+        let worked: Vec<_> =
+            told(&fake).iter().map(|text| text.starts_with("exit code 0")).collect();
+        assert_eq!(worked, expected, "{flags:?}: {:#?}", told(&fake));
+    }
+}
+
+#[test]
+fn cargo_fetches_into_its_cache_once_the_network_is_allowed_and_then_tests_offline() {
+    if !can_test(&["python3 -V", "cc --version"]) {
+        return;
+    }
+    let package =
+        |name| format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2021'\n");
+    let project = Project::new()
+        .file(
+            "Cargo.toml",
+            package("app") + "[dependencies]\ntiny = { version = '1', registry = 'test' }",
+        )
+        .file(
+            "src/lib.rs",
+            "#[test] fn listens() { std::net::TcpListener::bind(tiny::AT).unwrap(); }",
+        )
+        .file("../served/tiny-1.0.0/Cargo.toml", package("tiny"))
+        .file("../served/tiny-1.0.0/src/lib.rs", "pub const AT: &str = \"127.0.0.1:0\";");
+    let server = Server::start(&project.outside("served"));
+    let url = format!("http://127.0.0.1:{}", server.1);
+    let index =
+        json!({"name": "tiny", "vers": "1.0.0", "deps": [], "features": {}, "cksum": "SUM"});
+    let project = project
+        .file("../served/config.json", json!({"dl": format!("{url}/{{crate}}.tgz")}).to_string())
+        .file("../served/ti/ny/tiny", index.to_string())
+        .file(
+            "../home/.cargo/config.toml",
+            format!("registries.test.index = 'sparse+{url}/'\nnet.retry = 0"),
+        );
+    let pack = "cd ../served; tar czf tiny.tgz tiny-1.0.0
+        sed -i s/SUM/$(sha256sum tiny.tgz | cut -c-64)/ ti/ny/tiny";
+    assert!(on_host(&project, pack));
+
+    let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
+    let cargo_test = |flags: &[&str]| {
+        let fake = script(&["cargo test --lib"]);
+        let mut command = project.run_command(&fake, &[flags, &["go"]].concat());
+        command.env("PATH", format!("{toolchain}:/usr/bin:/bin")).finish().exits(0);
+        told(&fake).remove(0)
+    };
+    assert_has(&cargo_test(&[]), &["COMMAND_FAILED", "--allow-network"]);
+    assert_has(&cargo_test(&["--allow-network"]), &["exit code 0", "1 passed"]);
+    assert!(project.outside("home/.cargo/registry/cache").is_dir());
+    assert_has(&cargo_test(&[]), &["exit code 0", "1 passed"]);
+}
+
+#[test]
+fn pytest_runs_a_test_that_uses_a_temporary_file_and_its_own_port() {
+    if !can_test(&["python3 -m pytest --version"]) {
+        return;
+    }
+    let test = "import socket\n\
+                def test_it(tmp_path):\n\
+                \x20   (tmp_path / 'a').write_text('a')\n\
+                \x20   server = socket.create_server(('127.0.0.1', 0))\n\
+                \x20   socket.create_connection(server.getsockname())\n";
+    let fake = script(&["python3 -m pytest -q"]);
+    Project::new().file("test_it.py", test).run(&fake, &["go"]).exits(0);
+    assert_has(&told(&fake)[0], &["exit code 0", "1 passed"]);
+}
+
+#[test]
+fn one_approved_step_outside_stops_the_old_process_and_the_service_starts() {
+    if !can_test(&["python3 -V", "ss -V"]) {
+        return;
+    }
+    let project = Project::new();
+    let mut old = Server::start(&project.outside("home"));
+    let (pid, port) = (old.0.id(), old.1);
+    let project = project.file("start.sh", format!("python3 -um http.server -b 127.0.0.1 {port}"));
+    // It checks that what it found is the test's own process, and so can stop no other.
+    let stop = format!(
+        "pid=$(ss -Hltnp 'sport = :{port}' | grep -oP 'pid=\\K\\d+'); echo held by $pid
+         [ $pid = {pid} ] && kill $pid; while ss -Hltn 'sport = :{port}' | grep -q .; do sleep 0.05; done"
+    );
+    let fake = Fake::script([
+        bash("bash start.sh"),
+        bash(&format!("ss -Hltnp 'sport = :{port}'")),
+        Turn::call("bash", json!({"command": stop, "outside_sandbox": true})),
+        Turn::call("bash", json!({"command": "bash start.sh", "background": true})),
+        bash("until grep -h Serving /tmp/background-*.log; do sleep 0.05; done"),
+        Turn::answer("An old process held the port. It is stopped, and the service starts."),
+    ]);
+    let run =
+        project.run(&fake, &["--json", "--allow-network", "The service won't start"]).exits(6);
+    assert!(old.0.try_wait().unwrap().is_none());
+    project.windlass(&["resume", &run.id(), "--approve"]).exits(0);
+
+    let told = told(&fake);
+    assert_has(&told[0], &["COMMAND_FAILED", "Address already in use"]);
+    assert!(told[1].contains(&port.to_string()) && !told[1].contains("pid="), "{}", told[1]);
+    assert_has(&told[2], &["exit code 0", &format!("held by {pid}")]);
+    assert_has(&told[4], &[&format!("Serving HTTP on 127.0.0.1 port {port}")]);
+    assert!(old.0.try_wait().unwrap().is_some());
+}
