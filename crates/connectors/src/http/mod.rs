@@ -99,7 +99,7 @@ impl HttpGet {
             page.body.extend_from_slice(&chunk);
         }
         let is_over = move || context.is_cancelled() || start.elapsed() > time;
-        let body = tokio::task::spawn_blocking(move || page.into_text(is_over)).await?;
+        let body = page.into_text(is_over).await;
         let heading = format!("HTTP {} from {url}", response.status());
         match body {
             Ok(body) if response.status().is_success() => Ok(format!("{heading}\n\n{body}").into()),

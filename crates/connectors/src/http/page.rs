@@ -19,7 +19,17 @@ pub(super) struct Page {
 
 impl Page {
     /// Gives up once `is_over`.
-    pub(super) fn into_text(self, is_over: impl Fn() -> bool + Send) -> Result<String, String> {
+    pub(super) async fn into_text(
+        self,
+        is_over: impl Fn() -> bool + Send + 'static,
+    ) -> Result<String, String> {
+        let (done, text) = tokio::sync::oneshot::channel();
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        thread.spawn(move || done.send(self.read(is_over))).map_err(|error| error.to_string())?;
+        text.await.map_err(|_| "The page cannot be turned into text.")?
+    }
+
+    fn read(self, is_over: impl Fn() -> bool) -> Result<String, String> {
         let Self { content_type, is_gzip, mut body, max_bytes } = self;
         let mut is_cut = body.len() > max_bytes;
         if is_gzip && !body.is_empty() {
@@ -74,22 +84,26 @@ fn declared(text: &str, key: &str) -> Option<&'static Encoding> {
     Encoding::for_label_no_replacement(name.as_bytes())
 }
 
-fn render(html: &str, is_over: impl Fn() -> bool + Send) -> Result<String, String> {
-    let rendering = || {
-        let config =
-            html2text::config::plain().no_table_borders().no_link_wrapping().allow_width_overflow();
-        config.string_from_read(Until(html.as_bytes(), is_over), WIDTH).map_err(io::Error::other)
-    };
-    let rendered = std::thread::scope(|scope| {
-        let thread =
-            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, rendering)?;
-        thread.join().unwrap_or_else(|_| Err(io::Error::other("the renderer failed")))
-    });
+fn render(html: &str, is_over: impl Fn() -> bool) -> Result<String, String> {
+    let config =
+        html2text::config::plain().no_table_borders().no_link_wrapping().allow_width_overflow();
+    let rendered = config.string_from_read(Until(html.as_bytes(), is_over), WIDTH);
     let text =
         rendered.map_err(|error| format!("The page cannot be turned into text: {error}."))?;
-    let mut lines: Vec<&str> = text.lines().map(str::trim_end).collect();
+    let mut lines: Vec<String> = text.lines().map(without_padding).collect();
     lines.dedup_by(|a, b| a.is_empty() && b.is_empty());
     Ok(lines.join("\n"))
+}
+
+/// A table pads each cell to the longest of its column, which may be a whole paragraph.
+fn without_padding(line: &str) -> String {
+    let gap = " ".repeat(40);
+    let mut parts = line.trim_end().split(&gap);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts
+        .map(str::trim_start)
+        .filter(|part| !part.is_empty())
+        .fold(first, |line, part| line + " | " + part)
 }
 
 /// Bytes that fail to read once the function says so, which is the only way to stop the parser.

@@ -78,6 +78,17 @@ enum Failure {
     Halted,
 }
 
+impl Failure {
+    /// For a connection that broke, which is also how `FETCH_BYTES` shows itself.
+    fn lost(error: &(dyn std::error::Error + 'static)) -> Self {
+        Self::Other(format!(
+            "{}. The server went away, or sent over {} MB: shorten long values with left().",
+            crate::cause::with_causes(error),
+            FETCH_BYTES >> 20
+        ))
+    }
+}
+
 impl Sql {
     /// A tool over these sources: `postgres://`, `mysql://` or `mariadb://` URLs, SQLite files,
     /// and CSV or TSV files, which together make one database. Paths start from `base_dir`.
@@ -190,7 +201,11 @@ impl Tool for Sql {
             Err(Failure::Other(why)) => (ErrorCode::ToolFailed, why),
             Err(Failure::Timeout) => (
                 ErrorCode::Timeout,
-                format!("The query was cancelled after {:?}. Make it read less.", self.time),
+                format!(
+                    "The query was cancelled after {:?}. Make it read less.{}",
+                    self.time,
+                    source.notes(Some(sql))
+                ),
             ),
             Err(Failure::Halted) => (ErrorCode::Interrupted, "The query was cancelled.".into()),
         };

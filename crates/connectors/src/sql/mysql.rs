@@ -129,7 +129,7 @@ fn first_word(mut sql: &str) -> String {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let Error::Server(error) = error else { return Self::Other(with_causes(&error)) };
+        let Error::Server(error) = error else { return Self::lost(&error) };
         match error.state.as_str() {
             "25006" => Self::Refused(error.message),
             "42S02" | "42S22" => Self::Unknown(error.message),

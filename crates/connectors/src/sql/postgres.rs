@@ -140,11 +140,7 @@ async fn fetch(client: &Client, query: &mut Query) -> Result<(), Failure> {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let Some(error) = error.as_db_error() else {
-            return Self::Other(format!(
-                "{}. The server went away, or sent over {} MB: shorten long values with left().",
-                with_causes(&error),
-                FETCH_BYTES >> 20
-            ));
+            return Self::lost(&error);
         };
         let parts = [Some(error.message()), error.detail(), error.hint()];
         let message = parts.into_iter().flatten().collect::<Vec<_>>().join(". ");

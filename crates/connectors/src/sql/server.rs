@@ -22,8 +22,7 @@ impl Server {
     pub(super) fn parse(given: &str, password_variable: &'static str) -> Result<Self, String> {
         // Taken out by hand, since people paste passwords with `#` or `/` in them unescaped.
         let (rest, written) = split_password(given);
-        // A socket's URL may have a user and no host, which the parser would refuse.
-        let url = Url::parse(&rest.replacen("@/", "@localhost/", 1)).map_err(|error| {
+        let url = parse_url(&rest).map_err(|error| {
             format!("{error}; the form is SCHEME://USER:PASSWORD@HOST:PORT/DATABASE")
         })?;
         let host = url.host_str().filter(|host| !host.is_empty()).unwrap_or("localhost");
@@ -77,6 +76,11 @@ impl Server {
     }
 }
 
+/// A socket's URL may have a user and no host, which the parser would refuse.
+fn parse_url(text: &str) -> Result<Url, url::ParseError> {
+    Url::parse(&text.replacen("@/", "@localhost/", 1))
+}
+
 fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
@@ -102,8 +106,7 @@ fn split_password(source: &str) -> (String, Option<&str>) {
     }
     // An `@` in a parameter, as in `?user=me@corp`, ends no password.
     let path_end = rest.match_indices('?').map(|(at, _)| at).find(|at| {
-        let after_user = rest[..*at].rsplit(['@', ':']).next().unwrap_or_default();
-        after_user.contains('/') && rest[*at..].contains('=')
+        rest[*at..].contains('=') && parse_url(&rest[..*at]).is_ok_and(|url| !url.path().is_empty())
     });
     let start = rest.find("://").map_or(0, |at| at + 3);
     if let Some(end) = rest[..path_end.unwrap_or(rest.len())].rfind('@')

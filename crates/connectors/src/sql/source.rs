@@ -120,19 +120,17 @@ pub(super) fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
 
 impl Source {
     pub(super) async fn query(&self, query: Query) -> Result<Rows, Failure> {
-        let blocking = match &self.engine {
-            Engine::Postgres(server) => return postgres::query(server, query).await,
-            Engine::MySql(server) => return mysql::query(server, query).await,
+        match &self.engine {
+            Engine::Postgres(server) => postgres::query(server, query).await,
+            Engine::MySql(server) => mysql::query(server, query).await,
+            Engine::Sheets(sheets) => sheets.clone().query(query).await,
             Engine::Sqlite(path) => {
                 let path = path.clone();
-                tokio::task::spawn_blocking(move || sqlite::query_file(&path, query))
+                let blocking =
+                    tokio::task::spawn_blocking(move || sqlite::query_file(&path, query));
+                blocking.await.map_err(|error| Failure::Other(error.to_string()))?
             }
-            Engine::Sheets(sheets) => {
-                let sheets = sheets.clone();
-                tokio::task::spawn_blocking(move || sheets.query(query))
-            }
-        };
-        blocking.await.map_err(|error| Failure::Other(error.to_string()))?
+        }
     }
 
     pub(super) fn dialect(&self) -> &'static str {

@@ -11,13 +11,14 @@ use rusqlite::{Connection, Error, ErrorCode, OpenFlags};
 use super::rows::{Cell, Rows};
 use super::{FETCH_BYTES, Failure, Query};
 
-/// Views and virtual tables are only named: one that is broken would fail the whole list.
+/// A view or virtual table that is broken counts no columns. Asking for them would fail the list.
 pub(super) const COLUMNS: &str = r#"
     SELECT iif(t.name GLOB '*[ -/:-@]*', '"' || t.name || '"', t.name),
-           iif(c.name GLOB '*[ -/:-@]*' OR c.name GLOB '[0-9]*', '"' || c.name || '"', ifnull(c.name, '...')),
-           ifnull(nullif(c.type, ''), iif(t.rootpage, 'ANY', 'see PRAGMA table_info'))
-    FROM sqlite_schema t LEFT JOIN pragma_table_xinfo(iif(t.rootpage, t.name, '')) c
-    WHERE t.type IN ('table', 'view') AND t.name NOT GLOB 'sqlite_*' ORDER BY t.name, c.cid"#;
+           iif(c.name GLOB '*[ -/:-@]*' OR c.name GLOB '[0-9]*', '"' || c.name || '"', c.name),
+           ifnull(nullif(c.type, ''), 'ANY')
+    FROM pragma_table_list t JOIN pragma_table_xinfo(iif(t.ncol, t.name, '')) c
+    WHERE t.type != 'shadow' AND t.name NOT GLOB 'sqlite_*' AND c.hidden != 1
+    ORDER BY t.name, c.cid"#;
 
 /// These take the name of what to describe. Any other pragma's argument is a value to set.
 const DESCRIBING_PRAGMAS: [&str; 7] = [
@@ -52,6 +53,8 @@ pub(super) fn confine(connection: &mut Connection) -> Result<(), Error> {
 fn authorize(context: AuthContext<'_>) -> Authorization {
     let reads = match context.action {
         AuthAction::Select | AuthAction::Read { .. } | AuthAction::Recursive => true,
+        // An R*Tree prepares its writes as it opens. The connection would refuse to run them.
+        AuthAction::Insert { .. } | AuthAction::Update { .. } | AuthAction::Delete { .. } => true,
         AuthAction::Function { function_name } => function_name != "load_extension",
         AuthAction::Pragma { pragma_name, pragma_value } => {
             let name = pragma_name.to_lowercase();

@@ -33,6 +33,8 @@ const READINGS: [[Kind; 2]; 2] = [
 pub(super) struct Evidence {
     cells: usize,
     has_identifier: bool,
+    /// How many cells could be a spreadsheet's count of days, from 1982 to 2064.
+    serials: usize,
     units: BTreeSet<char>,
     trials: [[Trial; 2]; 2],
     /// For numbers and for dates, the first cell that the rivals read differently.
@@ -78,6 +80,7 @@ impl Evidence {
         }
         self.cells += 1;
         self.has_identifier |= number::is_identifier(cell);
+        self.serials += usize::from(matches!(cell.parse(), Ok(30_000..60_000)));
         let quote = || format!("`{}` in line {line}", text::one_line(cell, 40));
         for (family, rivals) in READINGS.iter().enumerate() {
             let trials = &mut self.trials[family];
@@ -164,6 +167,12 @@ pub(super) fn decide(
         Ok(kind) => {
             if let Some(unit) = column.units.first().filter(|_| kind != Kind::Text) {
                 notes.push(format!("the values of `{name}` are in {unit}."));
+            }
+            let is_named_as_date = ["date", "day", "日期"].iter().any(|word| name.to_lowercase().ends_with(word));
+            if is_named_as_date && column.serials == column.cells.max(1) {
+                notes.push(format!(
+                    "`{name}` may hold a spreadsheet's day numbers: see date('1899-12-30', \"{name}\" || ' days')."
+                ));
             }
             kind
         }

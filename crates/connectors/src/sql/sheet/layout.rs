@@ -5,14 +5,27 @@ use std::collections::BTreeMap;
 use csv::{ReaderBuilder, StringRecord};
 use windlass_core::text;
 
+use super::date::{self, Order};
 use super::number::{self, Mark};
 use crate::sql::{Failure, source};
 
 /// From the likeliest to be part of a value to the least, which wins a tie.
 const SEPARATORS: [u8; 4] = *b",|;\t";
 const SAMPLE_ROWS: usize = 200;
-const TOTALS: [&str; 10] =
-    ["total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "汇总", "合計"];
+const TOTALS: [&str; 12] = [
+    "total",
+    "totals",
+    "subtotal",
+    "grand total",
+    "sum",
+    "summe",
+    "gesamt",
+    "合计",
+    "总计",
+    "小计",
+    "汇总",
+    "合計",
+];
 
 pub(super) struct Layout<'a> {
     text: &'a str,
@@ -39,6 +52,37 @@ impl Row {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 
+    /// A year, a month or a day can head a column, though hardly the first one.
+    fn looks_like_data(&self) -> bool {
+        let is_number = |cell: &str| {
+            [Mark::Point, Mark::Comma].iter().any(|mark| number::parse(cell, *mark).is_some())
+        };
+        let is_date = |cell: &str| {
+            [Order::DayFirst, Order::MonthFirst]
+                .iter()
+                .any(|order| date::parse(cell, *order).is_some())
+        };
+        let is_figure =
+            |cell: &String| is_number(cell) && !matches!(cell.parse(), Ok(1..=12 | 1900..=2100));
+        is_number(&self.cells[0]) || is_date(&self.cells[0]) || self.cells.iter().any(is_figure)
+    }
+
+    /// Such as `,kg,$` or `,(ms),[m]`, under a header.
+    fn looks_like_units(&self) -> bool {
+        let is_marked =
+            |cell: &String| number::unit(cell).is_some() || cell.starts_with(['(', '[', '（']);
+        let is_unit = |cell: &String| cell.chars().count() < 8 && !cell.contains(char::is_numeric);
+        self.cells[0].is_empty()
+            && self.cells.iter().all(is_unit)
+            && self.cells.iter().any(is_marked)
+    }
+
+    fn is_total(&self) -> bool {
+        let label = self.cells.iter().find(|cell| !cell.is_empty());
+        let label = label.map_or("", |label| label.trim_end_matches([':', '：']));
+        self.cells.len() > 1 && TOTALS.iter().any(|total| total.eq_ignore_ascii_case(label))
+    }
+
     fn quote(&self) -> String {
         format!("line {} ({})", self.line, text::one_line(&self.cells.join(" "), 60))
     }
@@ -59,10 +103,13 @@ impl<'a> Layout<'a> {
         let (usual, _) = commonest(sample.iter().map(|row| row.cells.len()));
         let (written, _) = commonest(sample.iter().map(|row| row.written));
         // A title is a row that fills few of the columns.
-        let spans =
-            |row: &&Row| row.cells.len() >= usual && row.filled() * 2 > usual.max(written / 2);
+        let spans = |row: &&Row| {
+            let fills =
+                row.filled() * 2 > usual || (row.filled() + 1 == usual && row.cells[0].is_empty());
+            fills && row.cells.len() >= usual.max(written.min(2))
+        };
         let first = sample.iter().find(spans).or(sample.first()).ok_or("it has no rows.")?.clone();
-        let has_header = !first.cells.iter().any(|cell| is_figure(cell));
+        let has_header = !first.looks_like_data();
         let width = if has_header { first.cells.len() } else { first.written };
         let names = (0..width).map(|index| match first.cells.get(index) {
             Some(name) if has_header && !name.is_empty() => text::one_line(name, 200),
@@ -80,7 +127,11 @@ impl<'a> Layout<'a> {
         if !self.has_header {
             notes.push(format!("{} looks like data, so it is not the header.", self.first.quote()));
         }
+        let mut subtotal = None;
         let mut give = |mut row: Row| {
+            if subtotal.is_none() && row.is_total() {
+                subtotal = Some(format!("{} may be a subtotal. Such rows are kept.", row.quote()));
+            }
             row.cells.resize(width, String::new());
             take(row.line, &row.cells)
         };
@@ -106,11 +157,9 @@ impl<'a> Layout<'a> {
                     self.first.line,
                 )));
             }
-            let label = row.cells.iter().find(|cell| !cell.is_empty());
-            let label = label.map(|label| label.trim_end_matches([':', '：']).to_lowercase());
-            let is_total = width > 1 && label.is_some_and(|label| TOTALS.contains(&label.as_str()));
-            let is_remark = width > 2 && row.cells.len() == 1;
-            if is_total || is_remark {
+            if row.line == self.first.line + 1 && row.looks_like_units() {
+                notes.push(format!("{} looks like units, and is left out.", row.quote()));
+            } else if row.is_total() || (width > 2 && row.cells.len() == 1) {
                 held.push(row);
             } else {
                 held.drain(..).chain([row]).try_for_each(&mut give)?;
@@ -123,6 +172,7 @@ impl<'a> Layout<'a> {
         notes.extend(
             held.iter().map(|row| format!("{} looks like a footer, and is left out.", row.quote())),
         );
+        notes.extend(subtotal);
         Ok(notes)
     }
 }
@@ -158,13 +208,6 @@ fn clean(cell: &str) -> String {
     let opened =
         trimmed.strip_prefix("=\"").or(trimmed.strip_prefix('"').filter(|_| cell.starts_with(' ')));
     opened.and_then(|rest| rest.strip_suffix('"')).unwrap_or(trimmed).to_owned()
-}
-
-/// A number that could not name a column, as a year or a month can.
-fn is_figure(cell: &str) -> bool {
-    let names_a_period = matches!(cell.parse(), Ok(1..=12 | 1900..=2100));
-    !names_a_period
-        && [Mark::Point, Mark::Comma].iter().any(|mark| number::parse(cell, *mark).is_some())
 }
 
 /// The value that occurs most, the largest of them in a tie, and how often.

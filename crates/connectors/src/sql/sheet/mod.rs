@@ -6,11 +6,11 @@ mod layout;
 mod number;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use rusqlite::{Connection, params_from_iter};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::oneshot;
 use windlass_core::text;
 
 use self::column::Evidence;
@@ -39,12 +39,21 @@ impl Sheets {
         Self { files, loaded: Mutex::default(), notes: Mutex::default() }
     }
 
-    pub(super) fn query(&self, query: Query) -> Result<Rows, Failure> {
+    /// Loading carries on after a halt, or a file that outlasts one query would never be read.
+    /// It has a thread of its own, since a runtime waits for its blocking tasks as it ends.
+    pub(super) async fn query(self: Arc<Self>, query: Query) -> Result<Rows, Failure> {
+        let (halt, (done, outcome)) = (query.halt.clone(), oneshot::channel());
+        std::thread::spawn(move || done.send(self.load_and_fetch(query)));
+        let outcome = halt.run_until_cancelled(outcome).await.ok_or(Failure::Halted)?;
+        outcome.map_err(|_| Failure::Other("The reader of the files crashed.".into()))?
+    }
+
+    fn load_and_fetch(&self, query: Query) -> Result<Rows, Failure> {
         let stamps: Vec<_> = self.files.iter().map(|(_, path)| stamp(path)).collect();
         let mut loaded = lock(&self.loaded);
         let connection = match loaded.take() {
             Some((then, connection)) if then == stamps => connection,
-            _ => self.load(&query.halt)?,
+            _ => self.load()?,
         };
         sqlite::fetch(&mut loaded.insert((stamps, connection)).1, query)
     }
@@ -57,14 +66,17 @@ impl Sheets {
         text::ends(&all, NOTES_BYTES)
     }
 
-    fn load(&self, halt: &CancellationToken) -> Result<Connection, Failure> {
+    fn load(&self) -> Result<Connection, Failure> {
+        let wait =
+            |(table, _): &(String, _)| (table.clone(), "it is still loading. Try again.".into());
+        *lock(&self.notes) = self.files.iter().map(wait).collect();
         // A database without a name spills into a temporary file that nobody else can open.
         let mut connection = Connection::open("")?;
         let mut notes = Vec::new();
         for (table, path) in &self.files {
             let transaction = connection.transaction()?;
             // One bad file leaves the others usable.
-            let remarks = match load_file(&transaction, table, path, halt) {
+            let remarks = match load_file(&transaction, table, path) {
                 Ok(remarks) => transaction.commit().map(|()| remarks)?,
                 Err(Failure::Other(why)) => {
                     vec![format!("{} was not loaded: {why}", path.display())]
@@ -80,19 +92,13 @@ impl Sheets {
 }
 
 /// Reads the file twice: for what its columns hold, then for their values. Gives its notes.
-fn load_file(
-    connection: &Connection,
-    table: &str,
-    path: &Path,
-    halt: &CancellationToken,
-) -> Result<Vec<String>, Failure> {
+fn load_file(connection: &Connection, table: &str, path: &Path) -> Result<Vec<String>, Failure> {
     let text = read(path).map_err(Failure::Other)?;
     let layout = Layout::find(&text).map_err(Failure::Other)?;
-    let go_on = || if halt.is_cancelled() { Err(Failure::Halted) } else { Ok(()) };
     let mut evidence = vec![Evidence::default(); layout.names.len()];
     let mut notes = layout.each_row(|line, cells| {
         evidence.iter_mut().zip(cells).for_each(|(column, cell)| column.see(line, cell));
-        go_on()
+        Ok(())
     })?;
     let kinds = column::decide(&evidence, &layout, &mut notes);
 
@@ -108,7 +114,7 @@ fn load_file(
         insert.execute(params_from_iter(
             kinds.iter().zip(cells).map(|(kind, cell)| kind.value(cell)),
         ))?;
-        go_on()
+        Ok(())
     })?;
     if let Some(at) = text.find('\u{fffd}') {
         let line = text[..at].matches('\n').count() + 1;

@@ -16,6 +16,13 @@ pub(super) fn unit(cell: &str) -> Option<char> {
 
 /// The number as SQL writes it.
 pub(super) fn parse(cell: &str, mark: Mark) -> Option<String> {
+    let narrowed: String;
+    let cell = if cell.is_ascii() {
+        cell
+    } else {
+        narrowed = cell.chars().map(narrow).collect();
+        &narrowed
+    };
     let is_unit = |c: char| UNITS.contains(&c) || c.is_whitespace();
     let bare = cell.trim_matches(is_unit);
     let negated = bare
@@ -53,6 +60,14 @@ pub(super) fn parse(cell: &str, mark: Mark) -> Option<String> {
     let point = if fraction.is_empty() { "" } else { "." };
     let plain = format!("{sign}{whole}{point}{fraction}{exponent}");
     plain.parse().is_ok_and(f64::is_finite).then_some(plain)
+}
+
+/// A Chinese or Japanese keyboard types full-width forms of ASCII.
+fn narrow(c: char) -> char {
+    match c {
+        '！'..='～' => char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c),
+        _ => c,
+    }
 }
 
 /// Whether a number would lose something of `cell`: leading zeros, a phone's plus, or digits.

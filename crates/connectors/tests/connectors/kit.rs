@@ -1,0 +1,51 @@
+//! Calling a tool as a run does.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use windlass_connectors::Sql;
+use windlass_core::{Message, Observation};
+use windlass_runtime::{Agent, Scripted, Tool};
+
+/// What the model is told when it calls `name`.
+pub(crate) async fn call(tools: Vec<Arc<dyn Tool>>, name: &str, args: Value) -> Observation {
+    let model = Scripted::new().call(name, args).answer("done");
+    Agent::builder(model.clone()).tools(tools).build().unwrap().run("go").await.unwrap();
+    let observed = model.requests()[1].messages().iter().find_map(|message| match message {
+        Message::Step { observations, .. } => observations.first().cloned(),
+        _ => None,
+    });
+    observed.unwrap()
+}
+
+pub(crate) async fn query(sql: &Sql, statement: &str) -> Observation {
+    call(vec![Arc::new(sql.clone())], "query_sql", json!({"sql": statement})).await
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+/// The variable by which `.ci/services` names something, or else a line that says what is skipped.
+pub(crate) fn service(variable: &str) -> Option<String> {
+    let value = std::env::var(variable).ok();
+    if value.is_none() {
+        // Not `eprintln!`, which the test runner hides.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        writeln!(std::io::stderr(), "skipped: {test} needs {variable}; see .ci/services").unwrap();
+    }
+    value
+}
+
+pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    for _ in 0..600 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    panic!("it never became true that {what}");
+}

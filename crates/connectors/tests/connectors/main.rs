@@ -1,0 +1,11 @@
+//! The connectors, each called by a scripted model through a real agent.
+
+#![cfg(all(feature = "sql", feature = "http", feature = "mcp"))]
+#![allow(clippy::unwrap_used)]
+
+mod http;
+mod kit;
+mod mcp;
+mod servers;
+mod sheets;
+mod sqlite;

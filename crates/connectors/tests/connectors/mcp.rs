@@ -1,0 +1,262 @@
+//! The MCP client, against the reference servers and a server with bad manners.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use windlass_connectors::{McpConfig, McpServers};
+use windlass_core::{Access, ErrorCode, ToolSpec};
+
+use crate::kit::{assert_has, call, eventually, service};
+
+async fn connect(servers: Value) -> (TempDir, McpServers) {
+    let dir = tempfile::tempdir().unwrap();
+    let config = McpConfig::from_json(&json!({"mcpServers": servers}).to_string()).unwrap();
+    let servers = config.connect(dir.path()).await;
+    (dir, servers)
+}
+
+fn offering(tools: Value) -> Value {
+    json!({"command": "python3", "args": ["-c", include_str!("unruly_server.py")], "env": {"TOOLS": tools}})
+}
+
+fn unruly(names: &[&str]) -> Value {
+    offering(
+        names.iter().map(|name| json!({"name": name, "inputSchema": {"type": "object"}})).collect(),
+    )
+}
+
+fn specs(servers: &McpServers) -> Vec<ToolSpec> {
+    servers.tools().iter().map(|tool| tool.spec()).collect()
+}
+
+/// How many of the unruly server and its child are running.
+fn alive(dir: &TempDir) -> usize {
+    let pids = std::fs::read_to_string(dir.path().join("pids")).unwrap();
+    let ps = std::process::Command::new("ps")
+        .args(["-o", "stat=", "-p", &pids.replace(' ', ",")])
+        .output();
+    String::from_utf8(ps.unwrap().stdout)
+        .unwrap()
+        .lines()
+        .filter(|state| !state.starts_with('Z'))
+        .count()
+}
+
+#[tokio::test]
+async fn the_reference_servers_work_over_stdio() {
+    let Some(bin) = service("WINDLASS_TEST_MCP_BIN") else { return };
+    let (dir, servers) = connect(json!({
+        "all": {"command": format!("{bin}/mcp-server-everything")},
+        "files": {"command": format!("{bin}/mcp-server-filesystem"), "args": ["."]},
+    }))
+    .await;
+    assert_eq!(servers.warnings(), [""; 0]);
+    let ask = |name, args| call(servers.tools(), name, args);
+    assert_has(&ask("mcp__all__echo", json!({"message": "你好"})).await.text, "你好");
+    assert_eq!(ask("mcp__all__get-tiny-image", json!({})).await.images[0].media_type, "image/png");
+    let path = dir.path().join("a.txt");
+    assert_eq!(
+        ask("mcp__files__read_text_file", json!({"path": path})).await.error,
+        Some(ErrorCode::ToolFailed)
+    );
+    ask("mcp__files__write_file", json!({"path": path, "content": "tea"})).await;
+    assert_eq!(ask("mcp__files__read_text_file", json!({"path": path})).await.text, "tea");
+    let access = |name| specs(&servers).into_iter().find(|spec| spec.name == name).unwrap().access;
+    assert_eq!(access("mcp__files__read_text_file"), Access::Read);
+    assert_eq!(access("mcp__files__write_file"), Access::Write);
+    servers.shutdown().await;
+}
+
+#[tokio::test]
+async fn the_reference_server_works_over_streamable_http() {
+    let Some(bin) = service("WINDLASS_TEST_MCP_BIN") else { return };
+    let address = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
+    let mut command = tokio::process::Command::new(format!("{bin}/mcp-server-everything"));
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command.arg("streamableHttp").env("PORT", address.port().to_string()).kill_on_drop(true);
+    let _server = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    eventually("the server listens", async || TcpStream::connect(address).await.is_ok()).await;
+    let (_dir, servers) =
+        connect(json!({"web": {"type": "http", "url": format!("http://{address}/mcp")}})).await;
+    assert_eq!(servers.warnings(), [""; 0]);
+    assert_has(
+        &call(servers.tools(), "mcp__web__get-sum", json!({"a": 40, "b": 2})).await.text,
+        "42",
+    );
+    servers.shutdown().await;
+}
+
+#[tokio::test]
+async fn each_broken_server_costs_one_warning_and_the_rest_work() {
+    let (_dir, servers) = connect(json!({
+        "a-absent": {"command": "./absent"},
+        "b-dies": {"command": "sh", "args": ["-c", "echo bad key $API_KEY >&2; exit 3"], "env": {"API_KEY": "hunter22"}},
+        "c-silent": {"command": "sleep", "args": ["120"], "startupTimeout": 0.2},
+        "d-unset": {"command": "${WINDLASS_TEST_UNSET}"},
+        "e-empty": {},
+        "off": {"command": "./absent", "disabled": true},
+        "good": unruly(&["ping"]),
+    }))
+    .await;
+    let causes = [
+        "cannot start `./absent`",
+        "exit status: 3. Its stderr ends: bad key [REDACTED]",
+        "not ready within 200ms",
+        "WINDLASS_TEST_UNSET is not set",
+        "either a `command` or a `url`",
+    ];
+    assert_eq!(servers.warnings().len(), causes.len(), "{:?}", servers.warnings());
+    servers.warnings().iter().zip(causes).for_each(|(warning, cause)| assert_has(warning, cause));
+    assert_eq!(call(servers.tools(), "mcp__good__ping", json!({})).await.text, "called ping");
+}
+
+#[tokio::test]
+async fn headers_are_sent_and_a_failure_repeats_neither_them_nor_the_url() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/path-secret/mcp?key=query-secret", listener.local_addr().unwrap());
+    let hang_up = async {
+        let (mut socket, mut request) = (listener.accept().await.unwrap().0, [0; 4096]);
+        let count = socket.read(&mut request).await.unwrap();
+        socket.write_all(b"nonsense\r\n\r\n").await.unwrap();
+        String::from_utf8_lossy(&request[..count]).into_owned()
+    };
+    let server = json!({"url": url, "headers": {"Authorization": "Bearer ${WINDLASS_TEST_UNSET:-header-secret}"}});
+    let ((_dir, servers), request) = tokio::join!(connect(json!({"web": server})), hang_up);
+    assert_has(&request, "authorization: Bearer header-secret");
+    assert!(!servers.warnings()[0].contains("secret"), "{:?}", servers.warnings());
+    assert!(
+        ["header-secret", "query-secret"]
+            .iter()
+            .all(|one| servers.secrets().contains(&one.to_string()))
+    );
+}
+
+#[tokio::test]
+async fn a_call_fails_when_its_server_is_late_or_dies() {
+    let mut server = unruly(&["hang"]);
+    server["toolTimeout"] = json!(0.2);
+    let (dir, servers) = connect(json!({"late": server, "dying": unruly(&["crash"])})).await;
+    assert_eq!(
+        call(servers.tools(), "mcp__late__hang", json!({})).await.error,
+        Some(ErrorCode::Timeout)
+    );
+    eventually("the server is told", async || dir.path().join("cancelled").exists()).await;
+    assert_has(&call(servers.tools(), "mcp__dying__crash", json!({})).await.text, "out of tea");
+}
+
+#[tokio::test]
+async fn servers_outlast_a_run_and_end_with_their_children_on_shutdown_or_drop() {
+    for is_polite in [true, false] {
+        let (dir, servers) = connect(json!({"s": unruly(&["ping"])})).await;
+        call(servers.tools(), "mcp__s__ping", json!({})).await;
+        assert_eq!(alive(&dir), 2);
+        if is_polite {
+            servers.shutdown().await;
+        } else {
+            drop(servers);
+        }
+        eventually("both have ended", async || alive(&dir) == 0).await;
+    }
+}
+
+#[tokio::test]
+async fn every_kind_of_result_is_told() {
+    let (_dir, servers) = connect(json!({"s": unruly(&["return", "flood"])})).await;
+    for (result, told) in [
+        (json!({"content": []}), "(The tool returned nothing.)"),
+        (json!({"content": [], "structuredContent": {"n": 1}}), "{\"n\":1}"),
+        (json!({"content": [{"type": "text", "text": "no"}], "isError": true}), "TOOL_FAILED: no"),
+        (
+            json!({"content": [{"type": "resource", "resource": {"uri": "a:b", "text": "c"}}]}),
+            "[a:b]\nc",
+        ),
+        (
+            json!({"content": [{"type": "audio", "data": "AA==", "mimeType": "audio/wav"}]}),
+            "cannot be shown",
+        ),
+    ] {
+        assert_has(&call(servers.tools(), "mcp__s__return", result).await.text, told);
+    }
+    assert_has(
+        &call(servers.tools(), "mcp__s__flood", json!({})).await.text,
+        "of 500000 bytes cut",
+    );
+}
+
+#[tokio::test]
+async fn names_are_made_valid_and_still_reach_their_own_tool() {
+    let long = "x".repeat(80);
+    let names = ["read/file", "read.file", "read_file", "查询", "搜索", &long, &format!("{long}y")];
+    let (_dir, servers) = connect(json!({"files.local": unruly(&names)})).await;
+    let mut reached = Vec::new();
+    for spec in specs(&servers) {
+        // An agent refuses a name that is invalid or taken.
+        reached
+            .push(call(servers.tools(), &spec.name, json!({})).await.text.replace("called ", ""));
+    }
+    let mut names = names.to_vec();
+    names.sort_unstable();
+    assert_eq!(reached, names);
+}
+
+#[tokio::test]
+async fn schemas_are_rewritten_in_the_subset_that_providers_accept() {
+    let text = json!({"type": "string"});
+    let object = |properties| json!({"type": "object", "properties": properties});
+    let cases = [
+        (json!({"$schema": "x", "additionalProperties": false}), object(json!({}))),
+        (
+            json!({"anyOf": [{"properties": {"a": text}, "required": ["a"]}, {"properties": {"b": text}}]}),
+            object(json!({"a": text, "b": text})),
+        ),
+        (
+            json!({"allOf": [{"properties": {"a": text}, "required": ["a", "gone"]}, {"$ref": "#/$defs/b"}],
+                "$defs": {"b": {"properties": {"b": text}}}}),
+            json!({"type": "object", "properties": {"a": text, "b": text}, "required": ["a"]}),
+        ),
+        (
+            object(
+                json!({"$schema": text, "additionalProperties": {"type": "string", "required": ["x"], "properties": {}}}),
+            ),
+            object(json!({"$schema": text, "additionalProperties": text})),
+        ),
+        (
+            object(
+                json!({"a": {"type": "array"}, "b": {"type": "array", "items": {"type": ["object", "null"]}},
+                "c": true, "d": {"anyOf": [text, {"type": "null"}], "default": null}, "e": {"const": "k"}}),
+            ),
+            object(
+                json!({"a": {"type": "array", "items": {}}, "b": {"type": "array", "items": {"type": "object"}},
+                "c": {}, "d": text, "e": {"enum": ["k"]}}),
+            ),
+        ),
+        (
+            json!({"type": "object", "properties": {"a": text}, "oneOf": [{"required": ["a"]}, {"required": ["b"]}]}),
+            object(json!({"a": text})),
+        ),
+    ];
+    let odd = [object(json!({"next": {"$ref": "#"}})), text.clone()];
+    let given = cases.iter().map(|(given, _)| given).chain(&odd).enumerate();
+    let tools = given.map(|(n, schema)| json!({"name": format!("t{n}"), "inputSchema": schema}));
+    let (_dir, servers) = connect(json!({"s": offering(tools.collect())})).await;
+    let specs = specs(&servers);
+    specs
+        .iter()
+        .zip(&cases)
+        .for_each(|(spec, (_, expected))| assert_eq!(spec.parameters, *expected));
+    assert!(!specs[cases.len()].parameters.to_string().contains("$ref"));
+    assert_eq!(
+        servers.warnings(),
+        ["The tool `t7` of MCP server `s` is left out: its arguments are not an object."]
+    );
+}
+
+#[test]
+fn the_config_reads_from_toml_and_shows_no_value() {
+    let toml = "[a]\ncommand = 'x'\nenv = { PORT = 80, KEY = 'hunter22' }\nstartupTimeout = 5\n[b]\ndisabled = true";
+    assert_eq!(format!("{:?}", toml::from_str::<McpConfig>(toml).unwrap()), "[\"a\"]");
+    assert_has(&McpConfig::from_json("{}").unwrap_err().to_string(), "missing field `mcpServers`");
+}

@@ -1,0 +1,175 @@
+//! `query_sql` on SQLite files, and what is the same for every source.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use tempfile::TempDir;
+use windlass_connectors::Sql;
+use windlass_core::ErrorCode;
+
+use crate::kit::{assert_has, call, query};
+
+const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
+
+fn database(setup: &str) -> (TempDir, Sql) {
+    let dir = tempfile::tempdir().unwrap();
+    rusqlite::Connection::open(dir.path().join("shop.db")).unwrap().execute_batch(setup).unwrap();
+    let sql = Sql::new(["shop.db"], dir.path()).unwrap();
+    (dir, sql)
+}
+
+fn shop() -> (TempDir, Sql) {
+    database("CREATE TABLE items (id INTEGER, name TEXT); INSERT INTO items VALUES (1, '茶')")
+}
+
+#[tokio::test]
+async fn no_statement_changes_the_database_or_makes_a_file() {
+    let (dir, sql) = shop();
+    let before = std::fs::read(dir.path().join("shop.db")).unwrap();
+    let other = dir.path().join("other.db").display().to_string();
+    for statement in [
+        "WITH t AS (SELECT 1) DELETE FROM items",
+        "UPDATE items SET id = 2 RETURNING id",
+        "SELECT 1; SELECT 2",
+        &format!("SELECT 1; ATTACH '{other}' AS other"),
+        &format!("ATTACH '{other}' AS other"),
+        &format!("VACUUM INTO '{other}'"),
+        "PRAGMA journal_mode=DELETE",
+        "PRAGMA user_version=7",
+        "PRAGMA query_only=0",
+        "CREATE TEMP TABLE t (a)",
+        "BEGIN EXCLUSIVE",
+    ] {
+        let seen = query(&sql, statement).await;
+        assert_eq!(seen.error, Some(ErrorCode::Denied), "{statement}: {}", seen.text);
+    }
+    assert_eq!(std::fs::read(dir.path().join("shop.db")).unwrap(), before);
+    assert_eq!(dir.path().read_dir().unwrap().count(), 1);
+}
+
+#[tokio::test]
+async fn every_way_of_reading_works() {
+    let (_dir, sql) = database(
+        "PRAGMA journal_mode=WAL;
+         CREATE VIRTUAL TABLE notes USING fts5(body); INSERT INTO notes VALUES ('green tea');
+         CREATE VIRTUAL TABLE boxes USING rtree(id, low, high); INSERT INTO boxes VALUES (41, 0, 1)",
+    );
+    for (statement, expected) in [
+        ("SELECT body FROM notes WHERE notes MATCH 'tea'; -- a comment", "green tea"),
+        ("SELECT id FROM boxes", "41"),
+        ("SELECT value FROM json_each('[42]')", "42"),
+        ("PRAGMA table_info(notes)", "body"),
+        ("EXPLAIN QUERY PLAN SELECT * FROM notes", "SCAN"),
+    ] {
+        assert_has(&query(&sql, statement).await.text, expected);
+    }
+}
+
+#[tokio::test]
+async fn values_cannot_be_mistaken_for_one_another() {
+    let (_dir, sql) = shop();
+    let select = "SELECT NULL a, 'NULL' b, '' c, 'x|y' || char(10) d, 0.1 + 0.2 e, x'00ff' f, name FROM items";
+    assert_eq!(
+        query(&sql, select).await.text,
+        "a | b | c | d | e | f | name\n\
+         NULL | \"NULL\" | \"\" | \"x|y\\n\" | 0.3 | [2 bytes of binary data] | 茶\n(1 row)"
+    );
+}
+
+#[tokio::test]
+async fn a_cut_or_empty_result_says_so() {
+    let (_dir, sql) = shop();
+    assert_has(&query(&sql, "SELECT * FROM items WHERE 0").await.text, "the result is empty");
+    let endless = query(&sql, &format!("{ENDLESS} SELECT i FROM n")).await;
+    assert_has(&endless.text, "200\n(Cut: there are more rows than these first 200.");
+    let wide = query(&sql, &format!("{ENDLESS} SELECT printf('%.5000c', '茶') FROM n")).await;
+    assert_has(&wide.text, "茶… [cut from 15000 bytes]\n(Cut:");
+    assert_eq!(wide.full_bytes, None);
+    assert_has(&query(&sql, "SELECT zeroblob(900000000)").await.text, "too big");
+    assert_has(&query(&sql.max_rows(1), "SELECT id FROM items").await.text, "(1 row)");
+}
+
+#[tokio::test]
+async fn an_endless_query_is_stopped() {
+    let (_dir, sql) = shop();
+    let sql = sql.timeout(Duration::from_millis(100));
+    let seen = query(&sql, &format!("{ENDLESS} SELECT max(i) FROM n")).await;
+    assert_eq!(seen.error, Some(ErrorCode::Timeout));
+}
+
+#[tokio::test]
+async fn a_wrong_name_is_answered_with_the_right_ones() {
+    let (_dir, sql) = shop();
+    for statement in
+        ["SELECT * FROM item", "SELECT title FROM items", "SELECT sum(\"ids\") FROM items"]
+    {
+        assert_has(&query(&sql, statement).await.text, "items(id INTEGER, name TEXT)");
+    }
+}
+
+#[tokio::test]
+async fn views_are_described_and_a_broken_one_hides_nothing_else() {
+    let views = "CREATE TABLE a (x INT); CREATE VIEW b AS SELECT x AS y FROM a;";
+    assert_has(&database(views).1.schema().await, "b(y INT)");
+    let (_dir, sql) = database(&format!("{views} CREATE VIEW c AS SELECT * FROM gone"));
+    assert_has(&sql.schema().await, "a(x INT)");
+}
+
+#[tokio::test]
+async fn a_large_schema_is_cut_but_keeps_the_table_in_question() {
+    let tables = (100..700).map(|n| format!("CREATE TABLE table_{n} (column_{n} TEXT);"));
+    let (_dir, sql) = database(&format!("BEGIN; {} COMMIT", tables.collect::<String>()));
+    let schema = sql.schema().await;
+    assert!(schema.len() < 6500);
+    assert_has(&schema, "This list is cut.");
+    assert_has(&query(&sql, "SELECT nope FROM table_699").await.text, "table_699(column_699 TEXT)");
+}
+
+#[tokio::test]
+async fn several_sources_are_chosen_by_name() {
+    let (dir, _) = shop();
+    std::fs::write(dir.path().join("a.csv"), "x\nfirst\n").unwrap();
+    let sql = Sql::new(["sqlite:///shop.db", "a.csv"], dir.path()).unwrap();
+    let ask = |args| call(vec![Arc::new(sql.clone())], "query_sql", args);
+    assert_has(&ask(json!({"sql": "SELECT 1"})).await.text, "one of: shop, files");
+    assert_has(&ask(json!({"sql": "SELECT x FROM a", "db": "files"})).await.text, "first");
+}
+
+#[test]
+fn a_bad_source_is_refused_at_once_without_its_password() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("book.xlsx"), b"PK\x03\x04").unwrap();
+    for (source, cause) in [
+        ("gone.db", "no such file"),
+        ("book.xlsx", "save the sheet as CSV"),
+        (".", "not a plain file"),
+        ("oracle://me:hunter22@db.test/x", "give a postgres://"),
+        ("postgres://me:hunter22@db.test:port/x", "invalid port"),
+        ("postgres://me:hunter22@db.test/x?sslmode=sure", "verify-full"),
+        ("postgres://me:hunter22@db.test/x?colour=red", "colour"),
+        ("mysql://me:hunter22@db.test/x?colour=red", "colour"),
+        ("host=db.test password=hunter22", "no such file"),
+    ] {
+        let error = Sql::new([source], dir.path()).err().unwrap();
+        assert_has(&error.to_string(), cause);
+        assert!(!format!("{error} {error:?}").contains("hunter22"), "{error}");
+    }
+}
+
+#[test]
+fn a_password_is_found_however_it_is_written() {
+    for (source, password, stripped) in [
+        ("postgres://me:p%40ss@db.test/x", "p@ss", "postgres://me@db.test/x"),
+        ("mysql://me:a#b/c@d?e@db.test:1/x", "a#b/c@d?e", "mysql://me@db.test:1/x"),
+        ("mysql://me:a/b?c=d@db.test/x", "a/b?c=d", "mysql://me@db.test/x"),
+        ("postgres://me@db.test:1/x?password=p@ss", "p@ss", "postgres://me@db.test:1/x"),
+        ("postgres://db.test/x?password=p&user=me", "p", "postgres://db.test/x?user=me"),
+        ("postgres://me:pw@db.test:1/x?user=a@b", "pw", "postgres://me@db.test:1/x?user=a@b"),
+    ] {
+        assert_eq!(Sql::without_password(source), stripped);
+        assert_eq!(Sql::without_password(stripped), stripped);
+        assert!(Sql::new([source], ".").unwrap().secrets().contains(&password.into()), "{source}");
+    }
+    assert_eq!(Sql::without_password("logo@2x.csv"), "logo@2x.csv");
+}
