@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::header::{ACCEPT, HOST};
 use reqwest::{Client, Proxy, RequestBuilder, redirect};
 use url::{Position, Url};
@@ -41,16 +41,26 @@ pub(super) async fn request(url: &Url, allowed: &[String]) -> Result<RequestBuil
         return Err(ToolError::new(ErrorCode::Denied, message));
     }
 
+    // A proxy's loopback is not the user's.
+    let proxy = proxy.filter(|_| !inner.is_some_and(|ip| ip.is_loopback()));
+    bound(url, &addresses, proxy, is_allowed).await
+}
+
+async fn bound(
+    url: &Url,
+    addresses: &[SocketAddr],
+    proxy: Option<Intercept>,
+    is_allowed: bool,
+) -> Result<RequestBuilder, ToolError> {
     crate::crypto::install();
     let mut client = Client::builder()
         .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
         .no_proxy()
-        .resolve_to_addrs(host, &addresses);
+        .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses);
     let mut target = url.clone();
     let mut needs_roots = url.scheme() == "https";
-    // A proxy's loopback is not the user's.
-    if let Some(proxy) = proxy.filter(|_| !inner.is_some_and(|ip| ip.is_loopback())) {
+    if let Some(proxy) = proxy {
         let mut via = Proxy::all(proxy.uri().to_string()).map_err(|error| failed(url, error))?;
         if let Some(login) = proxy.basic_auth() {
             via = via.custom_http_auth(login.clone());
@@ -74,4 +84,45 @@ pub(super) async fn request(url: &Url, allowed: &[String]) -> Result<RequestBuil
         request = request.header(HOST, &url[Position::BeforeHost..Position::AfterPort]);
     }
     Ok(request.header(ACCEPT, "text/markdown, text/html, application/json, */*;q=0.8"))
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncReadExt;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    /// What `listener` hears of a request for a name that only the given address stands behind.
+    async fn heard(
+        listener: &TcpListener,
+        address: SocketAddr,
+        proxy: Option<Intercept>,
+    ) -> String {
+        let url = format!("http://site.invalid:{}/page", address.port()).parse().unwrap();
+        tokio::spawn(bound(&url, &[address], proxy, false).await.unwrap().send());
+        let mut head = Vec::new();
+        let (mut socket, _) = listener.accept().await.unwrap();
+        while !head.ends_with(b"\r\n\r\n") {
+            head.push(socket.read_u8().await.unwrap());
+        }
+        String::from_utf8(head).unwrap()
+    }
+
+    #[tokio::test]
+    async fn the_checked_address_is_used_and_the_name_is_not_looked_up_again() {
+        let site = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = site.local_addr().unwrap();
+        assert!(heard(&site, address, None).await.starts_with("GET /page "));
+
+        let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let matcher =
+            Matcher::builder().all(format!("http://me:pw@{}", proxy.local_addr().unwrap()));
+        let via = matcher.build().intercept(&"http://site.invalid/".parse().unwrap());
+        let head = heard(&proxy, address, via).await;
+        assert!(head.starts_with(&format!("GET http://{address}/page ")), "{head}");
+        assert!(
+            head.contains("host: site.invalid:") && head.contains("proxy-authorization: Basic")
+        );
+    }
 }

@@ -29,15 +29,22 @@ pub(crate) fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
 }
 
-/// The variable by which `.ci/services` names something, or else a line that says what is skipped.
+/// The variable by which `.ci/services` names something.
 pub(crate) fn service(variable: &str) -> Option<String> {
-    let value = std::env::var(variable).ok();
-    if value.is_none() {
+    needs(variable, std::env::var(variable).ok())
+}
+
+pub(crate) fn python() -> Option<()> {
+    needs("python3", std::process::Command::new("python3").arg("-V").output().ok().map(drop))
+}
+
+fn needs<T>(what: &str, found: Option<T>) -> Option<T> {
+    if found.is_none() {
         // Not `eprintln!`, which the test runner hides.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "skipped: {test} needs {variable}; see .ci/services").unwrap();
+        writeln!(std::io::stderr(), "skipped: {test} needs {what}; see .ci/services").unwrap();
     }
-    value
+    found
 }
 
 pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {

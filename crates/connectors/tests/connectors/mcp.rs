@@ -9,7 +9,7 @@ use tokio::net::{TcpListener, TcpStream};
 use windlass_connectors::{McpConfig, McpServers};
 use windlass_core::{Access, ErrorCode, ToolSpec};
 
-use crate::kit::{assert_has, call, eventually, service};
+use crate::kit::{assert_has, call, eventually, python, service};
 
 async fn connect(servers: Value) -> (TempDir, McpServers) {
     let dir = tempfile::tempdir().unwrap();
@@ -35,14 +35,9 @@ fn specs(servers: &McpServers) -> Vec<ToolSpec> {
 /// How many of the unruly server and its child are running.
 fn alive(dir: &TempDir) -> usize {
     let pids = std::fs::read_to_string(dir.path().join("pids")).unwrap();
-    let ps = std::process::Command::new("ps")
-        .args(["-o", "stat=", "-p", &pids.replace(' ', ",")])
-        .output();
-    String::from_utf8(ps.unwrap().stdout)
-        .unwrap()
-        .lines()
-        .filter(|state| !state.starts_with('Z'))
-        .count()
+    let states =
+        pids.split(' ').flat_map(|pid| std::fs::read_to_string(format!("/proc/{pid}/stat")));
+    states.filter(|stat| !stat.contains(") Z ")).count()
 }
 
 #[tokio::test]
@@ -91,6 +86,7 @@ async fn the_reference_server_works_over_streamable_http() {
 
 #[tokio::test]
 async fn each_broken_server_costs_one_warning_and_the_rest_work() {
+    let Some(()) = python() else { return };
     let (_dir, servers) = connect(json!({
         "a-absent": {"command": "./absent"},
         "b-dies": {"command": "sh", "args": ["-c", "echo bad key $API_KEY >&2; exit 3"], "env": {"API_KEY": "hunter22"}},
@@ -136,6 +132,7 @@ async fn headers_are_sent_and_a_failure_repeats_neither_them_nor_the_url() {
 
 #[tokio::test]
 async fn a_call_fails_when_its_server_is_late_or_dies() {
+    let Some(()) = python() else { return };
     let mut server = unruly(&["hang"]);
     server["toolTimeout"] = json!(0.2);
     let (dir, servers) = connect(json!({"late": server, "dying": unruly(&["crash"])})).await;
@@ -149,6 +146,7 @@ async fn a_call_fails_when_its_server_is_late_or_dies() {
 
 #[tokio::test]
 async fn servers_outlast_a_run_and_end_with_their_children_on_shutdown_or_drop() {
+    let Some(()) = python() else { return };
     for is_polite in [true, false] {
         let (dir, servers) = connect(json!({"s": unruly(&["ping"])})).await;
         call(servers.tools(), "mcp__s__ping", json!({})).await;
@@ -164,6 +162,7 @@ async fn servers_outlast_a_run_and_end_with_their_children_on_shutdown_or_drop()
 
 #[tokio::test]
 async fn every_kind_of_result_is_told() {
+    let Some(()) = python() else { return };
     let (_dir, servers) = connect(json!({"s": unruly(&["return", "flood"])})).await;
     for (result, told) in [
         (json!({"content": []}), "(The tool returned nothing.)"),
@@ -188,6 +187,7 @@ async fn every_kind_of_result_is_told() {
 
 #[tokio::test]
 async fn names_are_made_valid_and_still_reach_their_own_tool() {
+    let Some(()) = python() else { return };
     let long = "x".repeat(80);
     let names = ["read/file", "read.file", "read_file", "查询", "搜索", &long, &format!("{long}y")];
     let (_dir, servers) = connect(json!({"files.local": unruly(&names)})).await;
@@ -204,6 +204,7 @@ async fn names_are_made_valid_and_still_reach_their_own_tool() {
 
 #[tokio::test]
 async fn schemas_are_rewritten_in_the_subset_that_providers_accept() {
+    let Some(()) = python() else { return };
     let text = json!({"type": "string"});
     let object = |properties| json!({"type": "object", "properties": properties});
     let cases = [
