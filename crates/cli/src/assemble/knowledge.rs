@@ -20,9 +20,10 @@ pub(super) struct Knowledge {
 
 impl Knowledge {
     pub(super) fn load(settings: &Settings, window: u64) -> Self {
-        let shared = std::env::home_dir().map(|home| home.join(".agents"));
-        let user_dirs: Vec<PathBuf> =
-            [settings.home.config.clone()].into_iter().chain(shared).collect();
+        let shared = |home: PathBuf| [".claude", ".agents"].map(|name| home.join(name));
+        let mut user_dirs: Vec<_> = std::env::home_dir().into_iter().flat_map(shared).collect();
+        // The later wins, and what was written for Windlass should.
+        user_dirs.push(settings.home.config.clone());
         let conventions =
             Conventions::load(&settings.workspace, &user_dirs, window / CONVENTIONS_SHARE);
         conventions.warnings.iter().for_each(warn);

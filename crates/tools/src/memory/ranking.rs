@@ -48,6 +48,8 @@ struct Passage {
 pub(super) struct Ranking {
     /// The whole query as a phrase, and then its terms. Bit N of a set stands for the Nth.
     terms: Vec<Finder<'static>>,
+    /// Whether the query has a letter with case outside ASCII. Folding those is slow.
+    has_case: bool,
     counts: Vec<usize>,
     bytes: usize,
     texts: usize,
@@ -58,13 +60,14 @@ impl Ranking {
     /// Gives `None` if `query` has no word in it.
     pub(super) fn new(query: &str) -> Option<Self> {
         let phrase = terms::folded(query.trim().trim_matches(['"', '?', '？']));
+        let has_case = phrase.chars().any(|c| !c.is_ascii() && c.is_lowercase());
         let mut seen = BTreeSet::new();
         let all =
             [phrase].into_iter().chain(terms::of(query)).filter(|term| seen.insert(term.clone()));
         let terms: Vec<_> =
             all.take(MAX_TERMS).map(|term| Finder::new(&term).into_owned()).collect();
-        let ranking =
-            Self { counts: vec![0; terms.len()], terms, bytes: 0, texts: 0, sets: BTreeMap::new() };
+        let (counts, sets) = (vec![0; terms.len()], BTreeMap::new());
+        let ranking = Self { terms, has_case, counts, bytes: 0, texts: 0, sets };
         query.contains(char::is_alphanumeric).then_some(ranking)
     }
 
@@ -74,22 +77,32 @@ impl Ranking {
         let hits = self.hits(text.text);
         // For each set: how many passages this text has given, and where the last one ended.
         let mut taken: BTreeMap<u64, (usize, usize)> = BTreeMap::new();
-        for (index, &(start, _)) in hits.iter().enumerate() {
-            let close = hits[index..].iter().take_while(|(at, _)| at - start < SPAN_BYTES);
-            let (set, end) = close.fold((0, start), |(set, end), (at, term)| {
-                (set | 1 << term, if set & 1 << term == 0 { *at } else { end })
-            });
-            let (count, until) = taken.entry(set).or_default();
-            if *count < KEPT && start >= *until {
-                (*count, *until) = (*count + 1, end + MARGIN_BYTES);
-                self.keep(text, set, start, end);
+        let (mut inside, mut set, mut next) = ([0_usize; MAX_TERMS], 0_u64, 0);
+        for (index, &(start, first)) in hits.iter().enumerate() {
+            let before = next;
+            while next < hits.len() && hits[next].0 - start < SPAN_BYTES {
+                inside[hits[next].1] += 1;
+                set |= 1 << hits[next].1;
+                next += 1;
+            }
+            // A span that gained no hit is only a part of the one before.
+            if next > before {
+                let (count, until) = taken.entry(set).or_default();
+                if *count < KEPT && start >= *until {
+                    (*count, *until) = (*count + 1, hits[next - 1].0 + MARGIN_BYTES);
+                    self.keep(text, set, &hits[index..next]);
+                }
+            }
+            inside[first] -= 1;
+            if inside[first] == 0 {
+                set &= !(1 << first);
             }
         }
     }
 
     /// The offset and the number of each term in `text`, in order.
     fn hits(&mut self, text: &str) -> Vec<(usize, usize)> {
-        let folded = terms::folded(text);
+        let folded = if self.has_case { terms::folded(text) } else { text.to_ascii_lowercase() };
         let mut hits = vec![];
         for (index, term) in self.terms.iter().enumerate() {
             let before = hits.len();
@@ -106,9 +119,11 @@ impl Ranking {
         &mut self,
         Text { source, label, line, text }: &Text,
         set: u64,
-        start: usize,
-        end: usize,
+        hits: &[(usize, usize)],
     ) {
+        let (start, end) = (hits[0].0, hits[hits.len() - 1].0);
+        let rarest =
+            hits.iter().min_by_key(|(_, term)| self.counts[*term]).map_or(start, |hit| hit.0);
         let snippet = match source {
             Source::Memory => text::one_line(text, 4 * MARGIN_BYTES),
             _ => snippet(text, start, end),
@@ -120,10 +135,10 @@ impl Ranking {
         if passages.len() == 2 * KEPT {
             passages.remove(KEPT);
         }
-        let above = || memchr::memchr_iter(b'\n', &text.as_bytes()[..start]).count();
+        let above = || memchr::memchr_iter(b'\n', &text.as_bytes()[..rarest]).count();
         let label =
             line.map_or((*label).into(), |first| format!("{label}, line {}", first + above()));
-        passages.push(Passage { place: (self.texts, start), label, snippet });
+        passages.push(Passage { place: (self.texts, rarest), label, snippet });
         if self.sets.len() > 2 * MAX_SETS {
             let best: BTreeSet<_> =
                 self.best_sets().into_iter().take(MAX_SETS).map(|(_, key)| key).collect();

@@ -136,7 +136,7 @@ fn recall_finds_an_early_fact_that_was_cut_and_then_compacted_away() {
     for found in &seen[25..27] {
         let first = found.text.lines().next().unwrap();
         assert!(
-            first.starts_with("[output:3.1 of log, line ") && first.contains("7319"),
+            first.starts_with("[output:3.1 of log, line 250]") && first.contains("7319"),
             "{first}"
         );
     }
