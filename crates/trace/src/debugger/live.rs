@@ -1,7 +1,8 @@
 //! The debugger as a [`Stepper`], which holds a working run.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use windlass_core::{Context, Record, State};
@@ -10,6 +11,8 @@ use windlass_runtime::{Stepper, Stepping};
 use super::session::Session;
 use super::{Breakpoint, terminal};
 use crate::{Error, lock};
+
+const LONGEST_HAND_BACK: Duration = Duration::from_secs(1);
 
 /// Pauses a run at each hand-over, where the user can go on, skip the call or stop.
 ///
@@ -26,16 +29,19 @@ impl LiveDebugger {
 }
 
 /// Ends the pause when the run is interrupted from elsewhere, which drops the future.
-struct Pause<'a> {
-    debugger: &'a LiveDebugger,
+struct Pause {
     is_over: Arc<AtomicBool>,
+    /// It is disconnected once the terminal is back.
+    ended: mpsc::Receiver<()>,
 }
 
-impl Drop for Pause<'_> {
+impl Drop for Pause {
     fn drop(&mut self) {
         self.is_over.store(true, Ordering::Relaxed);
-        // This waits one poll at most, so the terminal is back before anyone else writes to it.
-        drop(lock(&self.debugger.0));
+        // This takes one poll, and lets whoever writes next find the terminal as it was.
+        if self.ended.recv_timeout(LONGEST_HAND_BACK) == Err(mpsc::RecvTimeoutError::Timeout) {
+            terminal::restore();
+        }
     }
 }
 
@@ -45,10 +51,16 @@ impl Stepper for LiveDebugger {
         if !lock(&self.0).see(record, state, context) {
             return Stepping::Continue;
         }
-        let pause = Pause { debugger: self, is_over: Arc::default() };
+        let ((ending, ended), (choose, chosen)) =
+            (mpsc::channel(), tokio::sync::oneshot::channel());
+        let pause = Pause { is_over: Arc::default(), ended };
         let (session, is_over) = (self.0.clone(), pause.is_over.clone());
-        let chosen = tokio::task::spawn_blocking(move || {
-            terminal::interact(&mut lock(&session), || is_over.load(Ordering::Relaxed))
+        // Not `spawn_blocking`: a runtime that shuts down would wait for a terminal that is stuck.
+        let _ = std::thread::Builder::new().spawn(move || {
+            let choice =
+                terminal::interact(&mut lock(&session), || is_over.load(Ordering::Relaxed));
+            drop(ending);
+            choose.send(choice)
         });
         // Whoever asked to see each call must not have one run unseen because the terminal is gone.
         chosen.await.ok().and_then(Result::ok).unwrap_or(Stepping::Stop)

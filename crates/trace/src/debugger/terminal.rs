@@ -18,7 +18,7 @@ use windlass_runtime::Stepping;
 use super::screen;
 use super::session::Session;
 
-const POLL: Duration = Duration::from_millis(40);
+const POLL: Duration = Duration::from_millis(15);
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -72,7 +72,8 @@ impl Drop for Taken {
     }
 }
 
-fn restore() {
+/// Gives the terminal back, if it is taken.
+pub(super) fn restore() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
         let _ = terminal::disable_raw_mode();
         let _ = tty().and_then(|mut tty| execute!(tty, LeaveAlternateScreen, cursor::Show));
@@ -97,14 +98,14 @@ pub(super) fn interact(session: &mut Session, is_over: impl Fn() -> bool) -> io:
     }
     let _taken = Taken::new()?;
     let mut terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(tty()?)))?;
-    let mut is_stale = true;
+    let (line, mut is_stale) = (tty()?, true);
     while !is_over() {
-        // Keys that are held down are all taken before the next picture.
-        if is_stale && !event::poll(Duration::ZERO)? {
-            terminal.draw(|frame| screen::draw(session, frame))?;
-            is_stale = false;
+        // Crossterm spins for ever if the terminal hangs up while it waits, so we wait instead.
+        if !line.is_terminal() {
+            return Err(io::Error::other("it hung up"));
         }
-        if event::poll(POLL)? {
+        // Keys that are held down are all taken before the next picture.
+        if event::poll(Duration::ZERO)? {
             is_stale = true;
             if let Event::Key(key) = event::read()?
                 && key.kind != KeyEventKind::Release
@@ -112,6 +113,10 @@ pub(super) fn interact(session: &mut Session, is_over: impl Fn() -> bool) -> io:
             {
                 return Ok(stepping);
             }
+        } else if std::mem::take(&mut is_stale) {
+            terminal.draw(|frame| screen::draw(session, frame))?;
+        } else {
+            std::thread::sleep(POLL);
         }
     }
     Ok(Stepping::Stop)

@@ -33,7 +33,7 @@ struct Paced {
 impl Model for Paced {
     fn info(&self) -> ModelInfo {
         let mut info = self.script.info();
-        (info.context_window, info.max_output, info.price) = (3600, 800, "3,15".parse().ok());
+        (info.context_window, info.max_output, info.price) = (4000, 800, "3,15".parse().ok());
         info
     }
 
@@ -43,7 +43,7 @@ impl Model for Paced {
                 "The earlier steps read files and ran tests.",
             )]));
         }
-        let input = json!(request.context).to_string().len() as u64 / 4;
+        let input = json!(request.context).to_string().len() as u64 / 3;
         let mut reply = self.script.reply(request, progress).await?;
         let output = windlass_core::tokens::of_reply(&reply);
         wait(self.pace * (30 + output as u32) / 10).await;
