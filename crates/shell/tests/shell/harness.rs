@@ -23,7 +23,7 @@ pub(crate) async fn follow(mut run: Run) -> Vec<Observation> {
     let mut observations = vec![];
     while let Some(update) = run.next().await {
         if let Update::Event(event) = update
-            && let Event::Observed { observation, .. } = *event
+            && let Event::Observed { observation, .. } = event
         {
             observations.push(observation);
         }

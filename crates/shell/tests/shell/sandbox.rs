@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use tempfile::TempDir;
 use windlass_core::{Answer, ErrorCode, Question};
-use windlass_runtime::{Person, Tool, async_trait};
+use windlass_runtime::{Agent, Person, Scripted, Tool, async_trait};
 use windlass_shell::{Confinement, Shell, ShellBuilder};
 
 use crate::harness::*;
@@ -97,10 +97,12 @@ async fn nothing_outside_can_be_changed_and_the_flag_is_named() {
         "chmod 777 ../outside/file",
         "rm ../outside/file",
         "ln ../outside/file hard && echo x >hard",
+        "mkdir -p ../fresh/a",
     ];
     let texts = run(&scene.shell().build(), commands).await;
     assert_all(&texts, "COMMAND_FAILED");
     assert_has(&texts[0], &[&format!("--allow-write {}.", scene.outside.display())]);
+    assert_has(&texts[5], &[&format!("--allow-write {}/fresh.", scene.root.path().display())]);
     assert_eq!(scene.host("ls ../outside; cat ../outside/file"), "file\noriginal");
     assert_eq!(fs::metadata(scene.outside.join("file")).unwrap().permissions().mode(), before);
 
@@ -130,9 +132,42 @@ async fn tmp_is_private_and_lasts_for_the_run() {
 }
 
 #[tokio::test]
+async fn a_sub_agent_shares_the_sandbox_and_its_end_does_not_close_it() {
+    let scene = scene!();
+    let script = Scripted::new()
+        .call("bash", command("echo parent >/tmp/shared"))
+        .call("delegate", json!({"task": "add a line"}))
+        .call("bash", command("echo child >>/tmp/shared"))
+        .answer("added")
+        .call("bash", command("cat /tmp/shared"))
+        .answer("done");
+    let agent = Agent::builder(script).tool(scene.shell().build().tool()).delegation();
+    let observations = follow(agent.build().unwrap().start("go").unwrap()).await;
+    assert_eq!(observations.last().unwrap().text, "exit code 0\nparent\nchild\n");
+}
+
+#[tokio::test]
+async fn a_submodule_commits_but_keeps_its_hooks() {
+    let scene = scene!("git");
+    scene.host(&format!(
+        "(cd ../outside; git init -q; {COMMIT} first)
+         git init -q; git -c protocol.file.allow=always submodule add -q ../outside module"
+    ));
+    let hook = format!("touch {}/.git/modules/module/hooks/pre-push", scene.workspace.display());
+    for (workspace, cd) in [(".", "module"), ("module", ".")] {
+        let shell = Shell::builder(scene.workspace.join(workspace)).build();
+        let [commit, hook] = run(&shell, [&format!("cd {cd} && {COMMIT} next"), &hook]).await;
+        assert_all(&[commit], "exit code 0");
+        assert_has(&hook, &["COMMAND_FAILED", "--no-sandbox"]);
+    }
+}
+
+#[tokio::test]
 async fn protected_paths_hold_even_if_absent_or_linked_and_leave_no_trace() {
     let scene = scene!();
-    scene.host("mkdir conf; echo kept >conf/a; echo kept >real; ln -s real link");
+    scene.host(
+        "mkdir conf; echo kept >conf/a; echo kept >real; ln -s real link; ln -s absent dangling",
+    );
     let shell = scene.shell().protect("conf/a").protect(".windlass/config.toml").protect("link");
     let commands = [
         "echo x >conf/a",
@@ -141,11 +176,12 @@ async fn protected_paths_hold_even_if_absent_or_linked_and_leave_no_trace() {
         "rmdir .windlass",
         "echo x >real",
         "rm link",
+        "echo x >dangling",
     ];
-    let texts = run(&shell.build(), commands).await;
+    let texts = run(&shell.protect("dangling").build(), commands).await;
     assert_all(&texts, "COMMAND_FAILED");
-    assert_has(&texts[2], &["--no-sandbox"]);
-    assert_eq!(scene.host("ls -A; cat conf/a link"), "conf\nlink\nreal\nkept\nkept\n");
+    texts[..3].iter().for_each(|text| assert_has(text, &["--no-sandbox"]));
+    assert_eq!(scene.host("ls -A; cat conf/a link"), "conf\ndangling\nlink\nreal\nkept\nkept\n");
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use crate::sandbox::Blocked;
 
 /// How much of the output is searched, from its two ends.
 const SEARCHED_BYTES: usize = 16 << 10;
-const MAX_PATHS: usize = 64;
+const MAX_WORDS: usize = 100;
 const READ_ONLY: [&str; 3] = ["read-only file system", "erofs:", "只读文件系统"];
 /// These have other causes too, so they count only beside a path that the sandbox covers.
 const REFUSED: [&str; 5] = ["permission denied", "eacces", "resource busy", "权限不够", "资源忙"];
@@ -76,8 +76,11 @@ pub(super) fn diagnose(
 
     let read_only = line_with(&READ_ONLY);
     if let Some(line) = read_only.or_else(|| line_with(&REFUSED)) {
-        let is_hidden = |path: &PathBuf| is_within(path, &policy.hidden);
-        let is_guarded = |path: &PathBuf| is_hidden(path) || is_within(path, &policy.protected);
+        let is_busy = line.contains("busy") || line.contains('忙');
+        let is_guarded = |path: &PathBuf| {
+            let mut trees = policy.hidden.iter().chain(&policy.protected);
+            trees.any(|tree| path.starts_with(tree) || is_busy && tree.starts_with(path))
+        };
         // With namespaces, a write that is outside says "read-only", and nothing else does.
         let may_be_outside = read_only.is_some() || !has_namespaces;
         let path = paths_in(policy, line)
@@ -91,7 +94,13 @@ pub(super) fn diagnose(
                 return blocked("a write, since this run is read-only", "--approval auto", true);
             }
             Some(path) => {
-                let tree = path.ancestors().find(|tree| tree.exists()).unwrap_or(&path);
+                // The flag makes a directory that is missing, so that asks for less than its parent.
+                let is_directory = line.contains("directory") || line.contains("目录");
+                let missing = path.ancestors().take_while(|tree| !tree.exists()).last();
+                let tree = match missing {
+                    Some(file) if file == path && !is_directory => path.parent().unwrap_or(file),
+                    _ => missing.unwrap_or(&path),
+                };
                 let flag = format!("--allow-write {}", tree.display());
                 return blocked(&format!("a write to {}", path.display()), &flag, true);
             }
@@ -127,7 +136,8 @@ pub(super) fn diagnose(
 /// The words of `text` that look like paths, made real.
 fn paths_in(policy: &Policy, text: &str) -> Vec<PathBuf> {
     let words = text.split(|c: char| c.is_whitespace() || "'\"`‘’“”:：;,()<>|=".contains(c));
-    let words = words.filter(|word| word.contains('/') || word.starts_with('.') && word.len() > 2);
+    let words = words.filter(|word| (2..1024).contains(&word.len())).take(MAX_WORDS);
+    let words = words.filter(|word| word.contains('/') || policy.workspace.join(word).exists());
     let real = |word: &str| {
         let in_home = ["~/", "$HOME/"].into_iter().find_map(|home| word.strip_prefix(home));
         let in_home = in_home.and_then(|rest| Some(std::env::home_dir()?.join(rest)));
@@ -135,7 +145,7 @@ fn paths_in(policy: &Policy, text: &str) -> Vec<PathBuf> {
         let protected = || policy.protected.iter().find(|path| path.ends_with(word)).cloned();
         resolve(&in_home.or_else(protected).unwrap_or_else(|| policy.workspace.join(word)))
     };
-    words.filter(|word| word.len() < 1024).take(MAX_PATHS).map(real).collect()
+    words.map(real).collect()
 }
 
 /// Whether one of the numbers in `texts` is a port that something on the host listens on.

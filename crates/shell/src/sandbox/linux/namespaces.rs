@@ -138,7 +138,8 @@ impl View {
         for tree in &policy.writable {
             if tree == Path::new("/dev") {
                 let devices = fs::read_dir(tree)?.flatten().map(|entry| entry.path());
-                kept.extend(devices.filter(|at| !at.is_symlink()).map(|at| (at, false)));
+                let devices = devices.filter(|at| !at.is_symlink() && !at.ends_with("ptmx"));
+                kept.extend(devices.map(|at| (at, false)));
             } else if !policy.is_exposed(tree) || tree.starts_with("/dev") {
                 kept.push((tree.clone(), false));
             }

@@ -91,7 +91,13 @@ pub(super) fn all_but(tree: PathBuf, holes: &[PathBuf]) -> Vec<PathBuf> {
 
 /// `path` with its symlinks followed, as far as it exists.
 pub(super) fn resolve(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| resolve_parent(path))
+    path.canonicalize().unwrap_or_else(|error| match path.read_link() {
+        // A loop of links fails in another way, so this ends.
+        Ok(target) if error.kind() == io::ErrorKind::NotFound => {
+            resolve(&path.parent().unwrap_or(path).join(target))
+        }
+        _ => resolve_parent(path),
+    })
 }
 
 fn resolve_parent(path: &Path) -> PathBuf {
