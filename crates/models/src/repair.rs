@@ -74,7 +74,7 @@ impl Repairs {
                     self.refused.extend(opaque(reply).map(hash));
                 }
             }
-        } else if says(&["image", "multimodal", "vision"]) {
+        } else if says(&["image", "multimodal", " vision"]) {
             self.refused.extend(images(context).map(|image| hash(&image.data)));
         }
         *self != before

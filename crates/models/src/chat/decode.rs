@@ -138,6 +138,15 @@ impl Chunks {
     fn call(&mut self, piece: &Value, progress: &Progress) {
         let (index, id) = (piece["index"].as_u64(), text(&piece["id"]));
         let (name, arguments) = (text(&piece["function"]["name"]), &piece["function"]["arguments"]);
+        // Some gateways end by sending the whole call again, which must not make it run twice.
+        let repeats = |(given, call): &(_, PartialCall)| {
+            (*given, Some(&*call.id), Some(&*call.name)) == (index, id, name)
+                && call.arguments == as_text(arguments)
+                && call.is_whole()
+        };
+        if self.calls.iter().any(repeats) {
+            return;
+        }
         let at = self.continued(index, id, name, arguments).unwrap_or(self.calls.len());
         if at == self.calls.len() {
             if id.or(name).is_none() && as_text(arguments).is_empty() {

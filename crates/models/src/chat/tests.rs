@@ -72,6 +72,13 @@ fn an_id_and_name_repeated_in_every_piece_are_one_call() {
 }
 
 #[test]
+fn a_call_that_is_sent_again_whole_is_one_call() {
+    let pieces =
+        [piece(0, "c1", "read", &A[..4]), piece(0, "", "", &A[4..]), piece(0, "c1", "read", A)];
+    assert_eq!(calls(&reply(pieces)), json!([["c1", "read", {"p": "a"}]]));
+}
+
+#[test]
 fn arguments_may_be_an_object_blank_absent_or_encoded_twice() {
     let twice = Value::from(A).to_string();
     let cases = [(json!({"p": "a"}), A), (json!(""), "{}"), (json!(null), "{}"), (json!(twice), A)];

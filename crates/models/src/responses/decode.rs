@@ -75,7 +75,11 @@ impl Items {
         let id = text(&event["item_id"]).or(text(&event["item"]["id"]));
         let index = event["output_index"].as_u64();
         let open = |slot: &Slot| !is_new && slot.item["type"] == *item_type && !slot.done;
-        let by_id = |slot: &Slot| id.is_some() && text(&slot.item["id"]) == id && open(slot);
+        // An item that is reported done twice must not become two calls.
+        let repeated = |slot: &Slot| !is_new && slot.item == event["item"];
+        let by_id = |slot: &Slot| {
+            id.is_some() && text(&slot.item["id"]) == id && (open(slot) || repeated(slot))
+        };
         let by_index = |slot: &Slot| open(slot) && (index.is_none() || slot.index == index);
         let found =
             self.slots.iter().rposition(by_id).or_else(|| self.slots.iter().rposition(by_index));

@@ -61,6 +61,14 @@ fn deltas_find_their_call_by_the_id_of_the_item() {
 }
 
 #[test]
+fn an_item_reported_done_twice_is_one_call() {
+    let mut done = item("done", &call("{}"));
+    done["item"]["id"] = "fc_1".into();
+    let reply = decode::<Items>(&sse(&[done.clone(), done, end("completed", json!({}))])).unwrap();
+    assert_eq!(reply.calls().count(), 1);
+}
+
+#[test]
 fn output_that_comes_only_at_the_end_is_read() {
     let reply =
         decode::<Items>(&sse(&[end("completed", json!({"output": [call("{}")]}))])).unwrap();
