@@ -16,7 +16,7 @@ Examples:
 
 /// An agent harness that always stops, never loses a step, and can show its work.
 #[derive(Parser)]
-#[command(name = "windlass", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(name = "windlass", bin_name = "windlass", version, after_help = EXAMPLES, max_term_width = 100)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,

@@ -79,23 +79,23 @@ pub(crate) struct Options {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..), help_heading = CHECKS)]
     pub(crate) verify_rounds: Option<u32>,
     /// No answer before a tool has been tried [default: on with the embedded model]
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "false", hide_possible_values = true, help_heading = CHECKS)]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, help_heading = CHECKS)]
     pub(crate) require_evidence: Option<bool>,
     /// Have a fresh model call check the answer against the request and the observations
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "false", hide_possible_values = true, help_heading = CHECKS)]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, help_heading = CHECKS)]
     pub(crate) review: Option<bool>,
     /// Only read, propose a plan, and wait for its approval
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "false", hide_possible_values = true, help_heading = CHECKS)]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, help_heading = CHECKS)]
     pub(crate) plan: Option<bool>,
 
     /// What needs your consent [default: auto]
     #[arg(long, value_name = "MODE", help_heading = PERMISSIONS)]
     pub(crate) approval: Option<Approval>,
     /// Run commands without the sandbox
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "false", hide_possible_values = true, help_heading = PERMISSIONS)]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, help_heading = PERMISSIONS)]
     pub(crate) no_sandbox: Option<bool>,
     /// Let commands use the network, and offer http_get
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "false", hide_possible_values = true, help_heading = PERMISSIONS)]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, help_heading = PERMISSIONS)]
     pub(crate) allow_network: Option<bool>,
     /// Let http_get reach this private host; may repeat
     #[arg(long, value_name = "HOST[:PORT]", help_heading = PERMISSIONS)]
@@ -124,10 +124,10 @@ pub(crate) struct Options {
     #[arg(long, value_name = "FILE", help_heading = TOOLS)]
     pub(crate) mcp_config: Vec<PathBuf>,
     /// Take no snapshots; the run can then not be rewound
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "false", hide_possible_values = true, help_heading = TOOLS)]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, help_heading = TOOLS)]
     pub(crate) no_checkpoints: Option<bool>,
     /// Neither read nor write memory
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "false", hide_possible_values = true, help_heading = TOOLS)]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, help_heading = TOOLS)]
     pub(crate) no_memory: Option<bool>,
 
     // The tables are in config only. They may hold secrets, so a journal never has them.

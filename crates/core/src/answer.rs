@@ -101,7 +101,8 @@ impl State {
             return Some(Ok(Effect::Record(Event::Asked { call: None, args: None, question })));
         }
         // A reminder must not cost a finished answer its last step.
-        if !open.is_empty() && !self.turn.reminded_of_plan && self.nearly_spent(now).is_none() {
+        let may_remind = self.turn.planned && !self.turn.reminded_of_plan;
+        if may_remind && !open.is_empty() && self.nearly_spent(now).is_none() {
             return Some(Ok(NoticeKind::PlanOpen.give(&open.join("\n"))));
         }
         if candidate.passed < verifiers.len() {

@@ -53,6 +53,8 @@ pub(crate) struct Turn {
     pub(crate) findings: Option<String>,
     pub(crate) candidate: Option<Candidate>,
     pub(crate) wrap_up: WrapUp,
+    /// Whether the plan was written for this message, and whether the one reminder is spent.
+    pub(crate) planned: bool,
     pub(crate) reminded_of_plan: bool,
     pub(crate) children: u32,
     /// The latest things that the user added on the way, which are part of the request.
@@ -385,7 +387,7 @@ impl State {
             self.turn.attempt.stalls.see(sighting, &self.setup.policy);
         }
         if let Some(plan) = &observation.plan {
-            self.plan.clone_from(plan);
+            (self.plan, self.turn.planned) = (plan.clone(), true);
         }
         for path in &observation.changed {
             self.changed.retain(|known| known != path);
@@ -403,6 +405,10 @@ impl State {
             _ => {
                 self.turn.candidate = None;
                 self.turn.attempt.rejections += 1;
+                // A rejected claim is no finding, though the last one is what `unverified` is about.
+                if self.turn.attempt.rejections < self.setup.policy.verify_rounds {
+                    self.turn.findings = None;
+                }
             }
         }
     }

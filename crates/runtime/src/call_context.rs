@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
-use windlass_core::{Answer, CallId, Grant, Question};
+use windlass_core::{Answer, CallId, Decision, Grant, Question};
 
 use crate::clock::Clock;
 use crate::{Agent, RunInfo, Secrets, outputs};
@@ -25,8 +25,8 @@ pub struct CallContext {
     pub(crate) clock: Clock,
     pub(crate) cancel: CancellationToken,
     pub(crate) consult: mpsc::Sender<Consultation>,
-    /// Set when a sub-agent stopped on this question, so the call has no observation yet.
-    pub(crate) suspended: Arc<OnceLock<Question>>,
+    /// Set when a sub-agent stopped on a question or a rule, which holds for its caller too.
+    pub(crate) passed_up: Arc<OnceLock<Decision>>,
 }
 
 impl CallContext {

@@ -112,7 +112,7 @@ impl Driver {
             clock: self.clock.clone(),
             cancel: self.running.cancel.clone(),
             consult: self.running.consult.clone(),
-            suspended: Arc::default(),
+            passed_up: Arc::default(),
         };
         self.running.tasks.spawn(execute(entry.tool.clone(), call, context));
         Ok(None)
@@ -238,8 +238,14 @@ async fn execute(tool: Arc<dyn Tool>, call: Call, context: CallContext) -> Vec<E
         }),
         () = overdue => interrupted(&context.run.dir, call.id, "this call was cut short, and may have partly run."),
     };
-    if let Some(question) = context.suspended.get() {
-        return vec![Event::Asked { call: Some(call.id), args: None, question: question.clone() }];
+    match context.passed_up.get().cloned() {
+        Some(Decision::Ask(question)) => {
+            return vec![Event::Asked { call: Some(call.id), args: None, question }];
+        }
+        Some(decision) => {
+            events.push(Event::Decided { call: call.id, by: call.name.clone(), decision })
+        }
+        None => {}
     }
     outputs::bound(&context.run.dir, call.id, &mut observation, context.max_bytes());
     events.push(observed(&call, observation));

@@ -4,7 +4,9 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use windlass_core::{Access, ErrorCode, Observation, Origin, Question, Reason, Stop, ToolSpec};
+use windlass_core::{
+    Access, Decision, ErrorCode, Observation, Origin, Question, Reason, Stop, ToolSpec,
+};
 
 use crate::{Agent, CallContext, Error, Tool, ToolError, schema_of};
 
@@ -114,7 +116,10 @@ impl Tool for Delegate {
             && let Some(question) = agent.store().open(&run)?.state().question()
         {
             // No rule: the answer must reach the sub-agent, whose rules are its own.
-            let _ = context.suspended.set(Question::new(&question.reason, &question.detail));
+            let question = Question::new(&question.reason, &question.detail);
+            let _ = context.passed_up.set(Decision::Ask(question));
+        } else if reason == Reason::Denied {
+            let _ = context.passed_up.set(Decision::Stop(detail));
         }
         Ok(observation)
     }

@@ -22,6 +22,8 @@ pub struct Journal {
     path: PathBuf,
     file: File,
     length: u64,
+    /// Whether the directories that lead to the file are known to be on disk.
+    is_rooted: bool,
     work_ms: u64,
     state: State,
     context: Context,
@@ -57,7 +59,15 @@ impl Journal {
             match file.try_lock() {
                 Ok(()) => {
                     let (state, context) = Default::default();
-                    return Ok(Self { path, file, length: 0, work_ms: 0, state, context });
+                    return Ok(Self {
+                        path,
+                        file,
+                        length: 0,
+                        is_rooted: false,
+                        work_ms: 0,
+                        state,
+                        context,
+                    });
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
                 Err(TryLockError::Error(cause)) => return Err(Error::Write { path, cause }),
@@ -100,8 +110,14 @@ impl Journal {
     }
 
     /// Makes all records so far survive the loss of power too.
-    pub(crate) fn sync(&self) -> Result<(), Error> {
-        self.file.sync_data().map_err(Error::writing(&self.path))
+    pub(crate) fn sync(&mut self) -> Result<(), Error> {
+        self.file.sync_data().map_err(Error::writing(&self.path))?;
+        if !std::mem::replace(&mut self.is_rooted, true) {
+            // Some file systems can't sync a directory, and there is nothing else to try.
+            let dirs = self.path.ancestors().skip(1).take(2).flat_map(File::open);
+            dirs.for_each(|dir| drop(dir.sync_all()));
+        }
+        Ok(())
     }
 
     fn fold(&mut self, record: &Record) {

@@ -16,6 +16,8 @@ use crate::{Delta, Error, Progress, Request, lock, outputs};
 
 /// More than any output cap allows, so only a server that ignores the cap gets here.
 const MAX_REPLY_BYTES: usize = 16 << 20;
+/// A reply with more calls than this has run away too.
+const MAX_CALLS: usize = 1000;
 /// How much text is kept to look for endless repetition, and how often it is looked at.
 const WATCHED_BYTES: usize = 17 << 10;
 const WATCH_EVERY_BYTES: usize = 2 << 10;
@@ -93,8 +95,8 @@ impl Driver {
                 return Ok(failed(ModelError::new(Fault::Fatal, "the model panicked"), accepted));
             }
             Some(Some(Ok(Err(error)))) => return Ok(failed(error, accepted)),
-            Some(Some(Ok(Ok(reply)))) => reply,
-            Some(None) => {
+            Some(Some(Ok(Ok(reply)))) if reply.calls().count() <= MAX_CALLS => reply,
+            Some(_) => {
                 let mut cut = Reply::default();
                 cut.finish = Finish::Looping;
                 cut

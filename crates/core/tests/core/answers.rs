@@ -34,6 +34,10 @@ fn an_open_plan_earns_one_reminder() {
     bench.step("update_plan", json!({}), plan(PlanStatus::Pending));
     bench.say("Done.");
     bench.say("Really done.");
+    bench.stop();
+    bench.record(Event::Resumed);
+    bench.record(Event::User { text: "Thanks.".into(), images: vec![] });
+    bench.say("You are welcome.");
     assert_eq!(
         (bench.stop().reason, bench.notices()),
         (Reason::Answered, vec![NoticeKind::PlanOpen])

@@ -114,3 +114,14 @@ async fn another_agent_as_a_tool_is_held_to_the_callers_middleware() {
         .unwrap();
     assert_eq!((seen(&model), log.lines().len()), (vec!["DENIED: no".into()], 0));
 }
+
+#[tokio::test]
+async fn a_rule_that_ends_a_childs_run_ends_the_parents_too() {
+    let no_writes = Rule(|call| match call.access {
+        Access::Write => Decision::Stop("never".into()),
+        _ => Decision::Allow,
+    });
+    let agent = Log::default().agent(FAMILY).delegation().middleware(no_writes).build().unwrap();
+    let stop = agent.run("Work.").await.unwrap();
+    assert_eq!((stop.reason, stop.detail.as_deref()), (Reason::Denied, Some("never")));
+}
