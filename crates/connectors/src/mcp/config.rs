@@ -9,7 +9,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use url::Url;
 
-/// A variable, header, flag or parameter with one of these in its name holds a secret.
+/// Any other header's value is taken for a secret.
+const PLAIN_HEADERS: [&str; 4] = ["accept", "accept-language", "content-type", "user-agent"];
+/// A variable, flag or parameter with one of these in its name holds a secret.
 const SECRET_WORDS: [&str; 9] =
     ["key", "token", "secret", "passw", "auth", "credential", "cookie", "session", "signature"];
 
@@ -106,13 +108,16 @@ impl Server {
             *text = expand(text, secrets)?;
             secrets.extend(Url::parse(text).iter().flat_map(secrets_in_url));
         }
-        let named = server.env.iter().chain(&server.headers).map(|(k, v)| (k.as_str(), v.as_str()));
+        let env = server.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let flags = server.args.iter().enumerate().filter(|(_, arg)| arg.starts_with("--"));
         let flags = flags.filter_map(|(at, flag)| {
             flag.split_once('=')
                 .or_else(|| Some((flag.as_str(), server.args.get(at + 1)?.as_str())))
         });
-        for (_, value) in named.chain(flags).filter(|(name, _)| is_secret(name)) {
+        let headers = server.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let headers =
+            headers.filter(|(name, _)| !PLAIN_HEADERS.contains(&name.to_lowercase().as_str()));
+        for (_, value) in env.chain(flags).filter(|(name, _)| is_secret(name)).chain(headers) {
             // Of `Bearer TOKEN`, the token may turn up alone.
             let token = value.strip_prefix("Bearer ").or(value.strip_prefix("Basic "));
             secrets.push(token.unwrap_or(value).into());

@@ -3,7 +3,7 @@
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::Url;
 
-use super::tls::Tls;
+use super::tls::{Mode, Tls};
 
 pub(super) struct Server {
     pub(super) host: String,
@@ -71,6 +71,11 @@ impl Server {
         let mut message = format!("Cannot connect to {} as {}: {why}.", self.host, self.user);
         if self.password.is_none() && why.contains("password") {
             message += &format!(" Put the password in the URL or in {}.", self.password_variable);
+        }
+        let is_about_tls =
+            ["TLS", "certificate", "alert", "peer"].iter().any(|word| why.contains(word));
+        if is_about_tls && self.tls.mode() == Mode::Prefer {
+            message += " If the server's TLS is too old, ?sslmode=disable connects without it.";
         }
         super::Failure::Other(message)
     }

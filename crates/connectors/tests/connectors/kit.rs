@@ -42,7 +42,7 @@ fn needs<T>(what: &str, found: Option<T>) -> Option<T> {
     if found.is_none() {
         // Not `eprintln!`, which the test runner hides.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "skipped: {test} needs {what}; see .ci/services").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped: {test} needs {what}; see .ci/services");
     }
     found
 }
