@@ -130,7 +130,8 @@ async fn no_pane_of_any_size_passes_on_a_control_character() {
 
 /// Answers each pause with prepared keys, and notes where it was.
 #[derive(Clone)]
-struct Keyboard(Arc<Mutex<(Session<'static>, VecDeque<&'static str>, Vec<String>)>>);
+struct Keyboard(Arc<Mutex<Typist>>);
+type Typist = (Session<'static>, VecDeque<&'static str>, Vec<String>);
 
 #[async_trait]
 impl Stepper for Keyboard {
