@@ -20,11 +20,13 @@ pub(crate) fn serve(stream: &TcpStream, shared: &Shared) -> io::Result<()> {
         }
         let turn = shared.answer(&mut request);
         std::thread::sleep(turn.delay);
-        respond(stream, &turn, &request)?;
+        if turn.end != End::HangUp {
+            respond(stream, &turn, &request)?;
+        }
         match turn.end {
             End::Clean => {}
             End::Silent => return io::copy(&mut reader, &mut io::sink()).map(drop),
-            End::Cut | End::Endless => return Ok(()),
+            End::Cut | End::Endless | End::HangUp => return Ok(()),
         }
     }
 }
@@ -63,7 +65,7 @@ fn respond(mut stream: &TcpStream, turn: &Turn, request: &Request) -> io::Result
                 stream.write_all(&out)?;
                 out = framed(&text);
             },
-            End::Cut | End::Silent => {}
+            End::Cut | End::Silent | End::HangUp => {}
         }
     }
     if turn.end == End::Clean {

@@ -31,6 +31,7 @@ pub(crate) enum End {
     Cut,
     Silent,
     Endless,
+    HangUp,
 }
 
 impl Turn {
@@ -84,6 +85,11 @@ impl Turn {
     /// `text` again and again until the client hangs up.
     pub fn endless(text: impl Into<String>) -> Self {
         Self { end: End::Endless, ..Self::answer(text) }
+    }
+
+    /// No response at all: the connection is closed.
+    pub fn hang_up() -> Self {
+        Self { end: End::HangUp, ..Self::default() }
     }
 
     /// Adds another call to the same reply.

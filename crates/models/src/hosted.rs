@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use windlass_core::{Block, Context, Fault, ModelError, ModelInfo, Reply, ToolSpec, text};
+use windlass_core::{Block, Context, Fault, Finish, ModelError, ModelInfo, Reply, ToolSpec, text};
 use windlass_runtime::{Delta, Model, Progress, Request};
 
 use crate::failure::Failure;
@@ -144,6 +144,11 @@ impl Hosted {
             {
                 call.name.clone_from(&tool.name);
             }
+        }
+        // llama.cpp's Responses route calls a reply complete when the cap has cut it.
+        let at_cap = reply.usage.output_tokens == request.max_output_tokens;
+        if at_cap && reply.finish == Finish::Complete && reply.calls().next().is_none() {
+            reply.finish = Finish::Truncated;
         }
         if self.provider.truncates_silently == Some(true) {
             self.notice_truncation(&mut reply, context, sent, progress);

@@ -75,9 +75,18 @@ impl Endpoint {
         stream: Stream,
         progress: &Progress,
     ) -> Result<Reply, Failure> {
+        let may_be_stale = self.client.initialized();
         let client = self.client.get_or_try_init(|| self.connect()).await?;
         let request = client.post(self.url.clone()).headers(self.headers.clone()).body(body);
-        let sent = timeout(self.first_token, request.send()).await;
+        let spare = request.try_clone().filter(|_| may_be_stale);
+        let sending = async {
+            match (request.send().await, spare) {
+                // The server closed the kept connection just as it was used again.
+                (Err(error), Some(spare)) if !error.is_connect() => spare.send().await,
+                (sent, _) => sent,
+            }
+        };
+        let sent = timeout(self.first_token, sending).await;
         let sent = sent.map_err(|_| silent(self.first_token))?;
         let response = sent.map_err(|error| self.unreachable(error))?;
         if !response.status().is_success() {

@@ -1,5 +1,6 @@
 //! Whole conversations, in each of the three protocols.
 
+use windlass_core::Finish;
 use windlass_models::Reasoning;
 
 use crate::*;
@@ -93,6 +94,14 @@ async fn a_cut_off_call_leaves_a_history_that_is_still_valid() {
             talk.meet(name, Turn::call_raw("read", "{\"p\":\"ha").truncated()).await.unwrap();
         assert!(reply.calls().next().unwrap().defect.is_some(), "{name}");
         assert_eq!(talk.sent(name, |builder| builder).await.results(), ["saw {}"]);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_fills_the_cap_is_truncated_whatever_the_server_says() {
+    for (output, finish) in [(CAP, Finish::Truncated), (CAP - 1, Finish::Complete)] {
+        let reply = Talk::new().meet(RESPONSES, Turn::answer("ha").usage(9, output)).await;
+        assert_eq!(reply.unwrap().finish, finish);
     }
 }
 

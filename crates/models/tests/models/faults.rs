@@ -135,6 +135,16 @@ async fn a_whole_reply_counts_though_the_server_never_ends_the_body() {
 }
 
 #[tokio::test]
+async fn a_kept_connection_that_the_server_closed_is_replaced_once() {
+    let fake =
+        Fake::script([read("a"), Turn::hang_up(), read("b"), Turn::hang_up(), Turn::hang_up()]);
+    let (model, mut talk) = (builder(CHAT, &fake).build().unwrap(), Talk::new());
+    talk.step(&model).await.unwrap();
+    talk.step(&model).await.unwrap();
+    assert_eq!((talk.step(&model).await.unwrap_err().fault, fake.count()), (Fault::Transient, 5));
+}
+
+#[tokio::test]
 async fn a_redirect_is_not_followed_with_the_key() {
     let elsewhere = Fake::script([]);
     let error = failure(Turn::http(307, "").header("location", &elsewhere.url())).await;
