@@ -161,7 +161,11 @@ impl Approvals {
             let question =
                 self.question(call, format!("this command would run outside the sandbox{also}"));
             let rule = format!("outside the sandbox: {}", command_of(call).unwrap_or_default());
-            return Decision::Ask(question.rule(rule));
+            return Decision::Ask(if question.rule.is_some() {
+                question.rule(rule)
+            } else {
+                question
+            });
         }
         let reason = doubt.map(|why| format!("this command {why}"));
         match reason.or_else(|| self.reason_to_ask(call, parsed)) {
@@ -277,7 +281,9 @@ impl Approvals {
                 ((self.preview)(call).filter(|diff| !diff.is_empty()).unwrap_or_else(whole), rule)
             }
         };
-        Question::new(reason, text::revealed(&detail)).rule(rule)
+        let question = Question::new(reason, text::revealed(&detail));
+        // A script seldom comes again word for word, and as a rule it would fill the prompt twice.
+        if rule.contains('\n') { question } else { question.rule(rule) }
     }
 
     fn is_inside(&self, path: &str) -> bool {

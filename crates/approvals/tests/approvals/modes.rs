@@ -172,3 +172,17 @@ async fn a_question_shows_the_whole_command_or_the_diff_with_nothing_hidden() {
     assert!(detail(&judge, write("a")).await.contains("\"content\": \"new\""));
     assert_eq!(detail(&judge.preview(|_| Some("+new".into())), write("a")).await, "+new");
 }
+
+#[tokio::test]
+async fn always_covers_no_more_than_the_question_was_about() {
+    let rule = async |call| match approvals(Mode::Ask).before(&call, &run()).await {
+        Decision::Ask(question) => question.rule,
+        other => panic!("{other:?}"),
+    };
+    let outside = call("bash", json!({"command": "ls", "outside_sandbox": true}), Access::Write);
+    assert_eq!(rule(bash("ls")).await.unwrap(), "bash(ls)");
+    assert_eq!(rule(outside).await.unwrap(), "outside the sandbox: ls");
+    assert_eq!(rule(bash("ls\nls")).await, None);
+    assert_eq!(rule(write("src/a")).await.unwrap(), "write_file(**)");
+    assert_eq!(rule(write("../a")).await.unwrap(), "write_file(../a)");
+}

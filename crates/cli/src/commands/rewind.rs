@@ -1,11 +1,11 @@
 //! `rewind`: list what would change, ask if there is someone to ask, and do it.
 
 use anyhow::Result;
-use windlass::checkpoint::Rewind;
+use windlass::checkpoint::{Error, Rewind};
 
 use crate::args;
 use crate::display::warn;
-use crate::exit::print;
+use crate::exit::{misuse, print};
 use crate::home::Home;
 use crate::prompt::Terminal;
 
@@ -15,14 +15,22 @@ pub(crate) async fn rewind(args: &args::Rewind) -> Result<()> {
     let rewind = match args.to {
         Some(step) => Rewind::to(&store, &run, step, args.force),
         None => Rewind::undo(&store, &run, args.force),
-    }?;
+    };
+    let rewind = rewind.map_err(|error| match error {
+        Error::NoSuchStep(..) | Error::NothingToUndo => misuse(error),
+        error => error.into(),
+    })?;
     print(&rewind)?;
     let changed = rewind.changed();
     if changed == 0 {
+        warn("nothing was changed");
         return Ok(());
     }
     if let Some(terminal) = Terminal::find().filter(|_| !args.yes) {
-        let answer = terminal.line("Go ahead? [y/N] ").await.unwrap_or_default();
+        // The run's workspace need not be the current directory.
+        let place = rewind.workspace().map(|dir| format!(" in {}", dir.display()));
+        let question = format!("Go ahead{}? [y/N] ", place.unwrap_or_default());
+        let answer = terminal.line(&question).await.unwrap_or_default();
         if !matches!(answer.to_lowercase().as_str(), "y" | "yes") {
             warn("nothing was changed");
             return Ok(());
