@@ -41,6 +41,8 @@ pub(crate) enum Command {
     Replay(Named),
     /// Put the files back as they were after a step
     Rewind(Rewind),
+    /// Score a model on a suite of cases, or compare two scores
+    Eval(Box<crate::commands::eval::Eval>),
     /// List or remove what runs have remembered
     Memory(Memory),
     /// Let this project's config start programs, widen permissions and choose providers

@@ -27,6 +27,8 @@ pub(crate) struct Settings {
     pub(crate) options: Options,
     /// Where each key that is set came from.
     pub(crate) sources: BTreeMap<String, String>,
+    /// What the tools must not read, beside the user's keys.
+    pub(crate) hidden: Vec<PathBuf>,
     merged: Layer,
 }
 
@@ -82,8 +84,8 @@ impl Settings {
 
     fn from_files(dir: Option<&Path>) -> Result<Self> {
         let (home, workspace) = (Home::find()?, workspace(dir)?);
-        let (options, sources, merged) = Default::default();
-        let mut settings = Self { home, workspace, options, sources, merged };
+        let (options, sources, hidden, merged) = Default::default();
+        let mut settings = Self { home, workspace, options, sources, hidden, merged };
         let user_file = settings.home.config_file();
         if let Some(text) = read(&user_file)? {
             settings.add(parse(&user_file, &text)?, &user_file.to_string_lossy());

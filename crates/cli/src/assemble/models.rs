@@ -12,18 +12,33 @@ pub(crate) fn providers(options: &Options) -> Providers {
     Providers::new(options.providers.clone(), options.models.clone())
 }
 
-/// An agent with its models, and the main model's window.
-pub(super) fn agent(options: &Options) -> Result<(AgentBuilder, u64)> {
-    let main = model(options.model_name(), options)?;
-    let window = main.info().context_window;
-    let mut agent = Agent::builder(main);
-    if let Some(name) = &options.fallback_model {
-        agent = agent.fallback_model(model(name, options)?);
+/// An agent's models. Several agents may share them, and then a local model is loaded once.
+#[derive(Clone)]
+pub(crate) struct Models {
+    pub(crate) main: Arc<dyn Model>,
+    fallback: Option<Arc<dyn Model>>,
+    summary: Option<Arc<dyn Model>>,
+}
+
+impl Models {
+    pub(crate) fn named(options: &Options) -> Result<Self> {
+        let other = |name: &Option<String>| name.as_ref().map(|name| model(name, options));
+        Ok(Self {
+            main: model(options.model_name(), options)?,
+            fallback: other(&options.fallback_model).transpose()?,
+            summary: other(&options.summary_model).transpose()?,
+        })
     }
-    if let Some(name) = &options.summary_model {
-        agent = agent.summary_model(model(name, options)?);
+
+    pub(crate) fn only(main: Arc<dyn Model>) -> Self {
+        Self { main, fallback: None, summary: None }
     }
-    Ok((agent, window))
+
+    pub(super) fn agent(self) -> AgentBuilder {
+        let agent = Agent::builder(self.main);
+        let agent = self.fallback.into_iter().fold(agent, AgentBuilder::fallback_model);
+        self.summary.into_iter().fold(agent, AgentBuilder::summary_model)
+    }
 }
 
 /// The flags about an address, a price or a window describe the main model. Another model of the

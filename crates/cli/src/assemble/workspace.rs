@@ -73,5 +73,9 @@ fn protected(settings: &Settings) -> Vec<PathBuf> {
 
 /// What a run must not read. The user's config may hold keys.
 fn hidden(settings: &Settings) -> Vec<PathBuf> {
-    credential_stores().into_iter().chain([settings.home.config_file()]).collect()
+    credential_stores()
+        .into_iter()
+        .chain([settings.home.config_file()])
+        .chain(settings.hidden.clone())
+        .collect()
 }

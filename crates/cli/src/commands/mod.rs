@@ -1,5 +1,6 @@
 //! One function for each command. Each gives an exit code.
 
+pub(crate) mod eval;
 mod memory;
 mod rewind;
 mod run;
@@ -14,6 +15,7 @@ pub(crate) async fn dispatch(command: Command) -> anyhow::Result<u8> {
         Command::Run(args) => return run::run(args).await,
         Command::Resume(args) => return run::resume(args).await,
         Command::Fork(args) => return run::fork(args).await,
+        Command::Eval(args) => return eval::eval(*args).await,
         Command::Runs(args) => runs::runs(&args),
         Command::Show(args) => show::show(&args),
         Command::Debug(args) => show::debug(&args),

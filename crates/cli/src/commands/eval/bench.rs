@@ -1,0 +1,194 @@
+//! The agent under evaluation: that of `windlass run`, put into each case's workspace.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+use windlass::tools::Confinement;
+use windlass::trace::Trace;
+use windlass::{Context, Delta, JsonProtocol, Model, Request, Stop, Store, Verifier};
+use windlass_eval::{Attempt, Results, Rig, Suite};
+
+use super::progress::show;
+use crate::assemble::{self, Models};
+use crate::config::Settings;
+use crate::display::warn;
+use crate::exit::misuse;
+use crate::options::{Options, Protocol, on};
+
+pub(super) struct Bench {
+    settings: Settings,
+    /// None while every case is played by a script.
+    models: Option<Models>,
+    judge: Option<Arc<dyn Model>>,
+    bare: bool,
+}
+
+impl Bench {
+    pub(super) fn new(mut settings: Settings, suite: &Suite) -> Result<Self> {
+        // Earlier runs and results may hold the answers.
+        let earlier =
+            ["runs", "memory", "evals", "workspaces"].map(|name| settings.home.data.join(name));
+        settings.hidden.extend(suite.secret_paths().into_iter().chain(earlier));
+        settings.options.no_memory = Some(true);
+        match assemble::shell(&settings).build().confinement() {
+            Confinement::None(why) if !on(settings.options.no_sandbox) => {
+                return Err(misuse(format!(
+                    "there is no sandbox ({why}), so the agent could read the checks, and the suite's commands would have all your rights; --no-sandbox goes on anyway"
+                )));
+            }
+            Confinement::None(_) => warn(
+                "with no sandbox, the agent's commands can read and change the checks, and the suite's commands have all your rights",
+            ),
+            Confinement::Partial(_) => {
+                warn("with a partial sandbox, the agent's commands may be able to read the checks")
+            }
+            _ => {}
+        }
+        Ok(Self { settings, models: None, judge: None, bare: false })
+    }
+
+    pub(super) fn choose_models(
+        &mut self,
+        suite: &Suite,
+        bare: bool,
+        judge: Option<&str>,
+    ) -> Result<()> {
+        let options = &mut self.settings.options;
+        if let (Some(case), None) = (suite.cases().iter().find(|case| case.needs_judge()), judge) {
+            bail!("{} has a model-judged check; name its model with --judge", case.name());
+        }
+        self.judge = judge.map(|name| assemble::model(name, options)).transpose()?;
+        if suite.cases().iter().all(|case| case.is_playback()) {
+            return Ok(());
+        }
+        self.bare = bare;
+        self.models = Some(if bare {
+            without_rules(options);
+            (options.verify, options.stall_repeats, options.protocol) =
+                (None, Some(0), Some(Protocol::Native));
+            // A request with no tools gets none of the embedded model's grammar or reminders.
+            Models::only(Arc::new(JsonProtocol(assemble::model(options.model_name(), options)?)))
+        } else {
+            Models::named(options)?
+        });
+        Ok(())
+    }
+
+    pub(super) fn is_embedded(&self) -> bool {
+        self.models.is_some() && self.settings.options.is_embedded()
+    }
+
+    /// Has the embedded model say one token, so that no trial's time holds its loading.
+    pub(super) async fn load_model(&self) -> Result<()> {
+        if let Some(models) = self.models.as_ref().filter(|_| self.is_embedded()) {
+            let progress = windlass::Progress::new(|delta| match delta {
+                Delta::Status(text) => warn(text),
+                Delta::Meter { label, done, total } => {
+                    show(&format!("{label} {}%", done * 100 / total.max(1)))
+                }
+                _ => {}
+            });
+            let context = Context::from_prompt("Hello.");
+            let mut request = Request::new(&context, 1);
+            request.is_step = false;
+            models.main.reply(request, &progress).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn label(&self) -> String {
+        let name = self.models.as_ref().map_or("scripted".into(), |models| models.main.info().name);
+        if self.bare { format!("{name} in a bare loop") } else { name }
+    }
+
+    /// All that must stay the same for an evaluation to resume.
+    pub(super) fn description(&self) -> Value {
+        json!({
+            "windlass": env!("CARGO_PKG_VERSION"),
+            "agent": self.label(),
+            "judge": self.judge.as_ref().map(|judge| judge.info().name),
+            "options": self.settings.record()["options"],
+        })
+    }
+
+    /// The latest folder for this suite and these settings if it is unfinished, or else a new one.
+    pub(super) fn usual_dir(&self, suite: &Suite) -> PathBuf {
+        let names: Vec<_> = suite.cases().iter().map(|case| case.name()).collect();
+        let hash = blake3::hash(json!([names, self.description()]).to_string().as_bytes()).to_hex();
+        let parent = self.settings.home.data.join("evals");
+        let dirs =
+            (1..).map(|number| parent.join(format!("{}-{}-{number}", suite.name(), &hash[..6])));
+        let is_finished =
+            |dir: &PathBuf| Results::load(dir).is_ok_and(|results| results.missing() == 0);
+        dirs.into_iter().find(|dir| !is_finished(dir)).unwrap_or_default()
+    }
+
+    /// Makes `dir` the home of the runs, so that they stay out of the user's own.
+    pub(super) fn keep_runs_in(&mut self, dir: &Path) {
+        self.settings.home.data = dir.into();
+        self.settings.hidden.push(dir.into());
+    }
+
+    /// A `.windlass/config.toml` in the workspace is never read: the user's settings are final.
+    fn settings_in(&self, workspace: &Path) -> Settings {
+        let mut settings = self.settings.clone();
+        settings.workspace = workspace.into();
+        settings
+    }
+
+    async fn attempt(&self, attempt: Attempt<'_>) -> Result<Stop> {
+        let mut settings = self.settings_in(attempt.workspace);
+        let (options, task) = (&mut settings.options, attempt.case.task());
+        options.db.extend(attempt.db.iter().map(|file| file.to_string_lossy().into()));
+        let bare = self.bare && attempt.script.is_none();
+        options.verify = attempt.verify.filter(|_| !bare).map(Into::into).or(options.verify.take());
+        let models = match (attempt.script, &self.models) {
+            (Some(script), _) => {
+                without_rules(options);
+                (options.model, options.verify) =
+                    (Some(script.info().name), attempt.verify.map(Into::into));
+                Models::only(script)
+            }
+            (None, Some(models)) => models.clone(),
+            (None, None) => bail!("no model was chosen"),
+        };
+        let limits = attempt.case.limits(options.limits());
+        let (agent, servers) =
+            assemble::agent_around(models, &settings, (!bare).then_some(task)).await?;
+        let stop = agent.limits(limits).build()?.run(task).await;
+        servers.shutdown().await;
+
+        let (stop, store, pages) = (stop?, self.store(), settings.home.data.join("traces"));
+        let page = super::super::show::page(&store, &stop.run, &Trace::load(&store, &stop.run)?);
+        std::fs::create_dir_all(&pages)?;
+        std::fs::write(pages.join(format!("{}.html", stop.run)), page)?;
+        Ok(stop)
+    }
+}
+
+/// Turns off the rules that hold an answer back.
+fn without_rules(options: &mut Options) {
+    (options.require_evidence, options.review, options.plan) = (Some(false), None, None);
+}
+
+impl Rig for Bench {
+    async fn run(&self, attempt: Attempt<'_>) -> Result<Stop, String> {
+        self.attempt(attempt).await.map_err(|error| format!("{error:#}"))
+    }
+
+    fn store(&self) -> Store {
+        self.settings.home.store()
+    }
+
+    fn command(&self, workspace: &Path, command: &str) -> impl Verifier {
+        let keys = assemble::providers(&self.settings.options).key_variables();
+        let shell = assemble::shell(&self.settings_in(workspace));
+        shell.read_only(false).remove_env(keys).build().verifier(command)
+    }
+
+    fn judge(&self) -> Option<Arc<dyn Model>> {
+        self.judge.clone()
+    }
+}
