@@ -74,6 +74,7 @@ pub(crate) fn convert(folder: &Path, shards: &[String], target: &Path, job: &Job
     for shard in shards {
         stored.extend(safetensors::list(&folder.join(shard))?);
     }
+    let weights: usize = stored.iter().map(|(_, s)| s.shape.iter().product::<usize>()).sum();
     let mut meter = job.meter("Quantizing".into(), stored.iter().map(|(_, s)| s.bytes()).sum());
     let (mut tensors, mut done) = (Vec::new(), 0);
     for (name, stored) in &stored {
@@ -81,7 +82,7 @@ pub(crate) fn convert(folder: &Path, shards: &[String], target: &Path, job: &Job
         let interleave =
             config.model_type == "llama" && (name.contains("attn_q.") || name.contains("attn_k."));
         let head_size = interleave.then(|| config.head_size() as usize);
-        tensors.push((quantize(stored, GgmlDType::Q8_0, head_size, job)?, name));
+        tensors.push((quantize(stored, precision(&name, weights), head_size, job)?, name));
         done += stored.bytes();
         meter.at(done);
     }
@@ -98,6 +99,17 @@ pub(crate) fn convert(folder: &Path, shards: &[String], target: &Path, job: &Job
     job.check()?;
     written.map_err(Error::bad(&target.display().to_string()))?;
     out.flush().and_then(|()| file.sync_all()).map_err(Error::io(target))
+}
+
+/// Q4_K has candle's fastest kernel. Keeping the most sensitive tensors at Q6_K cuts its error to a
+/// third, for a fifth more memory. Small models suffer most from rounding, and are quick anyway.
+fn precision(name: &str, weights: usize) -> GgmlDType {
+    let sensitive = ["token_embd", "output.", "attn_v", "ffn_down"];
+    match weights {
+        ..1_000_000_000 => GgmlDType::Q8_0,
+        _ if sensitive.iter().any(|part| name.contains(part)) => GgmlDType::Q6K,
+        _ => GgmlDType::Q4K,
+    }
 }
 
 /// With `head_size`, the two halves of each head's rows are interleaved.

@@ -25,10 +25,15 @@ pub(super) fn compile(menu: &Menu, engine: &Engine) -> Result<Matcher> {
     let answer = value(json!({"type": "string", "minLength": 1}));
     let finish = format!("{} {answer}", literal(&format!(r#""{FINISH}","final_answer":"#)));
     let actions: Vec<_> = calls.chain(menu.may_finish.then_some(finish)).collect();
+    // With no answer on offer, a free thought is a guess at one, which the model then believes.
+    let thought = match menu.may_finish {
+        true => json!({"type": "string", "maxLength": THOUGHT_CHARS}),
+        false => json!({"type": "string", "pattern": "^I will [^\n]{1,120}$"}),
+    };
     engine.compile(format!(
         "start: {} {} {} action {}\naction: {}",
         literal(r#"{"thought":"#),
-        value(json!({"type": "string", "maxLength": THOUGHT_CHARS})),
+        value(thought),
         literal(r#","action":{"name":"#),
         literal("}}"),
         actions.join("\n  | "),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use windlass_core::{Access, Context, ErrorCode, Message, Observation, ToolCall, ToolSpec};
 
 use super::paths::{Paths, has_more};
-use super::{Ask, calls};
+use super::{Ask, calls, first_look};
 
 pub(super) struct Menu<'a> {
     /// The only reply allowed, if there is no choice.
@@ -25,10 +25,11 @@ impl<'a> Menu<'a> {
             return menu;
         }
         let paths = Paths::seen(context);
-        menu.forced = first_look(context);
+        menu.forced = first_look::due(context);
         menu.tools =
             context.tools().iter().filter_map(|tool| menu.narrow(tool, paths.as_ref())).collect();
-        menu.may_finish = !ask.must_call || menu.tools.is_empty();
+        let must_call = ask.must_call || first_look::is_all_so_far(context);
+        menu.may_finish = !must_call || menu.tools.is_empty();
         menu
     }
 
@@ -43,9 +44,27 @@ impl<'a> Menu<'a> {
         possible
     }
 
-    /// The tool with only real paths allowed, or nothing if it has no path left to work on.
+    /// The tool with only real paths allowed, or nothing if it has no more to show.
     fn narrow(&self, tool: &'a ToolSpec, paths: Option<&Paths>) -> Option<(&'a str, Value)> {
         let mut schema = tool.parameters.clone();
+        let is_whole = |(call, seen): &(&ToolCall, &Observation)| {
+            call.name == "list_files"
+                && call.args == json!({})
+                && seen.error.is_none()
+                && !has_more(&seen.text)
+        };
+        if tool.name == "list_files" && self.stale.iter().any(is_whole) {
+            return None;
+        }
+        // A small model fills in whatever it is offered, and then sees ten lines of a file.
+        let paging =
+            self.stale.iter().any(|(_, seen)| seen.text.contains("offset") || has_more(&seen.text));
+        if tool.name == "read_file"
+            && !paging
+            && let Some(Value::Object(arguments)) = schema.get_mut("properties")
+        {
+            arguments.retain(|name, _| name != "offset" && name != "limit");
+        }
         let choices = paths.and_then(|paths| paths.for_tool(&tool.name));
         if let Some((mut choices, argument)) = choices.zip(schema.pointer_mut("/properties/path")) {
             if tool.name == "read_file" {
@@ -68,15 +87,6 @@ impl<'a> Menu<'a> {
             call.name == "read_file" && (whole || missing)
         })
     }
-}
-
-/// Left alone, a small model invents file names. So its first move is to list them.
-fn first_look(context: &Context) -> Option<Value> {
-    let tool = context.tools().iter().find(|tool| tool.name == "list_files")?;
-    let needs_nothing = tool.parameters["required"].as_array().is_none_or(Vec::is_empty);
-    let thought = include_str!("prompts/first_look.txt").trim();
-    (needs_nothing && calls(context.messages()).is_empty())
-        .then(|| json!({"thought": thought, "action": {"name": tool.name, "args": {}}}))
 }
 
 /// The calls since the user last spoke, back to the last that may have changed something.

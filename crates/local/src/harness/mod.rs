@@ -3,6 +3,7 @@
 //! All of it is a function of the request, so a resumed or forked run gets the same help.
 //! Nothing here may know a task's words or a workspace's file names.
 
+mod first_look;
 mod grammar;
 mod menu;
 mod paths;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use windlass_core::{Context, Message, ToolCall, ToolSpec, json_protocol, text};
 
+use super::first_look;
 use crate::engine::Turn;
 
 /// A task that is longer, such as one with piped input, is restated by its two ends.
@@ -29,6 +30,16 @@ pub(super) fn turns(context: &Context) -> Vec<Turn> {
             Message::Notice { text } => say(&mut turns, "user", text),
             Message::Step { reply, .. } if !has_tools => {
                 say(&mut turns, "assistant", &reply.text())
+            }
+            // Shown as a call of its own, the model would copy it.
+            Message::Step { reply, observations, .. } if first_look::is(reply) => {
+                let files = observations.first().map_or("", |seen| &seen.text);
+                let listed = include_str!("prompts/listed.txt").replace("{files}", files);
+                say(
+                    &mut turns,
+                    "user",
+                    &listed.replace("{task}", &text::ends(task, RESTATED_BYTES)),
+                );
             }
             Message::Step { reply, observations, .. } => {
                 // A small model follows what it read last, and by now that would be a file.

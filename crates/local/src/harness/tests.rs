@@ -52,7 +52,7 @@ fn allows(ask: &Ask, action: Value) -> bool {
         let tokens = grammar
             .tok_env()
             .unwrap()
-            .tokenize(&json!({"thought": "t", "action": action}).to_string());
+            .tokenize(&json!({"thought": "I will go on.", "action": action}).to_string());
         grammar.try_consume_tokens(&tokens).unwrap() == tokens.len()
     })
 }
@@ -62,11 +62,18 @@ fn allows_path(messages: &[Message], tool: &str, path: &str) -> bool {
 }
 
 #[test]
-fn the_first_move_is_to_list_the_files() {
+fn the_first_move_lists_the_files_and_the_model_must_then_make_one_of_its_own() {
     let (mut engine, (job, _deltas)) = (synthetic::engine("llama"), Job::new());
     let reply = reply(&mut engine, &ask(&[user("Why?")]), &job).unwrap();
     let calls: Vec<_> = reply.calls().map(|call| (call.name.as_str(), &call.args)).collect();
     assert_eq!(calls, [("list_files", &json!({}))]);
+
+    let look = Message::Step { step: 1, reply, observations: vec!["a.py".into()] };
+    let ask = ask(&[user("Why?"), look]);
+    assert!(!allows(&ask, json!({"name": "FINISH", "final_answer": "Because."})));
+    assert!(allows(&ask, json!({"name": "read_file", "args": {"path": "a.py"}})));
+    assert!(!allows(&ask, json!({"name": "read_file", "args": {"path": "a.py", "offset": 2}})));
+    assert!(prompt::turns(&ask.context)[1].content.contains("files:\na.py"));
 }
 
 #[test]
@@ -76,7 +83,8 @@ fn only_listed_or_mentioned_files_can_be_read_but_any_can_be_written() {
     }
     assert!(!allows_path(&listed(), "read_file", "app.py"));
     assert!(!allows_path(&listed(), "read_file", "src"));
-    assert!(allows_path(&listed(), "list_files", "src"));
+    assert!(!allows_path(&listed(), "list_files", "src"));
+    assert!(allows_path(&[listed(), vec![user("And now?")]].concat(), "list_files", "src"));
     assert!(allows_path(&listed(), "write_file", "app.py"));
 }
 
