@@ -28,7 +28,7 @@ pub(super) fn compile(menu: &Menu, engine: &Engine) -> Result<Matcher> {
     // With no answer on offer, a free thought is a guess at one, which the model then believes.
     let thought = match menu.may_finish {
         true => json!({"type": "string", "maxLength": THOUGHT_CHARS}),
-        false => json!({"type": "string", "pattern": "^I will [^\n]{1,120}$"}),
+        false => json!({"type": "string", "pattern": "^I need to [^\n]{1,160}$"}),
     };
     engine.compile(format!(
         "start: {} {} {} action {}\naction: {}",

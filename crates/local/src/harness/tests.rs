@@ -52,7 +52,7 @@ fn allows(ask: &Ask, action: Value) -> bool {
         let tokens = grammar
             .tok_env()
             .unwrap()
-            .tokenize(&json!({"thought": "I will go on.", "action": action}).to_string());
+            .tokenize(&json!({"thought": "I need to go on.", "action": action}).to_string());
         grammar.try_consume_tokens(&tokens).unwrap() == tokens.len()
     })
 }
