@@ -42,7 +42,7 @@ impl fmt::Display for Check {
 /// A regular expression in which `^` and `$` also match at line ends.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub(crate) struct Pattern(Regex);
+pub(crate) struct Pattern(pub(crate) Regex);
 
 impl TryFrom<String> for Pattern {
     type Error = String;

@@ -127,3 +127,39 @@ fn find(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), Error> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::Check;
+
+    fn ours() -> Suite {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../evals");
+        Suite::load(&path, &Filter::default()).unwrap()
+    }
+
+    #[test]
+    fn no_case_of_ours_takes_a_copy_of_a_file_or_of_the_task_for_an_answer() {
+        for case in ours().cases().iter().filter(|case| case.spec.verify.is_none()) {
+            for copy in case.spec.files.values().chain([&case.spec.task]) {
+                let rejects = |check: &Check| match check {
+                    Check::AnswerMatches(pattern) => !pattern.0.is_match(copy),
+                    Check::AnswerLacks(pattern) => pattern.0.is_match(copy),
+                    Check::AnswerCharsAtMost(most) => copy.chars().count() > *most,
+                    _ => false,
+                };
+                assert!(case.spec.checks.iter().any(rejects), "{}", case.name);
+            }
+        }
+    }
+
+    #[test]
+    fn each_family_of_ours_has_four_cases_to_tune_on_and_two_held_out() {
+        let suite = ours();
+        for case in suite.cases() {
+            let kin = suite.cases().iter().filter(|other| other.family() == case.family());
+            let count = kin.filter(|other| other.split == case.split).count();
+            assert_eq!(count, if case.split == Split::Dev { 4 } else { 2 }, "{}", case.name);
+        }
+    }
+}

@@ -192,11 +192,17 @@ fn outage(stop: &Stop, records: &[Record]) -> Option<String> {
 }
 
 /// Whether a tool ran that can show something of the world, which the agent's own notes can't.
+/// An opening listing does not count: a harness may make that one itself, before every answer.
 fn has_looked(evidence: &Evidence, records: &[Record]) -> bool {
     let Some(Event::Started { setup, .. }) = records.first().map(|first| &first.event) else {
         return false;
     };
     let mut worldly =
         setup.tools.iter().filter(|tool| matches!(tool.access, Access::Read | Access::Write));
-    worldly.any(|tool| evidence.deeds.iter().any(|deed| deed.tool == tool.name))
+    let opens = evidence
+        .deeds
+        .first()
+        .is_some_and(|deed| deed.tool == "list_files" && *deed.args == serde_json::json!({}));
+    let deeds = &evidence.deeds[usize::from(opens)..];
+    worldly.any(|tool| deeds.iter().any(|deed| deed.tool == tool.name))
 }

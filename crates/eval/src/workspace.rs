@@ -12,7 +12,7 @@ const MOST_COPIES: u32 = 100_000;
 
 /// A relative path that does not climb out of its folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[serde(try_from = "String", into = "String")]
 pub(crate) struct Inside(pub(crate) PathBuf);
 
 impl TryFrom<String> for Inside {
@@ -26,6 +26,12 @@ impl TryFrom<String> for Inside {
             true => Ok(Self(parts.collect())),
             false => Err(format!("`{text}` must be a relative path inside the case's workspace")),
         }
+    }
+}
+
+impl From<Inside> for String {
+    fn from(Inside(path): Inside) -> Self {
+        if path.as_os_str().is_empty() { ".".into() } else { path.to_string_lossy().into() }
     }
 }
 

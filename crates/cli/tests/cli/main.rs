@@ -5,6 +5,7 @@ mod approvals;
 mod budgets;
 mod config;
 mod connectors;
+mod eval;
 mod files;
 mod harness;
 mod long_runs;
