@@ -56,14 +56,16 @@ impl<'a> Menu<'a> {
         if tool.name == "list_files" && self.stale.iter().any(is_whole) {
             return None;
         }
-        // A small model fills in whatever it is offered, and then sees ten lines of a file.
+        // A small model fills in whatever it is offered, mostly with nonsense.
         let paging =
             self.stale.iter().any(|(_, seen)| seen.text.contains("offset") || has_more(&seen.text));
-        if tool.name == "read_file"
-            && !paging
-            && let Some(Value::Object(arguments)) = schema.get_mut("properties")
-        {
-            arguments.retain(|name, _| name != "offset" && name != "limit");
+        let hidden: &[&str] = match tool.name.as_str() {
+            "read_file" if !paging => &["offset", "limit"],
+            "bash" => &["timeout_s", "background"],
+            _ => &[],
+        };
+        if let Some(Value::Object(arguments)) = schema.get_mut("properties") {
+            arguments.retain(|name, _| !hidden.contains(&name.as_str()));
         }
         let choices = paths.and_then(|paths| paths.for_tool(&tool.name));
         if let Some((mut choices, argument)) = choices.zip(schema.pointer_mut("/properties/path")) {

@@ -20,7 +20,7 @@ use crate::engine::{Engine, Generation};
 use crate::error::Result;
 use crate::job::Job;
 
-/// How often one reply is begun again because it repeated a call.
+/// How often one reply is begun again because it repeated a call or a thought.
 const SECOND_TRIES: usize = 3;
 
 /// A [`Request`] that can go to another thread.
@@ -53,18 +53,30 @@ pub(crate) fn reply(engine: &mut Engine, ask: &Ask, job: &Job) -> Result<Reply> 
         let mut reply = json_protocol::decode(as_reply(generation));
         reply.usage.output_tokens = spent as u64;
 
+        let may_retry = tries < SECOND_TRIES && spent < ask.cap / 2;
+        if may_retry && menu.may_finish && is_stuck(&ask.context, &reply) {
+            menu.tools.clear();
+            tries += 1;
+            continue;
+        }
         // A grammar that forbade just this call would get the same call with a space added.
         let repeated = reply.calls().find(|call| menu.is_repeat(call)).cloned();
         match repeated {
-            Some(call)
-                if tries < SECOND_TRIES && spent < ask.cap / 2 && menu.withdraw(&call.name) =>
-            {
+            Some(call) if may_retry && menu.withdraw(&call.name) => {
                 prompt::forbid(&mut turns, &call);
                 tries += 1;
             }
             _ => return Ok(reply),
         }
     }
+}
+
+/// Whether `reply` calls a tool with the last step's thought, word for word. A small model that
+/// knows the answer often says so and reads on. Short thoughts, such as "Next page.", recur fairly.
+fn is_stuck(context: &Context, reply: &Reply) -> bool {
+    let thought = reply.text();
+    let again = matches!(context.messages().last(), Some(Message::Step { reply: last, .. }) if last.text() == thought);
+    again && thought.len() > 60 && reply.calls().next().is_some()
 }
 
 fn as_reply(generation: Generation) -> Reply {

@@ -196,3 +196,15 @@ fn a_request_without_tools_is_plain_text_within_its_cap() {
     let reply = reply(&mut engine, &Ask::from(Request::new(&context, 5)), &job).unwrap();
     assert_eq!((reply.finish, reply.usage.output_tokens), (Finish::Truncated, 5));
 }
+
+#[test]
+fn a_long_thought_said_twice_means_that_the_model_is_stuck() {
+    let stuck = |before: &str, now: &str| {
+        let say = |text| Reply::new(vec![Block::text(text), Block::call("bash", json!({}))]);
+        let last = Message::Step { step: 1, reply: say(before), observations: vec!["ok".into()] };
+        is_stuck(&ask(&[user("Go."), last]).context, &say(now))
+    };
+    let long = "I know it now. ".repeat(5);
+    assert!(stuck(&long, &long));
+    assert!(!stuck("Next page.", "Next page.") && !stuck("Something else.", &long));
+}
