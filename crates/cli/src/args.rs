@@ -47,6 +47,14 @@ pub(crate) enum Command {
     Memory(Memory),
     /// Let this project's config start programs, widen permissions and choose providers
     Trust(Trust),
+    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
+    Acp(Box<Options>),
+    /// Show each setting and where it came from, and check the model, sandbox, databases and servers
+    Doctor(Configured),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 #[derive(Args)]
@@ -60,6 +68,14 @@ pub(crate) struct Place {
 pub(crate) struct Named {
     /// A run's id, the start of one, or `last`
     pub(crate) run: String,
+}
+
+#[derive(Args)]
+pub(crate) struct Configured {
+    #[command(flatten)]
+    pub(crate) place: Place,
+    #[command(flatten)]
+    pub(crate) options: Box<Options>,
 }
 
 /// What `run`, `resume` and `fork` share.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, FromArgMatches};
 use serde_json::{Map, Value, json};
+use windlass::{Event, Record};
 
 use crate::display::warn;
 use crate::exit::misuse;
@@ -163,6 +164,15 @@ impl Settings {
         }
         self.sources.retain(|key, _| self.merged.contains_key(key));
     }
+}
+
+/// What [`Settings::record`] last put in a run's journal.
+pub(crate) fn host_data(records: &[Record]) -> Value {
+    let latest = records.iter().rev().find_map(|record| match &record.event {
+        Event::Started { setup, .. } | Event::Configured { setup } => Some(setup.host.clone()),
+        _ => None,
+    });
+    latest.unwrap_or_default()
 }
 
 pub(crate) fn workspace(dir: Option<&Path>) -> Result<PathBuf> {

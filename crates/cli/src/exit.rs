@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use windlass::Reason;
+use windlass::{Reason, checkpoint};
 
 use crate::display::warn;
 
@@ -60,7 +60,11 @@ pub(crate) fn with(work: impl FnOnce() -> anyhow::Result<u8>) -> ExitCode {
         error.downcast_ref(),
         Some(NoSuchRun(_) | AmbiguousRun(..) | NoSuchStep { .. } | NotAsking(_))
     );
-    if about_a_name || error.is::<Misuse>() { 2 } else { 1 }.into()
+    let about_a_step = matches!(
+        error.downcast_ref(),
+        Some(checkpoint::Error::NoSuchStep(..) | checkpoint::Error::NothingToUndo)
+    );
+    if about_a_name || about_a_step || error.is::<Misuse>() { 2 } else { 1 }.into()
 }
 
 /// Prints a command's result on stdout. Unlike `println!`, it does not panic on a closed pipe.

@@ -1,6 +1,7 @@
 //! The inside of the `windlass` command. Programs should use the `windlass` crate: nothing here is
 //! kept stable between releases.
 
+mod acp;
 mod args;
 mod assemble;
 mod commands;

@@ -15,7 +15,7 @@ use crate::registry::Registry;
 use crate::verifier::TypedAnswer;
 use crate::{
     Error, Journal, Middleware, Model, Observer, Person, Run, Secrets, Stepper, Store, Tool,
-    UserMessage, Verifier, clock, schema_of, store,
+    UserMessage, Verifier, clock, schema_of,
 };
 
 /// A model with its tools and rules. Clones are cheap, and runs may go side by side.
@@ -89,7 +89,17 @@ impl Agent {
 
     /// Journals `task` as a new run, which works while it is being followed.
     pub fn start(&self, task: impl Into<UserMessage>) -> Result<Run, Error> {
-        self.start_as(store::new_id(), task.into(), None)
+        self.start_named(Store::new_id(), task)
+    }
+
+    /// As [`start`](Self::start), for a caller that needed the name first: see [`Store::new_id`].
+    pub fn start_named(&self, run: RunId, task: impl Into<UserMessage>) -> Result<Run, Error> {
+        let plain =
+            !run.as_str().is_empty() && run.as_str().chars().all(|c| c.is_ascii_alphanumeric());
+        if !plain || self.store().has(&run) {
+            return Err(Error::RunName(run));
+        }
+        self.start_as(run, task.into(), None)
     }
 
     pub(crate) fn start_as(

@@ -15,6 +15,8 @@ pub enum Error {
     DuplicateTool(String),
     #[error("`{0}` can't name a tool; use 1 to 64 letters, digits, `_` or `-`")]
     ToolName(String),
+    #[error("`{0}` can't name a new run; use letters and digits, and a name that is not taken")]
+    RunName(RunId),
     #[error("no run matches `{0}`; `windlass runs` lists them")]
     NoSuchRun(String),
     #[error("`{0}` matches several runs ({1}); give more of the id")]

@@ -54,6 +54,14 @@ impl Store {
         Ok(Self { root: dir.path().to_owned(), _temporary: Some(Arc::new(dir)) })
     }
 
+    /// A random name for a run.
+    pub fn new_id() -> RunId {
+        // The hasher's keys come from the system, so processes that start together still differ.
+        let random =
+            std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), SystemTime::now());
+        RunId::new(format!("{:012x}", random >> 16))
+    }
+
     /// The directory of a run.
     pub fn dir(&self, run: &RunId) -> PathBuf {
         self.root.join(run.as_str())
@@ -120,7 +128,7 @@ impl Store {
             return Err(Error::NoSuchStep { run: run.clone(), step, steps });
         };
         records.truncate(last + 1);
-        let id = new_id();
+        let id = Self::new_id();
         if let Event::Started { run: name, origin, .. } = &mut records[0].event {
             (*name, *origin) = (id.clone(), Some(Origin::Fork { run: run.clone(), step }));
         }
@@ -144,7 +152,8 @@ impl Store {
             .try_for_each(|dir| fs::remove_dir_all(&dir).map_err(Error::writing(&dir)))
     }
 
-    pub(crate) fn has(&self, run: &RunId) -> bool {
+    /// Whether it holds this run.
+    pub fn has(&self, run: &RunId) -> bool {
         self.dir(run).join(FILE_NAME).exists()
     }
 
@@ -167,13 +176,6 @@ impl Store {
         runs.sort_by_key(|(_, updated)| std::cmp::Reverse(*updated));
         Ok(runs)
     }
-}
-
-pub(crate) fn new_id() -> RunId {
-    // The hasher's keys come from the system, so processes that start together still differ.
-    let random =
-        std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), SystemTime::now());
-    RunId::new(format!("{:012x}", random >> 16))
 }
 
 fn glance(path: &Path, listing: &mut Listing) -> std::io::Result<()> {

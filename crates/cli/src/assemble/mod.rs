@@ -11,6 +11,7 @@ use anyhow::Result;
 use windlass::tools::McpServers;
 use windlass::{AgentBuilder, Secrets};
 
+pub(crate) use self::connectors::mcp_config;
 pub(crate) use self::models::{Models, model, providers};
 pub(crate) use self::workspace::shell;
 use crate::config::Settings;
@@ -33,7 +34,10 @@ pub(crate) async fn agent_around(
     let assembling = async {
         let options = &settings.options;
         let (window, agent) = (models.main.info().context_window, models.agent());
-        let key_variables = models::providers(options).key_variables();
+        let mut key_variables = models::providers(options).key_variables();
+        if !options.db.is_empty() {
+            key_variables.extend(["PGPASSWORD", "MYSQL_PWD"].map(String::from));
+        }
         let connectors = connectors::Connectors::open(settings).await?;
         let keys = key_variables.iter().filter_map(|name| std::env::var(name).ok());
         let secrets = Secrets::new(keys.chain(connectors.secrets()));

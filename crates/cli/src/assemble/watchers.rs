@@ -2,6 +2,7 @@
 
 use windlass::AgentBuilder;
 use windlass::checkpoint::Checkpoints;
+use windlass::tools::credential_stores;
 use windlass::trace::Otel;
 
 use crate::config::Settings;
@@ -14,7 +15,8 @@ pub(super) fn equip(mut agent: AgentBuilder, settings: &Settings) -> AgentBuilde
         let checkpoints = Checkpoints::new(workspace)
             .share_through(home.data.join("workspaces"))
             .on_warning(|text| warn(text));
-        agent = agent.observer(home.owned().into_iter().fold(checkpoints, Checkpoints::exclude));
+        let excluded = home.owned().into_iter().chain(credential_stores());
+        agent = agent.observer(excluded.fold(checkpoints, Checkpoints::exclude));
     }
     Otel::from_env().into_iter().fold(agent, AgentBuilder::observer)
 }

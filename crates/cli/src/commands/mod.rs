@@ -1,7 +1,9 @@
 //! One function for each command. Each gives an exit code.
 
+mod doctor;
 pub(crate) mod eval;
 mod memory;
+mod reference;
 mod rewind;
 mod run;
 mod runs;
@@ -16,6 +18,10 @@ pub(crate) async fn dispatch(command: Command) -> anyhow::Result<u8> {
         Command::Resume(args) => return run::resume(args).await,
         Command::Fork(args) => return run::fork(args).await,
         Command::Eval(args) => return eval::eval(*args).await,
+        Command::Doctor(args) => return doctor::doctor(&args).await,
+        Command::Acp(flags) => crate::acp::serve(&flags).await,
+        Command::Completions { shell } => reference::completions(shell),
+        Command::Man => reference::man(),
         Command::Runs(args) => runs::runs(&args),
         Command::Show(args) => show::show(&args),
         Command::Debug(args) => show::debug(&args),

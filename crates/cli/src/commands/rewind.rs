@@ -1,11 +1,11 @@
 //! `rewind`: list what would change, ask if there is someone to ask, and do it.
 
 use anyhow::Result;
-use windlass::checkpoint::{Error, Rewind};
+use windlass::checkpoint::Rewind;
 
 use crate::args;
 use crate::display::warn;
-use crate::exit::{misuse, print};
+use crate::exit::print;
 use crate::home::Home;
 use crate::prompt::Terminal;
 
@@ -15,11 +15,7 @@ pub(crate) async fn rewind(args: &args::Rewind) -> Result<()> {
     let rewind = match args.to {
         Some(step) => Rewind::to(&store, &run, step, args.force),
         None => Rewind::undo(&store, &run, args.force),
-    };
-    let rewind = rewind.map_err(|error| match error {
-        Error::NoSuchStep(..) | Error::NothingToUndo => misuse(error),
-        error => error.into(),
-    })?;
+    }?;
     print(&rewind)?;
     let changed = rewind.changed();
     if changed == 0 {

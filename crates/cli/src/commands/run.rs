@@ -1,10 +1,10 @@
 //! `run`, `resume` and `fork`: the three ways to set the loop going.
 
 use anyhow::Result;
-use windlass::{Agent, Answer, Event, Run, RunId, UserMessage};
+use windlass::{Agent, Answer, Run, UserMessage};
 
 use crate::args::{self, Working};
-use crate::config::Settings;
+use crate::config::{self, Settings};
 use crate::exit::misuse;
 use crate::follow::{Follower, Signals};
 use crate::home::Home;
@@ -39,7 +39,7 @@ pub(crate) async fn fork(args::Fork { named, at, message, working }: args::Fork)
     let store = Home::find()?.store();
     let original = store.find(&named.run)?;
     let settings = Settings::recorded(
-        &host_data(&store, &original)?,
+        &config::host_data(&store.read(&original)?),
         working.place.dir.as_deref(),
         &working.options,
     )?;
@@ -48,15 +48,6 @@ pub(crate) async fn fork(args::Fork { named, at, message, working }: args::Fork)
         Ok(message.into_iter().fold(agent.resume(store.fork(&original, at)?), Run::with_message))
     })
     .await
-}
-
-/// What the command last recorded about a run's settings.
-fn host_data(store: &windlass::Store, run: &RunId) -> Result<serde_json::Value> {
-    let latest = store.read(run)?.into_iter().rev().find_map(|record| match record.event {
-        Event::Started { setup, .. } | Event::Configured { setup } => Some(setup.host),
-        _ => None,
-    });
-    Ok(latest.unwrap_or_default())
 }
 
 fn follow_up(message: Option<String>, working: &Working) -> Result<Option<UserMessage>> {

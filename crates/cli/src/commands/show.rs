@@ -49,7 +49,8 @@ pub(crate) fn show(args: &Show) -> Result<()> {
 
 /// The run as HTML, with the diffs that its checkpoints give.
 pub(crate) fn page(store: &Store, run: &RunId, trace: &Trace) -> String {
-    let history = History::read(store, run).ok();
+    let history = History::read(store, run).inspect_err(|error| warn(error)).ok();
+    history.iter().flat_map(History::caveats).for_each(warn);
     let steps = trace.records().iter().filter_map(|record| match &record.event {
         Event::Replied { step, .. } => Some(*step),
         _ => None,

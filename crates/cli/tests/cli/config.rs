@@ -105,3 +105,71 @@ fn one_providers_address_is_not_used_for_another() {
     Project::new().config(config).windlass(&["run", "-m", "mine/b", "Go."]).exits(0);
     assert_eq!((first.count(), second.count()), (0, 1));
 }
+
+#[test]
+fn doctor_shows_where_each_setting_came_from_and_fails_on_what_does_not_work() {
+    let fake = Fake::script([Turn::answer("OK"), Turn::error(401, "that key is revoked")]);
+    let config = format!("model = \"compatible/scripted\"\nbase_url = \"{}\"", fake.url());
+    let project = Project::new().config(config).file("t.csv", "a\n1\n");
+    let mut command = project.command(&["doctor", "--db", "t.csv", "--no-sandbox"]);
+    let report = command.env("WINDLASS_MAX_STEPS", "7").finish().exits(0).stdout;
+    let rows = [
+        ["compatible/scripted", "config.toml"],
+        ["max_steps         7", "WINDLASS_MAX_STEPS"],
+        ["max_tool_calls    500", "default"],
+        ["no_sandbox        true", "the command line"],
+        ["ok    model", "it replies"],
+        ["ok    database", "t.csv"],
+    ];
+    for [one, other] in rows {
+        assert!(
+            report.lines().any(|line| line.contains(one) && line.contains(other)),
+            "{one} in\n{report}"
+        );
+    }
+    let project = project.file("mcp.json", r#"{"mcpServers": {"broken": {"command": "false"}}}"#);
+    let report = project
+        .windlass(&["doctor", "--db", "none.db", "--mcp-config", "mcp.json"])
+        .exits(1)
+        .stdout;
+    for problem in ["that key is revoked", "none.db", "broken"] {
+        assert!(
+            report.lines().any(|line| line.contains("FAIL") && line.contains(problem)),
+            "{problem} in\n{report}"
+        );
+    }
+}
+
+#[test]
+fn completions_and_the_manual_know_the_commands_and_their_flags() {
+    let project = Project::new();
+    for args in
+        [&["completions", "bash"][..], &["completions", "zsh"], &["completions", "fish"], &["man"]]
+    {
+        let text = project.windlass(args).exits(0).stdout.replace('\\', "");
+        assert!(
+            ["rewind", "max-tool-calls", "approve"].iter().all(|word| text.contains(word)),
+            "{args:?}"
+        );
+    }
+}
+
+#[test]
+fn a_short_database_password_in_the_environment_reaches_no_command() {
+    let fake = Fake::script([
+        Turn::call("bash", serde_json::json!({"command": "env"})),
+        Turn::answer("Done."),
+    ]);
+    let project = Project::new().file("t.csv", "a\n1\n");
+    project
+        .run_command(&fake, &["--db", "t.csv", "Go."])
+        .env("PGPASSWORD", "abc")
+        .finish()
+        .exits(0);
+    assert!(!fake.requests()[1].last_text().contains("PGPASSWORD"));
+}
+
+#[test]
+fn a_rule_about_no_tool_is_pointed_out() {
+    Project::new().run(&agreeable(), &["--deny-rule", "rm", "Go."]).exits(0).says("`bash(rm)`");
+}

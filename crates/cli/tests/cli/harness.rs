@@ -1,5 +1,6 @@
 //! A throwaway home and workspace, and the binary run in them with a cleared environment.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -58,7 +59,23 @@ impl Project {
 
     /// The binary with these arguments, in the workspace, with no terminal and no input.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_windlass"));
+        self.program(env!("CARGO_BIN_EXE_windlass"), args)
+    }
+
+    /// `program` with `args`, and then the command line of `inner` for it to run.
+    pub(crate) fn through(
+        &self,
+        program: impl AsRef<OsStr>,
+        args: &[&str],
+        inner: &Command,
+    ) -> Command {
+        let mut command = self.program(program, args);
+        command.arg(inner.get_program()).args(inner.get_args());
+        command
+    }
+
+    fn program(&self, program: impl AsRef<OsStr>, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(args).current_dir(self.path("")).env_clear().process_group(0);
         command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("HOME", self.outside("home"));
         command.env("WINDLASS_HOME", self.outside("windlass"));

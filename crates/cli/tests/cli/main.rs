@@ -5,6 +5,7 @@ mod approvals;
 mod budgets;
 mod config;
 mod connectors;
+mod editor;
 mod eval;
 mod files;
 mod harness;

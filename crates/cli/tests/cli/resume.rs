@@ -149,19 +149,8 @@ fn a_full_disk_is_a_clear_error_that_loses_nothing() {
     let project = Project::new();
     let run = project.run_command(&fake, &["--json", "--no-checkpoints", "Go."]);
     // A limit on the size of files fails a write in the middle, just as a full disk does.
-    let mut limited = std::process::Command::new("bash");
-    limited
-        .args(["-c", "trap '' XFSZ; ulimit -f 32; exec \"$@\"", "-"])
-        .arg(run.get_program())
-        .args(run.get_args());
-    limited
-        .env_clear()
-        .envs(run.get_envs().map(|(name, value)| (name, value.unwrap())))
-        .current_dir(project.path(""));
-    limited
-        .stdin(std::process::Stdio::null())
-        .stdout(std::process::Stdio::piped())
-        .stderr(std::process::Stdio::piped());
+    let mut limited =
+        project.through("bash", &["-c", "trap '' XFSZ; ulimit -f 32; exec \"$@\"", "-"], &run);
     assert_eq!(limited.finish().exits(1).says("is the disk full").stop()["reason"], "failed");
     assert!(!project.path("a").exists(), "a call ran that was not journaled");
     project.windlass(&["resume", "last"]).exits(0);

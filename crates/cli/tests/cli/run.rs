@@ -203,5 +203,6 @@ fn the_first_request_with_all_default_tools_is_under_6000_bytes() {
     Project::new().run(&fake, &["Why does this project fail to start?"]).exits(0);
     let request = &fake.requests()[0];
     assert_eq!(request.tool_names().len(), 10);
+    println!("the first request has {} bytes", request.tokens() * 4);
     assert!(request.tokens() * 4 < 6000, "{} bytes", request.tokens() * 4);
 }

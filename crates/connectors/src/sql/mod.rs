@@ -131,6 +131,20 @@ impl Sql {
         format!("Databases for query_sql:\n\n{}", join_all(each).await.join("\n\n"))
     }
 
+    /// Opens every source and lists its tables, to learn whether it can be used.
+    pub async fn check(&self) -> Result<(), SqlError> {
+        for source in self.sources.iter() {
+            let (rows, time) = (Rows::new(SCHEMA_COLUMNS, usize::MAX), self.time.min(SCHEMA_TIME));
+            let problem = match run(source, source.columns_query(), rows, time, pending()).await {
+                Ok(_) => continue,
+                Err(Failure::Timeout | Failure::Halted) => "it did not answer in time".into(),
+                Err(Failure::Refused(why) | Failure::Unknown(why) | Failure::Other(why)) => why,
+            };
+            return Err(SqlError { given: source.name.clone(), problem });
+        }
+        Ok(())
+    }
+
     /// One source's tables, those that `sql` names first.
     async fn describe(&self, source: &Source, sql: &str, room: usize) -> String {
         let rows = Rows::new(SCHEMA_COLUMNS, usize::MAX);

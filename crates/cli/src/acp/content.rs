@@ -1,0 +1,158 @@
+//! Translation between the protocol's data and ours.
+
+use std::path::Path;
+
+use agent_client_protocol::v1::schema::{
+    self as acp, ContentBlock, Diff, EmbeddedResourceResource, McpServer, PlanEntry,
+    PlanEntryPriority, PlanEntryStatus, ToolCallContent, ToolCallLocation, ToolCallStatus,
+    ToolCallUpdateFields, ToolKind,
+};
+use anyhow::{Result, bail};
+use serde_json::{Map, Value, json};
+use windlass::tools::McpConfig;
+use windlass::{Image, Observation, PlanItem, PlanStatus, Question, ToolCall, UserMessage};
+use windlass_core::text::revealed;
+
+use crate::display::call_line;
+
+pub(super) fn message(blocks: Vec<ContentBlock>) -> Result<UserMessage> {
+    let mut message = UserMessage::default();
+    let mut parts = vec![];
+    for block in blocks {
+        match block {
+            ContentBlock::Text(text) => parts.push(text.text),
+            ContentBlock::Image(image) => {
+                message.images.push(Image { media_type: image.mime_type, data: image.data })
+            }
+            ContentBlock::ResourceLink(link) => {
+                parts.push(format!("[{}]({})", link.name, link.uri))
+            }
+            ContentBlock::Resource(embedded) => match embedded.resource {
+                EmbeddedResourceResource::TextResourceContents(file) => {
+                    parts.push(format!("<file uri=\"{}\">\n{}\n</file>", file.uri, file.text));
+                }
+                _ => bail!("only text files and pictures can be attached"),
+            },
+            _ => bail!("only text, files and pictures can be sent"),
+        }
+    }
+    message.text = parts.join("\n");
+    if message.text.trim().is_empty() {
+        bail!("the prompt has no text");
+    }
+    Ok(message)
+}
+
+/// The editor's own MCP servers, in the form that config has.
+pub(super) fn servers(servers: &[McpServer]) -> Result<McpConfig> {
+    let mut named = Map::new();
+    for server in servers {
+        match server {
+            McpServer::Stdio(stdio) => {
+                let env: Value = stdio.env.iter().map(|one| (&*one.name, &*one.value)).collect();
+                named.insert(
+                    stdio.name.clone(),
+                    json!({"command": stdio.command, "args": stdio.args, "env": env}),
+                )
+            }
+            McpServer::Http(http) => {
+                let headers: Value =
+                    http.headers.iter().map(|one| (&*one.name, &*one.value)).collect();
+                named.insert(http.name.clone(), json!({"url": http.url, "headers": headers}))
+            }
+            _ => bail!("only stdio and streamable HTTP MCP servers are supported"),
+        };
+    }
+    Ok(serde_json::from_value(named.into())?)
+}
+
+pub(super) fn call(name: String, call: &ToolCall, workspace: &Path) -> acp::ToolCall {
+    let kind = match call.name.as_str() {
+        "read_file" | "list_files" | "query_sql" => ToolKind::Read,
+        "search_files" | "recall" => ToolKind::Search,
+        "write_file" | "edit_file" => ToolKind::Edit,
+        "bash" | "run_test" => ToolKind::Execute,
+        "http_get" => ToolKind::Fetch,
+        "update_plan" | "remember" | "delegate" => ToolKind::Think,
+        _ => ToolKind::Other,
+    };
+    let place = call.args["path"].as_str().map(|path| ToolCallLocation::new(workspace.join(path)));
+    let announced = acp::ToolCall::new(name, call_line(&call.name, &call.args));
+    announced.kind(kind).raw_input(call.args.clone()).locations(Vec::from_iter(place))
+}
+
+pub(super) fn outcome(observation: &Observation, workspace: &Path) -> ToolCallUpdateFields {
+    let status = if observation.error.is_some() {
+        ToolCallStatus::Failed
+    } else {
+        ToolCallStatus::Completed
+    };
+    let hunks = observation
+        .diff
+        .as_deref()
+        .map(|diff| hunks(diff, workspace))
+        .filter(|hunks| !hunks.is_empty());
+    ToolCallUpdateFields::new()
+        .status(status)
+        .content(hunks.unwrap_or_else(|| vec![fenced(&observation.text)]))
+}
+
+pub(super) fn question(question: &Question, workspace: &Path) -> ToolCallUpdateFields {
+    let (reason, detail) = (revealed(&question.reason), revealed(&question.detail));
+    let mut content = hunks(&detail, workspace);
+    if content.is_empty() {
+        content.push(fenced(&detail));
+    }
+    content.insert(0, ContentBlock::from(reason).into());
+    ToolCallUpdateFields::new().content(content)
+}
+
+pub(super) fn plan(items: &[PlanItem]) -> acp::Plan {
+    let entries = items.iter().map(|item| {
+        let status = match item.status {
+            PlanStatus::Done => PlanEntryStatus::Completed,
+            PlanStatus::InProgress => PlanEntryStatus::InProgress,
+            _ => PlanEntryStatus::Pending,
+        };
+        PlanEntry::new(&item.step, PlanEntryPriority::Medium, status)
+    });
+    acp::Plan::new(entries.collect())
+}
+
+/// Editors render content as Markdown, and a tool's output must stay text.
+fn fenced(text: &str) -> ToolCallContent {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    ContentBlock::from(format!("{fence}\n{}\n{fence}", text.trim_end())).into()
+}
+
+/// One file's unified diff as the protocol wants it: the old and the new text of each hunk.
+/// Anything that is not wholly such a diff gives none, so that it is shown as it is.
+fn hunks(diff: &str, workspace: &Path) -> Vec<ToolCallContent> {
+    let mut lines = diff.split_inclusive('\n');
+    let (Some(old), Some(new)) = (
+        lines.next().and_then(|line| line.strip_prefix("--- ")),
+        lines.next().and_then(|line| line.strip_prefix("+++ ")),
+    ) else {
+        return vec![];
+    };
+    let mut sides: Vec<(String, String)> = vec![];
+    for line in lines {
+        match (line.split_at_checked(1), sides.last_mut()) {
+            (Some(("@", _)), _) => sides.push(Default::default()),
+            (Some(("-", text)), Some((old, _))) => *old += text,
+            (Some(("+", text)), Some((_, new))) => *new += text,
+            (Some((" ", text)), Some((old, new))) => {
+                [old, new].into_iter().for_each(|side| *side += text)
+            }
+            (Some(("\\", _)), _) => {}
+            _ => return vec![],
+        }
+    }
+    let path = workspace.join(new.strip_prefix("b/").unwrap_or(new).trim_end());
+    let existed = !old.starts_with("/dev/null");
+    sides
+        .into_iter()
+        .map(|(old, new)| Diff::new(&path, new).old_text(existed.then_some(old)).into())
+        .collect()
+}

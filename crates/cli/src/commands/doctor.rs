@@ -1,0 +1,139 @@
+//! `doctor`: each setting and where it came from, and whether what they name really works.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail};
+use clap::Args;
+use serde_json::Value;
+use windlass::tools::{Confinement, Sql};
+use windlass::{Context, Progress, Request};
+use windlass_core::text::printable;
+
+use crate::args::Configured;
+use crate::assemble;
+use crate::config::{self, Settings};
+use crate::exit::print;
+use crate::options::{Options, on, provider};
+
+const REPLY_TIME: Duration = Duration::from_secs(30);
+/// The lowest output cap that every provider takes.
+const REPLY_TOKENS: u64 = 16;
+
+pub(crate) async fn doctor(args: &Configured) -> Result<u8> {
+    let settings = Settings::load(args.place.dir.as_deref(), &args.options)?;
+    print(printable(&describe(&settings)))?;
+    print("\nChecks")?;
+    let options = &settings.options;
+    let mut sound = true;
+    let mut report = |what: &dyn Display, outcome: Result<String>| {
+        sound &= outcome.is_ok();
+        let (mark, text) =
+            outcome.map_or_else(|error| ("FAIL", format!("{error:#}")), |text| ("ok", text));
+        print(printable(&format!("  {mark:4}  {what}: {text}")))
+    };
+    let others =
+        [&options.fallback_model, &options.summary_model].into_iter().flatten().map(String::as_str);
+    for name in [options.model_name()].into_iter().chain(others) {
+        report(&format_args!("model {name}"), model(name, options).await)?;
+    }
+    report(&"sandbox", sandbox(&settings))?;
+    for source in &options.db {
+        let checking = async {
+            Ok(Sql::new([source], &settings.workspace)?
+                .check()
+                .await
+                .map(|()| "readable".into())?)
+        };
+        report(&format_args!("database {}", Sql::without_password(source)), checking.await)?;
+    }
+    let servers = assemble::mcp_config(options)?;
+    if !servers.is_empty() {
+        let connected = servers.connect(&settings.workspace).await;
+        for warning in connected.warnings() {
+            report(&"MCP", Err(anyhow::anyhow!("{warning}")))?;
+        }
+        if !connected.tools().is_empty() {
+            report(&"MCP", Ok(format!("{} tools are offered", connected.tools().len())))?;
+        }
+        connected.shutdown().await;
+    }
+    Ok(u8::from(!sound))
+}
+
+fn describe(settings: &Settings) -> String {
+    let Settings { home, workspace, sources, options, .. } = settings;
+    let user = home.config_file();
+    let absent = if user.exists() { "" } else { " (absent)" };
+    let project =
+        config::project_file(workspace).map_or("none".into(), |file| file.display().to_string());
+    let mut text = format!(
+        "Places\n  workspace       {}\n  user config     {}{absent}\n  project config  {project}\n  runs, memory    {}\n\nSettings\n",
+        workspace.display(),
+        user.display(),
+        home.data.display(),
+    );
+    let mut row = |key: &str, value: &str| {
+        text += &format!(
+            "  {key:17} {value:30}  {}\n",
+            sources.get(key).map_or("default", String::as_str)
+        );
+    };
+    let set = &settings.record()["options"];
+    for argument in Options::augment_args(clap::Command::new("")).get_arguments() {
+        let key = argument.get_id().as_str().trim_end_matches("_rule");
+        let help = argument.get_help().map(ToString::to_string).unwrap_or_default();
+        let default = help.split_once("[default: ").map(|(_, rest)| rest.trim_end_matches(']'));
+        match &set[key] {
+            Value::Null => row(
+                key,
+                default.unwrap_or(if argument.is_require_equals_set() { "false" } else { "none" }),
+            ),
+            value => row(key, value.as_str().unwrap_or(&value.to_string())),
+        }
+    }
+    // Only the names: a table may hold a key.
+    let tables = [
+        options.providers.keys().map(String::as_str).collect(),
+        options.models.keys().map(String::as_str).collect(),
+        options.mcp_servers.names().collect(),
+        options.hooks.iter().map(windlass::Middleware::name).collect::<Vec<_>>(),
+    ];
+    for (key, names) in
+        Options::TABLES.into_iter().zip(tables).filter(|(_, names)| !names.is_empty())
+    {
+        row(key, &names.join(", "));
+    }
+    text
+}
+
+/// Sends a hosted model one tiny request, which is the only real check of an address and a key.
+async fn model(name: &str, options: &Options) -> Result<String> {
+    let model = assemble::model(name, options)?;
+    let info = model.info();
+    if provider(name) == "local" {
+        return Ok(format!(
+            "{} needs no key, and is fetched and checked at its first use",
+            info.name
+        ));
+    }
+    let (context, progress) = (Context::from_prompt("Say OK."), Progress::default());
+    let mut request = Request::new(&context, REPLY_TOKENS);
+    request.is_step = false;
+    tokio::time::timeout(REPLY_TIME, model.reply(request, &progress))
+        .await
+        .context("no reply in 30 seconds")??;
+    let price = info.price.map_or("an unknown price".into(), |price| {
+        format!("{} in and {} out per million", price.input, price.output)
+    });
+    Ok(format!("it replies; a window of {} tokens, {price}", info.context_window))
+}
+
+fn sandbox(settings: &Settings) -> Result<String> {
+    match assemble::shell(settings).build().confinement() {
+        _ if on(settings.options.no_sandbox) => Ok("turned off".into()),
+        Confinement::Partial(lost) => bail!("partial; {lost}"),
+        Confinement::None(why) => bail!("none ({why}); each command will need approval"),
+        _ => Ok("every protection holds".into()),
+    }
+}

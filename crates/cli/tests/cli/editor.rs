@@ -1,0 +1,87 @@
+//! `windlass acp`, driven by the protocol's official Python client.
+
+use serde_json::{Value, json};
+use windlass_fake::{Fake, Turn};
+
+use crate::harness::{Project, is_running, piped};
+
+/// What an editor hears while it takes `actions`, or `None` where the client is not installed.
+fn heard(project: &Project, fake: &Fake, actions: Value) -> Option<Vec<Value>> {
+    let Some(python) = std::env::var_os("WINDLASS_TEST_PYTHON") else {
+        eprintln!("skipped: set WINDLASS_TEST_PYTHON to a Python that has agent-client-protocol");
+        return None;
+    };
+    let agent = project.command(&[
+        "acp",
+        "-m",
+        "compatible/scripted",
+        "--base-url",
+        &fake.url(),
+        "--approval",
+        "ask",
+    ]);
+    let editor = project.through(
+        python,
+        &[concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/editor.py")],
+        &agent,
+    );
+    Some(piped(editor, actions.to_string().as_bytes()).exits(0).events())
+}
+
+fn all<'a>(heard: &'a [Value], kind: &str) -> Vec<&'a Value> {
+    heard.iter().filter(|item| item["heard"] == kind).collect()
+}
+
+fn text(heard: &[Value], kind: &str) -> String {
+    all(heard, kind).iter().map(|chunk| chunk["content"]["text"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn an_editor_sees_the_stream_the_plan_and_the_diff_approves_and_loads_the_run_later() {
+    let project = Project::new().file("a.py", "x = 1\n");
+    let edit = |new: &str| Turn::call("edit_file", json!({"path": "a.py", "old": "1", "new": new}));
+    let plan = Turn::call("update_plan", json!({"plan": [{"step": "改 x", "status": "done"}]}));
+    let turns = [
+        plan.thinking("Hm."),
+        edit("9"),
+        Turn::answer("Refused. "),
+        edit("2"),
+        Turn::answer("改好了"),
+        Turn::answer("Again."),
+    ];
+    let fake = Fake::script(turns);
+    let actions = json!([{"prompt": "Nine.", "choose": "reject_once"}, {"prompt": "Two.", "choose": "allow_once"}]);
+    let Some(first) = heard(&project, &fake, actions) else { return };
+    assert_eq!(
+        (text(&first, "agent_message_chunk"), text(&first, "agent_thought_chunk")),
+        ("Refused. 改好了".into(), "Hm.".into())
+    );
+    assert_eq!(all(&first, "plan")[0]["entries"][0]["status"], "completed");
+    let diff = json!({"type": "diff", "path": project.path("a.py"), "oldText": "x = 1\n", "newText": "x = 2\n"});
+    let (asked, done) =
+        (all(&first, "permission")[1], all(&first, "tool_call_update").pop().unwrap());
+    assert_eq!((&asked["content"][1], &done["content"][0]), (&diff, &diff));
+    assert_eq!((&asked["toolCallId"], &done["status"]), (&done["toolCallId"], &json!("completed")));
+    assert_eq!(project.read("a.py"), "x = 2\n");
+
+    let second =
+        heard(&project, &fake, json!([{"load": first[0]["id"]}, {"prompt": "More."}])).unwrap();
+    assert_eq!(text(&second, "user_message_chunk"), "Nine.Two.");
+    assert_eq!(text(&second, "agent_message_chunk"), "Refused. 改好了Again.");
+    assert_eq!(fake.requests()[5].user_texts(), ["Nine.", "Two.", "More."]);
+}
+
+#[test]
+fn a_cancel_ends_the_command_and_keeps_the_session_and_a_failure_is_an_error() {
+    let fake = Fake::script([
+        Turn::call("bash", json!({"command": "sleep 3006"})),
+        Turn::answer("Here."),
+        Turn::error(401, "bad key"),
+    ]);
+    let actions = json!([{"prompt": "Wait.", "choose": "allow_once", "cancel": true}, {"prompt": "Well?"}, {"prompt": "And?"}]);
+    let Some(heard) = heard(&Project::new(), &fake, actions) else { return };
+    let reasons: Vec<&Value> = all(&heard, "stop").iter().map(|stop| &stop["reason"]).collect();
+    assert_eq!(reasons, ["cancelled", "end_turn"]);
+    assert!(all(&heard, "error")[0]["message"].as_str().unwrap().contains("bad key"));
+    assert!(!is_running("sleep 3006"));
+}
