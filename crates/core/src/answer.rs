@@ -124,12 +124,13 @@ impl State {
     }
 }
 
-/// The verdict is the first word if it is one, and else the last one in capitals.
+/// A review that opens with its verdict is taken at its word. Otherwise any FAIL outweighs a PASS.
 fn read_review(review: &str) -> Option<Result<(), String>> {
-    let mut words =
-        review.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
-    let is_verdict = |word: &&str| matches!(*word, "PASS" | "FAIL");
-    let first = words.next()?.to_ascii_uppercase();
-    let verdict = Some(first.as_str()).filter(is_verdict).or_else(|| words.rfind(is_verdict))?;
+    let words = review.split(|c: char| !c.is_ascii_alphabetic() && c != '/');
+    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+    let first = words.first()?.to_ascii_uppercase();
+    let opening = ["FAIL", "PASS"].into_iter().find(|verdict| *verdict == first);
+    let verdict =
+        opening.or(["FAIL", "PASS"].into_iter().find(|verdict| words.contains(verdict)))?;
     Some(if verdict == "PASS" { Ok(()) } else { Err(review.to_owned()) })
 }

@@ -81,7 +81,8 @@ impl Limits {
         let mut kept = Totals { steps: 1, ..Totals::default() };
         kept.add_usage(&report, price);
         let left = self.after(&kept);
-        left.combine(left, |amount, _| amount / children.max(1))
+        let time_ms = self.time_ms - (self.time_ms / 4).min(LONGEST_WRAP_UP_MS);
+        Self { time_ms, ..left.combine(left, |amount, _| amount / children.max(1)) }
     }
 
     /// The output that these still pay for after `input`, or the budget that can't cover it.
@@ -95,23 +96,31 @@ impl Limits {
         }
     }
 
+    /// The output that the next step may have, and still leave enough to ask for findings after it.
+    pub(crate) fn spare_output(self, next: &NextStep) -> Result<u64, Reason> {
+        // The step's own output is paid for twice: it is also input of the request for findings.
+        let input = next.input.saturating_mul(2).saturating_add(next.growth);
+        let needed = next.output.max(TYPICAL_OUTPUT_TOKENS);
+        let spare = |left: Self, price| {
+            left.output_for(input, price)
+                .map_or(0, |tokens| tokens.saturating_sub(TYPICAL_OUTPUT_TOKENS) / 2)
+        };
+        match (spare(self, None), spare(self, next.price)) {
+            (by_tokens, _) if by_tokens < needed => Err(Reason::MaxTokens),
+            (_, by_both) if by_both < needed => Err(Reason::MaxCost),
+            (_, by_both) => Ok(by_both),
+        }
+    }
+
     /// The budget, if any, that can't cover both another step and a request for findings after it.
     pub(crate) fn nearly_spent(self, next: &NextStep) -> Option<Reason> {
-        let input = next.input.saturating_mul(2).saturating_add(next.growth);
-        let output = self
-            .output_for(input, next.price)
-            .ok()
-            .filter(|left| *left >= 2 * TYPICAL_OUTPUT_TOKENS);
         let time = (next.time_limit_ms / 10).max(next.reply_ms * 2).min(LONGEST_WRAP_UP_MS);
         if self.steps <= 1 {
             Some(Reason::MaxSteps)
         } else if self.tool_calls == 0 {
             Some(Reason::MaxToolCalls)
-        } else if output.is_none() {
-            let tokens = self.tokens < input.saturating_add(2 * TYPICAL_OUTPUT_TOKENS);
-            Some(if tokens { Reason::MaxTokens } else { Reason::MaxCost })
         } else {
-            (self.time_ms < time).then_some(Reason::Timeout)
+            self.spare_output(next).err().or((self.time_ms < time).then_some(Reason::Timeout))
         }
     }
 
@@ -132,6 +141,7 @@ impl Limits {
 pub(crate) struct NextStep {
     pub(crate) input: u64,
     pub(crate) growth: u64,
+    pub(crate) output: u64,
     pub(crate) price: Option<Price>,
     pub(crate) reply_ms: u64,
     pub(crate) time_limit_ms: u64,

@@ -42,7 +42,8 @@ impl State {
     pub(crate) fn make_room(&self, now: u64) -> Rule {
         let model = self.model();
         if self.turn.attempt.overflows > MOST_OVERFLOWS {
-            return Some(Err(Ending::new(Reason::Failed, self.window.describe(model))));
+            let detail = format!("by the provider's word, {}", self.window.describe(model));
+            return Some(Err(Ending::new(Reason::Failed, detail)));
         }
         match self.window.fit(model) {
             Fit::Fits => None,

@@ -172,15 +172,21 @@ fn chain(before: Option<blake3::Hash>, next: &impl Serialize) -> blake3::Hash {
 /// What compaction must know about a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 pub(crate) enum Part {
-    User,
+    User { is_short: bool },
     Notice,
     Step(u32),
+}
+
+impl Part {
+    pub(crate) fn user(text: &str, images: &[Image]) -> Self {
+        Self::User { is_short: text.len() <= 1000 && images.is_empty() }
+    }
 }
 
 impl Message {
     pub(crate) fn part(&self) -> Part {
         match self {
-            Self::User { .. } => Part::User,
+            Self::User { text, images } => Part::user(text, images),
             Self::Notice { .. } => Part::Notice,
             Self::Step { step, .. } => Part::Step(*step),
         }
@@ -193,18 +199,30 @@ pub(crate) fn covered<T>(messages: &[T], through: u32, part: impl Fn(&T) -> Part
     messages.iter().rposition(old).map_or(0, |last| last + 1)
 }
 
-/// Puts `summary` in the place of everything up to step `through`, except the user's first and
-/// latest messages: a follow-up such as "go on" means nothing without the task.
+/// The places of the user's first and latest messages, and of the short ones among the three
+/// before the latest: a follow-up such as "go on" means nothing without the request before it.
+pub(crate) fn pinned<T>(messages: &[T], part: impl Fn(&T) -> Part) -> Vec<usize> {
+    let users = messages.iter().enumerate().filter_map(|(at, message)| match part(message) {
+        Part::User { is_short } => Some((at, is_short)),
+        _ => None,
+    });
+    let users: Vec<(usize, bool)> = users.collect();
+    let kept = users.iter().rev().enumerate().filter(|(back, (_, is_short))| {
+        *back == 0 || *back == users.len() - 1 || (*back <= 3 && *is_short)
+    });
+    kept.map(|(_, (at, _))| *at).collect()
+}
+
+/// Puts `summary` in the place of everything up to step `through` that is not [`pinned`].
 pub(crate) fn replace_steps<T>(
     messages: &mut Vec<T>,
     through: u32,
     summary: T,
     part: impl Fn(&T) -> Part,
 ) {
-    let is_user = |message: &T| part(message) == Part::User;
-    let pinned = [messages.iter().position(is_user), messages.iter().rposition(is_user)];
+    let pinned = pinned(messages, &part);
     let recent = messages.split_off(covered(messages, through, &part));
     let old = std::mem::take(messages).into_iter().enumerate();
-    let kept = old.filter(|(at, _)| pinned.contains(&Some(*at))).map(|(_, message)| message);
+    let kept = old.filter(|(at, _)| pinned.contains(at)).map(|(_, message)| message);
     *messages = kept.chain([summary]).chain(recent).collect();
 }

@@ -131,13 +131,18 @@ impl State {
     }
 
     pub(crate) fn nearly_spent(&self, now: u64) -> Option<Reason> {
-        self.left(now).nearly_spent(&NextStep {
+        self.left(now).nearly_spent(&self.next_step())
+    }
+
+    fn next_step(&self) -> NextStep {
+        NextStep {
             input: self.window.billed(),
             growth: self.window.growth(),
+            output: self.reply_tokens,
             price: self.model().price,
             reply_ms: self.reply_ms,
             time_limit_ms: self.setup.limits.time_ms,
-        })
+        }
     }
 
     /// Asks for the findings while the budgets still cover them.
@@ -160,10 +165,12 @@ impl State {
     fn ask_step(&self, now: u64) -> Result<Effect, Ending> {
         let model = self.model();
         let fits = model.context_window.saturating_sub(self.window.size());
-        let mut ask = self.afford(Purpose::Step, self.role(), self.window.billed(), fits, now)?;
+        let is_last = matches!(self.turn.wrap_up, WrapUp::Asked(_));
+        let spare = self.left(now).spare_output(&self.next_step()).ok().filter(|_| !is_last);
+        let output = fits.min(spare.unwrap_or(u64::MAX));
+        let mut ask = self.afford(Purpose::Step, self.role(), self.window.billed(), output, now)?;
         ask.step += 1;
-        ask.must_answer = matches!(self.turn.wrap_up, WrapUp::Asked(_));
-        ask.must_call = !ask.must_answer && self.lacks_evidence();
+        (ask.must_answer, ask.must_call) = (is_last, !is_last && self.lacks_evidence());
         Ok(Effect::Ask(ask))
     }
 

@@ -20,7 +20,11 @@ const NOISY_LABELS: [&str; 12] = [
     "用时",
 ];
 /// Words on a line that make a time on it a measure of progress.
-const PROGRESS_WORDS: [&str; 6] = ["eta", "remaining", "left", "processed", "剩余", "还有"];
+const PROGRESS_WORDS: [&str; 10] =
+    ["eta", "remaining", "left", "processed", "lag", "behind", "until", "剩余", "还有", "落后"];
+/// How a shell reports a crash, after the number of the process.
+const CRASHES: [&str; 7] =
+    ["segmentation", "aborted", "killed", "terminated", "illegal", "bus", "floating"];
 const UNITS: [&str; 16] = [
     "ns",
     "us",
@@ -39,14 +43,29 @@ const UNITS: [&str; 16] = [
     "秒",
     "毫秒",
 ];
-/// Arguments that tune how a call is made, and not what it does.
-const KNOBS: [&str; 5] = ["timeout", "limit", "offset", "attempt", "retr"];
+/// Arguments that tune or explain a call, and do not change what it does.
+const KNOBS: [&str; 9] = [
+    "timeout",
+    "limit",
+    "offset",
+    "attempt",
+    "retr",
+    "description",
+    "reason",
+    "comment",
+    "thought",
+];
 
 /// A failure is compared loosely: respelling a call that fails the same way is no progress.
 pub(crate) fn of(call: &Call, observation: &Observation) -> u64 {
     let failed = observation.error.is_some();
     let mut text = call.name.clone();
-    canonical(&call.args, failed, &mut text);
+    let mut args = call.args.clone();
+    if let (Some(ErrorCode::NoMatch), Some(args)) = (observation.error, args.as_object_mut()) {
+        // The replacement plays no part in not finding the text.
+        args.remove("new");
+    }
+    canonical(&args, failed, &mut text);
     let result = masked(&observation.text, failed);
     text += &if failed { loose(&result) } else { result };
     let mut hasher = blake3::Hasher::new();
@@ -58,12 +77,17 @@ pub(crate) fn of(call: &Call, observation: &Observation) -> u64 {
     hasher.finalize().as_bytes()[..6].iter().fold(0, |print, byte| print << 8 | u64::from(*byte))
 }
 
-/// Whether the call set out to let time pass, and did.
-pub(crate) fn is_wait(call: &Call, observation: &Observation, took_ms: u64) -> bool {
-    let text = format!("{} {}", call.name, call.args).to_lowercase().replace("\\n", " ");
-    let named =
-        text.split(|c: char| !c.is_alphabetic()).any(|word| matches!(word, "sleep" | "wait"));
-    named && took_ms >= 40 && observation.error != Some(ErrorCode::Timeout)
+/// Whether repeating the call may be the point: it set out to let time pass and did, or it silently
+/// acted on whatever it found, as in `mv "$(ls in/* | head -1)" out/`.
+pub(crate) fn is_patient(call: &Call, observation: &Observation, took_ms: u64) -> bool {
+    let args = call.args.to_string().to_lowercase().replace("\\n", " ");
+    let is_pause = |word: &str| matches!(word, "sleep" | "wait" | "--wait" | "time.sleep");
+    let words = args.split(|c: char| !c.is_alphanumeric() && !"_-./".contains(c));
+    let named = words.chain(call.name.split('_')).any(is_pause);
+    let waited = named && took_ms >= 40 && observation.error != Some(ErrorCode::Timeout);
+    let looks_first = ["$(", "`", "xargs"].iter().any(|sign| args.contains(sign));
+    waited
+        || (looks_first && observation.error.is_none() && observation.text.ends_with("(no output)"))
 }
 
 fn canonical(value: &Value, failed: bool, out: &mut String) {
@@ -103,7 +127,9 @@ fn masked(text: &str, failed: bool) -> String {
             lower.split(|c: char| c.is_whitespace() || "\"'()[]{}<>,;=，：（）".contains(c));
         let words: Vec<&str> =
             words.map(|w| w.trim_end_matches(['.', ':'])).filter(|w| !w.is_empty()).collect();
-        let counts_down = words.iter().any(|word| PROGRESS_WORDS.contains(word));
+        let is_share = |three: &[&str]| matches!(three, [done, "of" | "/", all] if has_clock(done) && has_clock(all));
+        let counts_down = words.iter().any(|word| PROGRESS_WORDS.contains(word))
+            || words.windows(3).any(is_share);
         let noisy = |at: usize| {
             let (before, after) = (words.get(at.wrapping_sub(1)), words.get(at + 1));
             is_noise(words[at], before.copied(), after.copied(), counts_down)
@@ -138,6 +164,9 @@ fn is_noise(word: &str, before: Option<&str>, after: Option<&str>, counts_down: 
             || (whole == 10 && (before.is_none() || word.contains('.'))));
     (!counts_down && (is_duration || has_clock(word)))
         || (is_number && (is_epoch || before.is_some_and(is_label)) && after != Some("bytes"))
+        || (is_number
+            && before.is_some_and(|line| line.parse::<u32>().is_ok())
+            && after.is_some_and(|how| CRASHES.contains(&how)))
         || (word.starts_with("0x") && word.len() >= 10)
         || CallId::from_handle(word).is_some()
 }
@@ -153,5 +182,6 @@ fn has_clock(word: &str) -> bool {
 fn is_random_name(word: &str) -> bool {
     let is_hex = word.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
     let name = word.rsplit('/').find(|part| part.starts_with("tmp") || part.starts_with(".tmp"));
-    (is_hex && word.len() >= 16) || name.is_some_and(|name| name.len() >= 9)
+    // Forty digits are a commit.
+    (is_hex && word.len() >= 16 && word.len() != 40) || name.is_some_and(|name| name.len() >= 9)
 }

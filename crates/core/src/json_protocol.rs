@@ -66,7 +66,7 @@ pub fn decode(mut reply: Reply) -> Reply {
     {
         return reply;
     }
-    match find(&text).and_then(read) {
+    match find(&text) {
         Ok(blocks) => {
             reply.blocks.retain(|block| matches!(block, Block::Reasoning { .. }));
             reply.blocks.extend(blocks);
@@ -83,8 +83,8 @@ pub fn decode(mut reply: Reply) -> Reply {
     reply
 }
 
-/// The first object with an `action`, whatever prose or code fences stand around it.
-fn find(text: &str) -> Result<Map<String, Value>, String> {
+/// The first object with a readable `action`, whatever prose or code fences stand around it.
+fn find(text: &str) -> Result<Vec<Block>, String> {
     let mut problem = None;
     let mut from = 0;
     for _ in 0..MOST_STARTS {
@@ -92,9 +92,14 @@ fn find(text: &str) -> Result<Map<String, Value>, String> {
         let rest = &text[start..];
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Map<String, Value>>();
         match values.next() {
-            Some(Ok(object)) if object.contains_key("action") => return Ok(object),
-            Some(Ok(_)) => {
-                problem = Some("its JSON object has no \"action\"".to_owned());
+            Some(Ok(object)) => {
+                match read(&object) {
+                    Ok(blocks) => return Ok(blocks),
+                    Err(why) if object.contains_key("action") || problem.is_none() => {
+                        problem = Some(why)
+                    }
+                    Err(_) => {}
+                }
                 from = start + values.byte_offset();
             }
             // An action inside a broken reply may be data, such as a file's content: never run it.
@@ -112,9 +117,9 @@ fn is_attempt(object: &str) -> bool {
     key.starts_with("thought") || key.starts_with("action")
 }
 
-fn read(object: Map<String, Value>) -> Result<Vec<Block>, String> {
+fn read(object: &Map<String, Value>) -> Result<Vec<Block>, String> {
     let thought = object.get("thought").and_then(Value::as_str).unwrap_or_default().to_owned();
-    let action = &object["action"];
+    let action = object.get("action").ok_or("its JSON object has no \"action\"")?;
     let name = action["name"].as_str().ok_or("\"action\" must be an object with a \"name\"")?;
     let args = action.get("args").or(action.get("arguments")).filter(|args| !args.is_null());
     let mut blocks = if name.eq_ignore_ascii_case(FINISH) {

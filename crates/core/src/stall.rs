@@ -23,7 +23,7 @@ pub(crate) struct Sighting {
 
 impl Sighting {
     pub(crate) fn new(call: &Call, observation: &Observation, took_ms: u64) -> Self {
-        let waited = fingerprint::is_wait(call, observation, took_ms);
+        let waited = fingerprint::is_patient(call, observation, took_ms);
         Self {
             print: fingerprint::of(call, observation),
             wait_ms: if waited { took_ms.max(SHORTEST_WAIT_MS) } else { 0 },

@@ -37,8 +37,9 @@ pub struct State {
     always: BTreeSet<String>,
     /// The request that has no reply yet, and when it was sent.
     in_flight: Option<(Ask, u64)>,
-    /// How long the last reply took.
+    /// The time and the output that the last step's reply took.
     pub(crate) reply_ms: u64,
+    pub(crate) reply_tokens: u64,
     pub(crate) stop: Option<Stop>,
     /// The stop to return to after a compaction that the user asked for.
     pub(crate) compacting: Option<Stop>,
@@ -137,6 +138,11 @@ impl State {
     /// The model's plan.
     pub fn plan(&self) -> &[PlanItem] {
         &self.plan
+    }
+
+    /// The files that tools have reported changing, the latest first.
+    pub fn changed(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.changed.iter().map(String::as_str)
     }
 
     /// The question that the run is waiting on.
@@ -294,6 +300,7 @@ impl State {
         match (purpose, &mut self.turn.candidate) {
             (Purpose::Step, _) => {
                 self.reply_ms = now.saturating_sub(sent_ms);
+                self.reply_tokens = reply.usage.output_tokens;
                 self.stepped(step, reply);
             }
             (Purpose::Review, Some(candidate)) => candidate.reviews.push(reply.text()),

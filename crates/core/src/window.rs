@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use crate::aside::STUB_TOKENS;
-use crate::context::{Part, covered, replace_steps};
+use crate::context::{Part, covered, pinned, replace_steps};
 use crate::{CallId, Event, ModelInfo, Purpose, Usage, tokens};
 
 /// The most text in one observation, whatever the window.
 const MAX_OBSERVATION_BYTES: u64 = 30_000;
 const MIN_OBSERVATION_BYTES: u64 = 400;
+/// No model has less room for history than this, so an overflow below it teaches nothing.
+const LEAST_LEARNED_HISTORY: u64 = 2000;
 
 /// The estimated size of each message of the [`Context`](crate::Context), without its text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +24,8 @@ pub(crate) struct Window {
     extends_count: bool,
     /// The room that is left to us after the provider said that the context was too long.
     learned_room: Option<u64>,
+    /// Whether it said so of the context as it stands.
+    refused: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,8 +75,11 @@ impl Window {
         }
         match event {
             Event::FellBack { .. } => (self.counted, self.learned_room) = (None, None),
+            Event::Resumed => self.learned_room = None,
+            Event::Requested { prompt: None, .. } => self.refused = false,
             Event::Started { task: text, images, .. } | Event::User { text, images } => {
-                self.entries.push(Entry::new(Part::User, tokens::of_message(text, images)));
+                self.entries
+                    .push(Entry::new(Part::user(text, images), tokens::of_message(text, images)));
             }
             Event::Notice { text, .. } | Event::Verified { rejection: Some(text), .. } => {
                 self.entries.push(notice(text));
@@ -97,7 +104,7 @@ impl Window {
                 if let Some(summary) = summary {
                     replace_steps(&mut self.entries, *through, notice(summary), |entry| entry.part);
                 }
-                self.extends_count = false;
+                (self.extends_count, self.refused) = (false, false);
             }
             _ => {}
         }
@@ -105,14 +112,26 @@ impl Window {
 
     /// The provider refused the context as it stands, so the real room is smaller than that.
     pub(crate) fn overflowed(&mut self) {
-        self.learned_room = Some(self.size() * 9 / 10);
+        let room = self.size() * 9 / 10;
+        self.refused = true;
+        if room > self.fixed() + LEAST_LEARNED_HISTORY {
+            self.learned_room = Some(room);
+        }
     }
 
     fn calibrate(&mut self, usage: &Usage) {
         let ours = self.uncalibrated();
-        // A count far below ours means that the server silently dropped part of the context.
-        if !usage.estimated && usage.input_tokens >= ours / 3 {
-            (self.counted, self.extends_count) = (Some((ours, usage.input_tokens)), true);
+        if usage.estimated {
+            return;
+        }
+        // A count far below ours, or one that falls behind while the context grows, means that the
+        // server silently dropped part of the context. Our own estimate is then the safer one.
+        let count = usage.input_tokens;
+        let stuck = self
+            .counted
+            .is_some_and(|(_, before)| self.extends_count && count <= before && count < ours);
+        if !stuck && count >= ours / 2 {
+            (self.counted, self.extends_count) = (Some((ours, count)), true);
         }
     }
 
@@ -180,10 +199,9 @@ impl Window {
         old.iter().map(Entry::size).sum::<u64>() + self.requests()
     }
 
-    /// The user's first and latest messages, which are never compacted.
+    /// The user's messages that are never compacted.
     fn requests(&self) -> u64 {
-        let mut users = self.entries.iter().filter(|entry| entry.part == Part::User);
-        [users.next(), users.next_back()].into_iter().flatten().map(Entry::size).sum()
+        pinned(&self.entries, |entry| entry.part).iter().map(|at| self.entries[*at].size()).sum()
     }
 
     fn fixed(&self) -> u64 {
@@ -193,7 +211,8 @@ impl Window {
     /// Compaction breaks the provider's cache, so it waits until the window is full and then frees
     /// half of the room that can be freed at all.
     pub(crate) fn fit(&self, model: &ModelInfo) -> Fit {
-        let (size, room) = (self.size(), self.room(model));
+        let size = self.size();
+        let room = self.room(model).min(if self.refused { size * 9 / 10 } else { u64::MAX });
         if size <= room {
             return Fit::Fits;
         }
@@ -203,7 +222,12 @@ impl Window {
         let steps: Vec<&Entry> =
             self.entries.iter().filter(|entry| entry.step().is_some()).collect();
         let Some((latest, earlier)) = steps.split_last().filter(|_| free > 0) else {
-            return Fit::Impossible(self.describe(model));
+            return match self.last_step() {
+                Some(step) if self.refused => Fit::Summarise(step),
+                // Only the provider can say whether what is left is too long for it.
+                _ if size <= model.room() => Fit::Fits,
+                _ => Fit::Impossible(self.describe(model)),
+            };
         };
         let mut recent = latest.size();
         let old = earlier.iter().rposition(|entry| {

@@ -195,7 +195,13 @@ impl Driver {
     pub(crate) fn recover(&self, call: &Call) -> Event {
         let message = "Windlass was stopped during this call, so it may have partly run. It was not run \
                        again. Check its effects before you repeat it.";
-        observed(call, interrupted(&self.run.dir, call.id, message))
+        let mut observation = interrupted(&self.run.dir, call.id, message);
+        if call.access == Access::Delegate
+            && let Ok(child) = self.agent.store().open(&self.run.id.child(call.id))
+        {
+            crate::delegate::account(child.state(), &mut observation);
+        }
+        observed(call, observation)
     }
 }
 

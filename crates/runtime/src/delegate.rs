@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use windlass_core::{
-    Access, Decision, ErrorCode, Observation, Origin, Question, Reason, Stop, ToolSpec,
+    Access, Decision, ErrorCode, Observation, Origin, Question, Reason, State, Stop, ToolSpec,
 };
 
 use crate::{Agent, CallContext, Error, Tool, ToolError, schema_of};
@@ -64,6 +64,12 @@ impl Delegate {
     }
 }
 
+/// Passes up what a sub-agent spent and changed.
+pub(crate) fn account(child: &State, observation: &mut Observation) {
+    observation.spent = Some(*child.total());
+    observation.changed = child.changed().rev().map(String::from).collect();
+}
+
 fn spec(name: &str, description: &str) -> ToolSpec {
     ToolSpec::new(name, description, schema_of::<Args>(), Access::Delegate)
 }
@@ -97,7 +103,7 @@ impl Tool for Delegate {
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
         let Args { task } = serde_json::from_value(args)?;
         let agent = self.child(&context);
-        let Stop { run, reason, answer, usage, detail, .. } = work(&agent, task, &context).await?;
+        let Stop { run, reason, answer, detail, .. } = work(&agent, task, &context).await?;
         let (answer, detail) = (answer.unwrap_or_default(), detail.unwrap_or_default());
         let code = match reason {
             Reason::Interrupted => ErrorCode::Interrupted,
@@ -111,9 +117,10 @@ impl Tool for Delegate {
                 format!("the sub-agent stopped ({reason}): {detail}\n{answer}").trim_end(),
             ),
         };
-        observation.spent = Some(usage);
-        if reason == Reason::AwaitingApproval
-            && let Some(question) = agent.store().open(&run)?.state().question()
+        let journal = agent.store().open(&run)?;
+        account(journal.state(), &mut observation);
+        if let Some(question) =
+            journal.state().question().filter(|_| reason == Reason::AwaitingApproval)
         {
             // No rule: the answer must reach the sub-agent, whose rules are its own.
             let question = Question::new(&question.reason, &question.detail);

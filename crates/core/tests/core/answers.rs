@@ -57,7 +57,7 @@ fn a_review_sees_the_request_the_work_and_the_answer_and_is_no_step() {
             .all(|part| prompt.contains(part))
     );
     assert!(tokens::estimate(&prompt) <= ask.input_tokens);
-    bench.say("**FAIL**: one test failed, so they do not all PASS");
+    bench.say("Pass/fail verdict: **FAIL**. one test failed, so they do not all PASS");
     bench.say("One test fails.");
     assert!(bench.sent().contains("one test failed"));
     bench.say("Having checked it: PASS");

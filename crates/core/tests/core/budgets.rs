@@ -43,8 +43,23 @@ fn each_budget_asks_for_findings_in_time_and_stops_with_its_own_reason() {
 
 #[test]
 fn the_output_cap_is_lowered_to_what_the_budget_covers() {
-    let ask = limited(|setup| setup.limits.tokens = 1000).ask();
-    assert_eq!(ask.input_tokens + ask.max_output_tokens, 1000);
+    let ask = limited(|setup| setup.limits.tokens = 500).ask();
+    assert_eq!(ask.input_tokens + ask.max_output_tokens, 500);
+}
+
+#[test]
+fn a_model_that_uses_all_of_its_output_is_still_asked_for_its_findings() {
+    for limit in (5..60).map(|thousands| thousands * 1000) {
+        let mut bench = limited(|setup| setup.limits.tokens = limit);
+        while let ask @ Ask { must_answer: false, .. } = bench.ask() {
+            bench.request(ask);
+            let mut reply = Reply::new(vec![Block::call("bash", json!({"n": ask.step}))]);
+            reply.usage = Usage::new(ask.input_tokens, ask.max_output_tokens.min(5000));
+            bench.record(Event::Replied { purpose: Purpose::Step, step: ask.step, reply });
+            bench.run_call("done".into(), 1);
+        }
+        assert!(bench.ask().max_output_tokens >= 200, "{limit}");
+    }
 }
 
 #[test]

@@ -17,7 +17,9 @@ fn a_call_is_found_among_fences_and_prose() {
     let wrapped = [
         CALL.to_owned(),
         format!("```json\n{CALL}\n```"),
-        format!("我先看看 {{这个}} and {{\"a\": 1}}: {CALL} Observation: {{\"action\": 1}}"),
+        format!(
+            "我先看看 {{这个}} and {{\"action\": \"list\"}}: {CALL} Observation: {{\"action\": 1}}"
+        ),
     ];
     for text in wrapped {
         assert_eq!(

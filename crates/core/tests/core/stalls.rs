@@ -41,7 +41,29 @@ fn either(i: usize, even: Turn, odd: Turn) -> Turn {
     if i.is_multiple_of(2) { even } else { odd }
 }
 
-const STALLS: [Case; 26] = [
+const STALLS: [Case; 30] = [
+    ("a file that is only named like a wait", |_| {
+        taking(300, bad("python3 test_wait.py", "AssertionError"))
+    }),
+    ("a crash", |i| {
+        bad("./a.out && echo ok", format!("bash: line 1: {} Segmentation fault ./a.out", 7 + i))
+    }),
+    ("another description", |i| {
+        (
+            "bash",
+            json!({"command": "cat a", "description": format!("try {i}")}),
+            bad("", "none").2,
+            5,
+        )
+    }),
+    ("another replacement for a text that is not there", |i| {
+        (
+            "edit_file",
+            edit("a", format!("b{i}")).1,
+            Observation::error(ErrorCode::NoMatch, "not found"),
+            1,
+        )
+    }),
     ("one failing call", |_| missing(json!({"path": "app.py"}))),
     ("one succeeding call", |_| ok("ls", "a.py")),
     ("an unknown tool", |_| ("search", json!({}), "".into(), 0)),
@@ -90,7 +112,15 @@ const STALLS: [Case; 26] = [
     ("a wait that never ends", |_| taking(30_000, ok("sleep 30; cat status", "running"))),
 ];
 
-const LOOK_ALIKES: [Case; 24] = [
+const LOOK_ALIKES: [Case; 28] = [
+    ("a lag that shrinks", |i| ok("status", format!("replica lag: {} seconds", 99 - i))),
+    ("a position in a film", |i| ok("status", format!("encoded 00:00:{i:02} of 00:09:00"))),
+    ("a queue worked off in silence", |_| {
+        ok("mv \"$(ls in/* | head -1)\" out/", "exit code 0\n(no output)")
+    }),
+    ("a conflict in the next commit", |i| {
+        bad("git rebase --skip", format!("could not apply {i:040x}"))
+    }),
     ("a poll that advances", |i| ok("cat progress", format!("{i}%"))),
     ("a poll that advances beside a clock", |i| {
         ok("tail -1 log", format!("10:15:{i:02} copied {i} files"))
@@ -169,8 +199,11 @@ fn no_look_alike_is_even_warned_about() {
 
 #[test]
 fn one_call_stops_after_five_requests_and_two_in_turn_after_ten() {
-    assert_eq!(judge(setup(), STALLS[0].1), (Some(3), Some(5)));
-    assert_eq!(judge(setup(), STALLS[3].1), (Some(6), Some(10)));
+    assert_eq!(judge(setup(), |_| missing(json!({"path": "app.py"}))), (Some(3), Some(5)));
+    assert_eq!(
+        judge(setup(), STALLS.iter().find(|(name, _)| *name == "two calls in turn").unwrap().1),
+        (Some(6), Some(10))
+    );
 }
 
 #[test]
@@ -178,7 +211,7 @@ fn detection_can_be_tuned_or_turned_off() {
     for (repeats, expected) in [(0, (None, None)), (10, (Some(10), Some(12)))] {
         let mut setup = setup();
         setup.policy.stall_repeats = repeats;
-        assert_eq!(judge(setup, STALLS[0].1), expected);
+        assert_eq!(judge(setup, |_| missing(json!({"path": "app.py"}))), expected);
     }
 }
 

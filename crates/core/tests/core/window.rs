@@ -64,6 +64,7 @@ fn the_requests_the_plan_and_the_changed_files_survive_even_without_a_summary() 
     bench.stop();
     bench.record(Event::Resumed);
     bench.record(Event::User { text: "现在检查日志".into(), images: vec![] });
+    bench.record(Event::User { text: "Go on.".into(), images: vec![] });
     bench.record(NoticeKind::Steer.event("skip the vendor folder"));
     work(&mut bench, 120, None);
     assert!(compactions(&bench).iter().filter(|summary| **summary).count() >= 2);
@@ -77,7 +78,10 @@ fn the_requests_the_plan_and_the_changed_files_survive_even_without_a_summary() 
     ] {
         assert!(bench.sent().contains(kept), "{kept}");
     }
-    assert_eq!(bench.context.request(), "现在检查日志");
+    assert_eq!(bench.context.request(), "Go on.");
+    let is_request =
+        |message: &Message| matches!(message, Message::User { text, .. } if text == "现在检查日志");
+    assert!(bench.context.messages().iter().any(is_request));
 }
 
 #[test]
@@ -96,7 +100,7 @@ fn an_overflow_compacts_and_retries_a_bounded_number_of_times() {
         sizes.extend((ask.purpose == Purpose::Step).then_some(ask.input_tokens));
         bench.fail(ModelError::new(Fault::Overflow, "too long"));
     }
-    assert!((2..=4).contains(&sizes.len()) && sizes.is_sorted_by(|a, b| a > b), "{sizes:?}");
+    assert!(sizes.len() == 4 && sizes[1] < sizes[0] / 2, "{sizes:?}");
     assert_eq!(bench.stop().reason, Reason::Failed);
 }
 
@@ -153,4 +157,27 @@ fn a_digest_kept_step_by_step_equals_one_made_afresh() {
         assert_eq!(context.digest(), afresh.digest());
         assert!(digests.insert(context.digest()));
     }
+}
+
+#[test]
+fn one_overflow_early_in_a_run_does_not_cripple_it() {
+    for steps in 0..6 {
+        let mut bench = Bench::new(setup());
+        (0..steps).for_each(|step| bench.step("bash", json!({"n": step}), "ok"));
+        bench.fail(ModelError::new(Fault::Overflow, "too long"));
+        work(&mut bench, 8, Some("So far."));
+        assert!(compactions(&bench).len() <= 1, "{steps}");
+    }
+}
+
+#[test]
+fn a_count_that_stands_still_while_the_context_grows_is_not_believed() {
+    let mut bench = Bench::new(setup());
+    for step in 1..=12 {
+        let mut reply = Reply::new(vec![Block::call("bash", json!({"n": step}))]);
+        reply.usage = Usage::new(bench.ask().input_tokens.min(4096), 10);
+        bench.record(Event::Replied { purpose: Purpose::Step, step, reply });
+        bench.run_call("1".repeat(1000).into(), 1);
+    }
+    assert!(bench.ask().input_tokens > 11_000);
 }

@@ -125,3 +125,12 @@ async fn a_rule_that_ends_a_childs_run_ends_the_parents_too() {
     let stop = agent.run("Work.").await.unwrap();
     assert_eq!((stop.reason, stop.detail.as_deref()), (Reason::Denied, Some("never")));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_child_that_a_new_message_calls_off_is_still_paid_for() {
+    let agent =
+        Log::default().agent(FAMILY).delegation().middleware(ASK_BEFORE_ACTING).build().unwrap();
+    let journal = agent.store().open(&agent.run("Work.").await.unwrap().run).unwrap();
+    let stop = agent.resume(journal).with_message("Never mind.").finish().await.unwrap();
+    assert_eq!((stop.reason, stop.usage.steps), (Reason::Answered, 4));
+}
