@@ -12,7 +12,9 @@ mod prompt;
 #[cfg(test)]
 mod tests;
 
-use windlass_core::{Block, Context, Message, Observation, Reply, ToolCall, Usage, json_protocol};
+use windlass_core::{
+    Access, Block, Context, Message, Observation, Reply, ToolCall, Usage, json_protocol,
+};
 use windlass_runtime::{Delta, Request};
 
 use self::menu::Menu;
@@ -71,12 +73,15 @@ pub(crate) fn reply(engine: &mut Engine, ask: &Ask, job: &Job) -> Result<Reply> 
     }
 }
 
-/// Whether `reply` calls a tool with the last step's thought, word for word. A small model that
-/// knows the answer often says so and reads on. Short thoughts, such as "Next page.", recur fairly.
+/// Whether `reply` reads on with the last step's thought, word for word. A small model that
+/// knows the answer often says so and carries on. Short thoughts, such as "Next page.", recur fairly.
 fn is_stuck(context: &Context, reply: &Reply) -> bool {
     let thought = reply.text();
     let again = matches!(context.messages().last(), Some(Message::Step { reply: last, .. }) if last.text() == thought);
-    again && thought.len() > 60 && reply.calls().next().is_some()
+    let reads = |call: &ToolCall| {
+        context.tools().iter().any(|tool| tool.name == call.name && tool.access == Access::Read)
+    };
+    again && thought.len() > 30 && reply.calls().any(reads)
 }
 
 fn as_reply(generation: Generation) -> Reply {

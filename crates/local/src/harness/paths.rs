@@ -34,11 +34,11 @@ impl Paths {
                             .map(String::from),
                     );
                 }
-                // In source code, most words with a dot are not files.
+                // In source code, most words with a dot are not files, and absolute paths lead astray.
                 "read_file" | "search_files" | "edit_file" if seen.error.is_none() => {
-                    paths.extend(
-                        mentions(&seen.text).filter(|path| path.contains('/') || is_handle(path)),
-                    );
+                    paths.extend(mentions(&seen.text).filter(|path| {
+                        (path.contains('/') && !path.starts_with(['/', '~'])) || is_handle(path)
+                    }));
                 }
                 _ => paths.extend(mentions(&seen.text)),
             }

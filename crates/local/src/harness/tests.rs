@@ -200,7 +200,7 @@ fn a_request_without_tools_is_plain_text_within_its_cap() {
 #[test]
 fn a_long_thought_said_twice_means_that_the_model_is_stuck() {
     let stuck = |before: &str, now: &str| {
-        let say = |text| Reply::new(vec![Block::text(text), Block::call("bash", json!({}))]);
+        let say = |text| Reply::new(vec![Block::text(text), Block::call("read_file", json!({}))]);
         let last = Message::Step { step: 1, reply: say(before), observations: vec!["ok".into()] };
         is_stuck(&ask(&[user("Go."), last]).context, &say(now))
     };
