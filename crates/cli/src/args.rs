@@ -8,6 +8,7 @@ use crate::options::Options;
 
 const EXAMPLES: &str = "\
 Examples:
+  windlass    (with no command: chat in the terminal)
   windlass run \"Why does this project fail to start?\"
   windlass run -m deepseek/deepseek-chat --verify pytest \"Fix the failing test\"
   tail -200 error.log | windlass run \"Why the 502s?\"
@@ -17,9 +18,20 @@ Examples:
 /// An agent harness that always stops, never loses a step, and can show its work.
 #[derive(Parser)]
 #[command(name = "windlass", bin_name = "windlass", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(args_conflicts_with_subcommands = true)]
 pub(crate) struct Cli {
     #[command(subcommand)]
-    pub(crate) command: Command,
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) chat: Chat,
+}
+
+#[derive(Args)]
+pub(crate) struct Chat {
+    #[command(flatten)]
+    pub(crate) place: Place,
+    #[command(flatten)]
+    pub(crate) options: Box<Options>,
 }
 
 #[derive(Subcommand)]

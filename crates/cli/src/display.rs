@@ -1,30 +1,63 @@
-//! Thought, action and observation on stderr, as they happen.
+//! Thought, action and observation, as they happen.
+
+mod line;
+mod render;
+mod stderr;
 
 use std::fmt::Display;
-use std::io::{IsTerminal, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::io::IsTerminal;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anstyle::{AnsiColor, Style};
-use serde_json::Value;
-use windlass::{
-    Block, CallId, Delta, Event, Fault, Observation, Observer, Purpose, Record, Reply, RunId,
-    RunInfo,
-};
-use windlass_core::text::{one_line, printable};
+use windlass::{Block, CallId, Delta, Event, Observer, Purpose, Record, Reply, RunId, RunInfo};
 
-const DIM: Style = Style::new().dimmed();
-const ACTION: Style = AnsiColor::Cyan.on_default().bold();
-const GOOD: Style = AnsiColor::Green.on_default();
-const BAD: Style = AnsiColor::Red.on_default();
-const NOTE: Style = AnsiColor::Yellow.on_default();
-const SHOWN_LINES: usize = 6;
-const SHOWN_DIFF_LINES: usize = 40;
-const LINE_BYTES: usize = 200;
+pub(crate) use self::line::{Line, TAB};
+pub(crate) use self::render::*;
+use self::stderr::Stderr;
+
+/// Where warnings go while something else owns the terminal.
+static DIVERTED: Mutex<Option<Box<dyn Surface>>> = Mutex::new(None);
+
+/// Something that a run can be shown on.
+pub(crate) trait Surface: Send {
+    fn lines(&mut self, lines: Vec<Line>);
+    /// More of a reply, as the model wrote it.
+    fn stream(&mut self, voice: Voice, piece: &str);
+    fn meter(&mut self, label: &str, percent: u64);
+    /// Ends a stream or a meter, if there is one.
+    fn close(&mut self);
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Voice {
+    Thought,
+    #[default]
+    Speech,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Says something of the harness's own on stderr.
 pub(crate) fn warn(text: impl Display) {
-    let _ =
-        writeln!(anstream::stderr(), "{NOTE}windlass:{NOTE:#} {}", printable(&text.to_string()));
+    let mut lines = Line::each(PLAIN, &text.to_string());
+    if let Some(first) = lines.first_mut() {
+        *first = Line::new(NOTE, "windlass:").with(PLAIN, " ").then(first.clone());
+    }
+    match lock(&DIVERTED).as_mut() {
+        Some(surface) => surface.lines(lines),
+        None => Stderr::default().lines(lines),
+    }
+}
+
+/// Sends warnings to `surface`, or without one to stderr again.
+pub(crate) fn divert_warnings(surface: Option<Box<dyn Surface>>) {
+    *lock(&DIVERTED) = surface;
+}
+
+/// Whether the terminal can't move its cursor.
+pub(crate) fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
 }
 
 /// The display of a run.
@@ -35,210 +68,139 @@ pub(crate) struct Screen {
     pen: Arc<Mutex<Pen>>,
 }
 
-#[derive(Default)]
 struct Pen {
-    /// The style of the line that a stream left open.
-    open: Option<Style>,
+    surface: Box<dyn Surface>,
+    /// Whether the surface is the only place where an answer appears.
+    shows_answers: bool,
+    open: Option<Voice>,
     /// The latest reply's text and reasoning, as far as they were streamed.
     streamed: String,
     reasoned: bool,
-    /// The last tenth of a meter that was written where lines can't be redrawn.
-    tenth: Option<u64>,
     /// The call whose line was written last.
     last_call: Option<(RunId, CallId)>,
 }
 
 impl Pen {
     fn close(&mut self) {
-        if self.open.take().is_some() {
-            let _ = writeln!(anstream::stderr());
-        }
+        self.open = None;
+        self.surface.close();
     }
 
-    fn stream(&mut self, style: Style, piece: &str) {
-        let piece = if self.open == Some(style) { piece } else { piece.trim_start() };
+    fn stream(&mut self, voice: Voice, piece: &str) {
+        match voice {
+            Voice::Thought => self.reasoned = true,
+            Voice::Speech => self.streamed += piece,
+        }
+        let piece = if self.open == Some(voice) { piece } else { piece.trim_start() };
         if !piece.is_empty() {
-            if self.open != Some(style) {
+            if self.open != Some(voice) {
                 self.close();
             }
-            self.open = Some(style);
-            let _ = anstream::stderr()
-                .write_all(format!("{style}{}{style:#}", printable(piece)).as_bytes());
+            self.open = Some(voice);
+            self.surface.stream(voice, piece);
         }
     }
 
-    fn lines(&mut self, run: &RunInfo, style: Style, text: impl Display) {
+    fn lines(&mut self, run: &RunInfo, lines: Vec<Line>) {
         self.close();
-        let margin = "│ ".repeat(run.depth as usize);
-        let text = printable(&text.to_string());
-        let lines: String =
-            text.lines().map(|line| format!("{margin}{style}{line}{style:#}\n")).collect();
-        let _ = anstream::stderr().write_all(lines.as_bytes());
+        let margin = Line::new(PLAIN, &"│ ".repeat(run.depth as usize));
+        self.surface.lines(lines.into_iter().map(|line| margin.clone().then(line)).collect());
     }
 
-    fn meter(&mut self, label: &str, done: u64, total: u64) {
-        let percent = done * 100 / total.max(1);
-        if std::io::stderr().is_terminal() {
-            self.open = Some(NOTE);
-            let _ = write!(std::io::stderr(), "\r{} {percent}%\x1b[K", printable(label));
-        } else if self.tenth.replace(percent / 10) != Some(percent / 10) {
-            warn(format_args!("{label} {percent}%"));
-        }
-    }
-
+    /// Shows what of `reply` was not streamed.
     fn reply(&mut self, run: &RunInfo, reply: &Reply) {
+        let is_root = run.depth == 0;
+        let (reasoned, spoke) = (is_root && self.reasoned, is_root && !self.streamed.is_empty());
         for block in &reply.blocks {
             match block {
-                Block::Reasoning { text, .. } if !self.reasoned => {
-                    self.lines(run, DIM, text.trim())
+                Block::Reasoning { text, .. } if !reasoned => {
+                    self.lines(run, Line::each(DIM, text.trim()))
                 }
-                Block::Text { text, .. }
-                    if self.streamed.is_empty() && reply.calls().next().is_some() =>
-                {
-                    self.lines(run, Style::new(), text.trim());
+                Block::Text { .. } if spoke => {}
+                Block::Text { text, .. } if is_root && self.shows_answers => {
+                    self.stream(Voice::Speech, text)
+                }
+                Block::Text { text, .. } if reply.calls().next().is_some() => {
+                    self.lines(run, Line::each(PLAIN, text.trim()))
                 }
                 _ => {}
             }
         }
         self.close();
     }
-
-    fn observation(&mut self, run: &RunInfo, observation: &Observation) {
-        if let Some(plan) = &observation.plan {
-            return plan.iter().for_each(|item| self.lines(run, DIM, format_args!("  {item}")));
-        }
-        let (text, most) = observation
-            .diff
-            .as_ref()
-            .map_or((&observation.text, SHOWN_LINES), |diff| (diff, SHOWN_DIFF_LINES));
-        let count = text.lines().count();
-        // The end of an output is where its error is, so the fold is in the middle.
-        let folded = most / 2..count.saturating_sub(most / 2);
-        for (at, line) in text.lines().enumerate() {
-            let style = match (&observation.diff, line.chars().next()) {
-                (Some(_), Some('+')) => GOOD,
-                (Some(_), Some('-')) => BAD,
-                _ if at == 0 && observation.error.is_some() => BAD,
-                _ => DIM,
-            };
-            if folded.len() < 2 || !folded.contains(&at) {
-                let cut = if line.len() > LINE_BYTES { "…" } else { "" };
-                self.lines(
-                    run,
-                    style,
-                    format_args!("  {}{cut}", windlass_core::text::head(line, LINE_BYTES)),
-                );
-            } else if at == folded.start {
-                self.lines(run, DIM, format_args!("  … {} more lines", folded.len()));
-            }
-        }
-    }
-}
-
-/// A call in a line: its first argument bare, and the others by name.
-pub(crate) fn call_line(name: &str, args: &Value) -> String {
-    let mut line = name.to_owned();
-    for (at, (key, value)) in args.as_object().into_iter().flatten().enumerate() {
-        match value {
-            Value::String(text) if at == 0 => line += &format!(" {}", one_line(text, LINE_BYTES)),
-            _ => line += &format!(" {key}={}", one_line(&value.to_string(), 40)),
-        }
-    }
-    line
-}
-
-/// What the harness did, in a line, for the events that a watching user should know of.
-pub(crate) fn remark(event: &Event) -> Option<String> {
-    Some(match event {
-        Event::ModelFailed { error, .. }
-            if matches!(error.fault, Fault::Transient | Fault::Overflow) =>
-        {
-            format!("the request failed, and any partial reply is discarded: {error}")
-        }
-        Event::Retrying { attempt, wait_ms } => {
-            format!("retry {attempt} in {:.1} s", *wait_ms as f64 / 1000.0)
-        }
-        Event::FellBack { model } => format!("retries ran out; {model} takes over"),
-        Event::Notice { text, .. } => format!("to the model: {}", one_line(text, LINE_BYTES)),
-        Event::Verified { by, rejection: None } => format!("the {by} check passed"),
-        Event::Verified { rejection: Some(why), .. } => one_line(why, 2 * LINE_BYTES),
-        Event::Compacted { through, summary: Some(_), .. } => {
-            format!("steps up to {through} were summarised")
-        }
-        Event::Compacted { through, .. } => {
-            format!("outputs up to step {through} were set aside to save room")
-        }
-        Event::Condensed { call, .. } => format!("the output of call {call} was condensed"),
-        _ => return None,
-    })
 }
 
 impl Screen {
+    /// The display on stderr, beside answers on stdout.
     pub(crate) fn new(quiet: bool) -> Self {
-        Self { quiet, pen: Arc::default() }
+        Self::with(Box::new(Stderr::default()), quiet, false)
     }
 
-    fn pen(&self) -> std::sync::MutexGuard<'_, Pen> {
-        self.pen.lock().unwrap_or_else(PoisonError::into_inner)
+    /// The display on `surface`, answers included.
+    pub(crate) fn on(surface: impl Surface + 'static) -> Self {
+        Self::with(Box::new(surface), false, true)
+    }
+
+    fn with(surface: Box<dyn Surface>, quiet: bool, shows_answers: bool) -> Self {
+        let (open, streamed, reasoned, last_call) = Default::default();
+        let pen = Pen { surface, shows_answers, open, streamed, reasoned, last_call };
+        Self { quiet, pen: Arc::new(Mutex::new(pen)) }
     }
 
     /// Whether the user has just watched `answer` arrive, so that printing it would double it.
     pub(crate) fn has_shown(&self, answer: &str) -> bool {
         let one_terminal = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
-        one_terminal && self.pen().streamed.trim() == answer.trim()
+        one_terminal && lock(&self.pen).streamed.trim() == answer.trim()
     }
 }
 
 impl Observer for Screen {
     fn record(&self, run: &RunInfo, record: &Record) {
-        let mut pen = self.pen();
+        let mut pen = lock(&self.pen);
         match &record.event {
             Event::ModelFailed { .. } | Event::Retrying { .. } | Event::FellBack { .. } => {}
             _ if self.quiet => return pen.close(),
             Event::Started { setup, .. } if run.depth == 0 => {
-                pen.lines(run, DIM, format_args!("run {} on {}", run.id, setup.model.name));
+                pen.lines(run, Line::each(DIM, &format!("run {} on {}", run.id, setup.model.name)));
             }
             Event::Requested { prompt: None, .. } if run.depth == 0 => {
                 (pen.streamed, pen.reasoned) = Default::default()
             }
             Event::Replied { purpose: Purpose::Step, reply, .. } => pen.reply(run, reply),
             Event::CallStarted { call, name, args, .. } => {
-                pen.lines(run, ACTION, format_args!("{call} {}", call_line(name, args)));
+                pen.lines(run, Line::each(ACTION, &format!("{call} {}", call_line(name, args))));
                 pen.last_call = Some((run.id.clone(), *call));
             }
             Event::Observed { call, name, observation } => {
                 // Calls that ran side by side, or never ran, need their name beside the result.
                 if pen.last_call.take() != Some((run.id.clone(), *call)) {
-                    pen.lines(run, ACTION, format_args!("{call} {name}:"));
+                    pen.lines(run, Line::each(ACTION, &format!("{call} {name}:")));
                 }
-                pen.observation(run, observation);
+                pen.lines(run, folded(observation));
             }
             Event::Stopped(_) => pen.close(),
             _ => {}
         }
         if let Some(remark) = remark(&record.event) {
-            pen.lines(run, NOTE, remark);
+            pen.lines(run, Line::each(NOTE, &remark));
         }
     }
 
     fn delta(&self, run: &RunInfo, delta: &Delta) {
-        let mut pen = self.pen();
+        let mut pen = lock(&self.pen);
         match delta {
             Delta::Status(text) => {
                 pen.close();
                 warn(text);
             }
-            Delta::Meter { label, done, total } => pen.meter(label, *done, *total),
+            Delta::Meter { label, done, total } => {
+                pen.open = None;
+                pen.surface.meter(label, done * 100 / total.max(&1));
+            }
             // The streams of sub-agents would interleave, so their replies are shown whole.
             _ if self.quiet || run.depth > 0 => {}
-            Delta::Text(piece) => {
-                pen.streamed += piece;
-                pen.stream(Style::new(), piece);
-            }
-            Delta::Reasoning(piece) => {
-                pen.reasoned = true;
-                pen.stream(DIM, piece);
-            }
+            Delta::Text(piece) => pen.stream(Voice::Speech, piece),
+            Delta::Reasoning(piece) => pen.stream(Voice::Thought, piece),
             _ => {}
         }
     }

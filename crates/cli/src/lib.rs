@@ -4,6 +4,7 @@
 mod acp;
 mod args;
 mod assemble;
+mod chat;
 mod commands;
 mod config;
 mod display;
@@ -22,10 +23,10 @@ use clap::Parser;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let command = args::Cli::parse().command;
+    let args::Cli { command, chat } = args::Cli::parse();
     exit::with(|| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let outcome = runtime.block_on(commands::dispatch(command));
+        let outcome = runtime.block_on(commands::dispatch(command, chat));
         // A thread that still waits for a silent pipe or a name server must not hold up the exit.
         runtime.shutdown_background();
         outcome

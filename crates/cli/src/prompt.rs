@@ -5,7 +5,8 @@ use std::io::{BufRead, BufReader, IsTerminal, Write};
 
 use tokio::sync::{Mutex, oneshot};
 use windlass::{Answer, Person, Question, async_trait};
-use windlass_core::text::revealed;
+
+use crate::display;
 
 /// The terminal, where there is one. Questions take turns.
 #[derive(Default)]
@@ -52,13 +53,9 @@ pub(crate) fn read_answer(line: &str, question: &Question) -> Option<Answer> {
 impl Person for Terminal {
     async fn answer(&self, question: &Question) -> Option<Answer> {
         let _turn = self.0.lock().await;
-        let bold = anstyle::Style::new().bold();
-        let always =
-            question.rule.as_ref().map(|rule| format!("[a]lways for {}, ", revealed(rule)));
-        let choices =
-            format!("{bold}Approve?{bold:#} [y]es, {}[n]o and why: ", always.unwrap_or_default());
-        let (reason, detail) = (revealed(&question.reason), revealed(question.detail.trim_end()));
-        let mut prompt = format!("\n{bold}Approval needed: {reason}{bold:#}\n{detail}\n{choices}");
+        let choices = display::choices(question).render(true);
+        let lines = display::question(question).into_iter().map(|line| line.render(true) + "\n");
+        let mut prompt = lines.collect::<String>() + &choices;
         loop {
             if let Some(answer) = read_answer(&self.line(&prompt).await?, question) {
                 return Some(answer);

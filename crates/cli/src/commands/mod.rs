@@ -6,13 +6,14 @@ mod memory;
 mod reference;
 mod rewind;
 mod run;
-mod runs;
+pub(crate) mod runs;
 mod show;
 mod trust;
 
-use crate::args::Command;
+use crate::args::{Chat, Command};
 
-pub(crate) async fn dispatch(command: Command) -> anyhow::Result<u8> {
+pub(crate) async fn dispatch(command: Option<Command>, chat: Chat) -> anyhow::Result<u8> {
+    let Some(command) = command else { return crate::chat::chat(chat).await };
     match command {
         Command::Run(args) => return run::run(args).await,
         Command::Resume(args) => return run::resume(args).await,

@@ -49,11 +49,11 @@ pub(crate) fn runs(args: &Runs) -> Result<()> {
     Ok(())
 }
 
-fn age(run: &Listing) -> Duration {
+pub(crate) fn age(run: &Listing) -> Duration {
     run.updated.elapsed().unwrap_or_default()
 }
 
-fn ago(age: Duration) -> String {
+pub(crate) fn ago(age: Duration) -> String {
     let units = [(86_400, "d"), (3600, "h"), (60, "m")];
     let (size, unit) =
         units.into_iter().find(|(size, _)| age.as_secs() >= *size).unwrap_or((1, "s"));

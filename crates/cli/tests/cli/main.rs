@@ -3,6 +3,7 @@
 
 mod approvals;
 mod budgets;
+mod chat;
 mod config;
 mod connectors;
 mod editor;

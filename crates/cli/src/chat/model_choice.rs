@@ -1,0 +1,109 @@
+//! Choosing a model, and at the first start saving the choice.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::conversation::Conversation;
+use super::front::Front;
+use crate::config::Settings;
+use crate::display::{ACTION, BOLD, DIM, Line, PLAIN, warn};
+use crate::options::Options;
+
+/// Asks until a model works, and saves it. `None` if the user leaves.
+pub(super) async fn first_start(
+    front: &mut impl Front,
+    settings: &Settings,
+) -> Result<Option<Conversation>> {
+    front.say(vec![Line::new(BOLD, "No model is configured yet. Which one shall Windlass use?")]);
+    while let Some(model) = choose(front, &settings.options).await {
+        if model.is_empty() {
+            continue;
+        }
+        match Conversation::open(front, settings.clone().with_flags(&flags(&model))?).await {
+            Ok(None) => break,
+            Ok(opened) => {
+                let file = settings.home.config_file();
+                match save(&file, &model) {
+                    Ok(()) => front.note(&format!("saved {model} in {}", file.display())),
+                    Err(error) => warn(format_args!("could not write {}: {error}", file.display())),
+                }
+                return Ok(opened);
+            }
+            Err(error) => warn(format_args!("{error:#}")),
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn flags(model: &str) -> Options {
+    Options { model: Some(model.into()), ..Options::default() }
+}
+
+/// The model that the user picks or types; empty if they just press Enter.
+pub(super) async fn choose(front: &mut impl Front, options: &Options) -> Option<String> {
+    let offers = offers(options);
+    let rows = offers.iter().zip(1..).map(|((model, why), number)| {
+        let model = if model.ends_with('/') { format!("{model}…") } else { model.clone() };
+        Line::new(ACTION, &format!("{number:>3} "))
+            .with(PLAIN, &model)
+            .with(DIM, &format!("  {why}"))
+    });
+    front.say(rows.collect());
+    if offers.iter().all(|(model, _)| model == "local") {
+        front.note(
+            "For a hosted model, first set its key, such as DEEPSEEK_API_KEY or OPENAI_API_KEY.",
+        );
+    }
+    let typed = front.ask("A number, or any PROVIDER/NAME:").await?;
+    match typed.parse::<usize>().ok().and_then(|number| offers.get(number.checked_sub(1)?)) {
+        Some((provider, _)) if provider.ends_with('/') => {
+            let name = front.ask("The model's name:").await?;
+            Some(if name.is_empty() { name } else { format!("{provider}{name}") })
+        }
+        Some((model, _)) => Some(model.clone()),
+        None => Some(typed),
+    }
+}
+
+/// Each model on offer, and why. One that ends in `/` still needs its name.
+fn offers(options: &Options) -> Vec<(String, String)> {
+    let defaults: BTreeMap<String, String> =
+        toml::from_str(include_str!("default_models.toml")).expect("the defaults are valid");
+    let is_set = |name: &&String| std::env::var_os(name).is_some_and(|key| !key.is_empty());
+    let presets = crate::assemble::providers(options).list();
+    let hosted = presets.iter().filter(|preset| preset.base_url.is_some()).filter_map(|preset| {
+        let key = preset.key_variables.iter().find(is_set)?;
+        let name = defaults.get(&preset.name).map_or("", String::as_str);
+        Some((format!("{}/{name}", preset.name), format!("{key} is set")))
+    });
+    let embedded = "a small model on this machine: no key, a large download, simple tasks only";
+    hosted.chain(cfg!(feature = "local").then(|| ("local".into(), embedded.into()))).collect()
+}
+
+/// Puts the key first, where it is in no table, in the file's own encoding and line ending.
+fn save(file: &Path, model: &str) -> io::Result<()> {
+    let (file, old) = match fs::read(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => (file.to_owned(), vec![]),
+        // A link into a repository of dotfiles must stay a link.
+        old => (file.canonicalize()?, old?),
+    };
+    let ending = if old.contains(&b'\r') { "\r\n" } else { "\n" };
+    let line = format!("model = {}{ending}", toml::Value::from(model));
+    let (mark, line): (usize, Vec<u8>) = match old[..] {
+        [0xff, 0xfe, ..] => (2, line.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        [0xfe, 0xff, ..] => (2, line.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        [0xef, 0xbb, 0xbf, ..] => (3, line.into()),
+        _ => (0, line.into()),
+    };
+    let dir = file.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(dir)?;
+    let mut new = tempfile::NamedTempFile::new_in(dir)?;
+    file.metadata().map_or(Ok(()), |about| new.as_file().set_permissions(about.permissions()))?;
+    new.write_all(&[&old[..mark], &line, &old[mark..]].concat())?;
+    new.as_file().sync_all()?;
+    Ok(new.persist(&file).map(drop)?)
+}

@@ -1,0 +1,116 @@
+//! A conversation with no cursor to move: a line in, an answer out. For pipes and dumb terminals.
+
+use std::io::{BufRead, IsTerminal, Read, Write};
+
+use anyhow::Result;
+use tokio::sync::oneshot;
+use windlass::AgentBuilder;
+use windlass_core::text::printable;
+
+use super::front::{Front, Job};
+use crate::display::{Line, Screen, warn};
+use crate::follow::Signals;
+use crate::{exit, input, prompt};
+
+const MOST_LINE_BYTES: u64 = 16 << 20;
+
+pub(super) struct Plain {
+    screen: Screen,
+    signals: Signals,
+    exit_code: Option<u8>,
+}
+
+impl Plain {
+    pub(super) fn open() -> Result<Self> {
+        Ok(Self { screen: Screen::new(false), signals: Signals::listen()?, exit_code: None })
+    }
+
+    /// Reads only when asked, so that an approval has the keyboard to itself.
+    async fn line(&mut self, prompt: &str) -> Option<String> {
+        if self.exit_code.is_some() {
+            return None;
+        }
+        if self.is_attended() {
+            let _ = write!(std::io::stderr(), "{prompt} ");
+        }
+        let (sender, read) = oneshot::channel();
+        std::thread::spawn(move || {
+            let (mut stdin, mut line) = (std::io::stdin().lock().take(MOST_LINE_BYTES), vec![]);
+            sender.send(stdin.read_until(b'\n', &mut line).map(|_| line))
+        });
+        let code = tokio::select! {
+            line = read => match line.ok()? {
+                Ok(line) if line.is_empty() => 0,
+                Ok(line) if (line.len() as u64) < MOST_LINE_BYTES => {
+                    return Some(input::decode(&line).trim_end().to_owned());
+                }
+                Ok(_) => {
+                    warn("a line of the input is over 16 MiB; save it as a file, and name that");
+                    2
+                }
+                Err(error) => {
+                    warn(format_args!("could not read the input: {error}"));
+                    1
+                }
+            },
+            code = self.signals.next() => code,
+        };
+        self.exit_code = Some(code);
+        None
+    }
+}
+
+impl Front for Plain {
+    fn is_attended(&self) -> bool {
+        std::io::stdin().is_terminal()
+    }
+
+    fn attach(&self, agent: AgentBuilder) -> AgentBuilder {
+        let agent = prompt::Terminal::find().into_iter().fold(agent, AgentBuilder::person);
+        agent.observer(self.screen.clone())
+    }
+
+    fn say(&mut self, lines: Vec<Line>) {
+        let text: String = lines.iter().map(|line| line.render(true) + "\n").collect();
+        let _ = anstream::stderr().write_all(text.as_bytes());
+    }
+
+    fn answered(&mut self, answer: &str) {
+        let shown = if std::io::stdout().is_terminal() { &printable(answer) } else { answer };
+        if !self.screen.has_shown(answer) && exit::print(shown).is_err() {
+            // Nobody reads the answers any more.
+            self.exit_code.get_or_insert(0);
+        }
+    }
+
+    async fn message(&mut self) -> Option<String> {
+        loop {
+            match self.line(">").await? {
+                line if line.trim().is_empty() => {}
+                line => return Some(line),
+            }
+        }
+    }
+
+    async fn ask(&mut self, prompt: &str) -> Option<String> {
+        Some(self.line(prompt).await?.trim().into())
+    }
+
+    async fn watch<T>(&mut self, job: Job, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            let code = tokio::select! {
+                done = &mut work => return Some(done),
+                code = self.signals.next() => code,
+            };
+            if code != exit::INTERRUPTED || !self.is_attended() {
+                self.exit_code = Some(code);
+            }
+            job.remote()?.interrupt();
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        self.exit_code.unwrap_or(0)
+    }
+}

@@ -1,0 +1,186 @@
+//! The commands that start with a slash.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, bail};
+use windlass::Event;
+
+use super::conversation::{Conversation, Outcome};
+use super::front::Front;
+use super::{changes, earlier, model_choice};
+use crate::display::{self, ACTION, Line, PLAIN};
+use crate::exit::misuse;
+use crate::options::Options;
+
+/// More than a terminal's scrollback holds.
+const MOST_OUTPUT_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Command {
+    Help,
+    Model,
+    Plan,
+    Diff,
+    Undo,
+    Output,
+    Compact,
+    Cost,
+    Continue,
+    Resume,
+    New,
+    Quit,
+}
+
+/// Each command with its name, the words that it takes, and what it does.
+pub(super) const COMMANDS: [(Command, &str, &str, &str); 12] = [
+    (Command::Help, "/help", "", "list the commands and keys"),
+    (Command::Model, "/model", "[NAME]", "go on with another model"),
+    (Command::Plan, "/plan", "[TASK|off]", "plan first and wait for approval; or show the plan"),
+    (Command::Diff, "/diff", "", "show what this conversation has changed"),
+    (Command::Undo, "/undo", "[--force]", "revert the last request that changed files"),
+    (Command::Output, "/output", "[CALL]", "show all of a tool's output, such as 3.1"),
+    (Command::Compact, "/compact", "", "summarise the steps so far, to make room"),
+    (Command::Cost, "/cost", "", "show the tokens and money spent"),
+    (Command::Continue, "/continue", "", "carry on a request that was stopped"),
+    (Command::Resume, "/resume", "[RUN]", "take up an earlier run of this workspace"),
+    (Command::New, "/new", "", "start a new conversation"),
+    (Command::Quit, "/quit", "", "leave"),
+];
+
+const KEYS: [(&str, &str); 7] = [
+    ("Enter", "send; while it works, steer the next step"),
+    ("Ctrl-J, \\ Enter", "start a new line"),
+    ("Up, Down", "go through earlier messages"),
+    ("@, Tab", "name a file; a picture is attached"),
+    ("Ctrl-O", "show all of the latest output"),
+    ("Ctrl-C", "stop the work, or clear the input"),
+    ("Ctrl-D", "leave"),
+];
+
+/// The command in `line` and the words after it, or `None` for a message such as "/etc/hosts is".
+pub(super) fn parse(line: &str) -> Result<Option<(Command, &str)>> {
+    let (name, words) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    if !name.strip_prefix('/').is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic())) {
+        return Ok(None);
+    }
+    let name = match name {
+        "/" => "/help",
+        "/exit" => "/quit",
+        "/clear" => "/new",
+        name => name,
+    };
+    match COMMANDS.iter().find(|(_, known, ..)| *known == name) {
+        Some((_, _, "", _)) if !words.trim().is_empty() => {
+            Err(misuse(format!("{name} takes nothing after it")))
+        }
+        Some((command, ..)) => Ok(Some((*command, words.trim()))),
+        None => Err(misuse(format!(
+            "there is no command {name}; /help lists them, and a space before it makes it a message"
+        ))),
+    }
+}
+
+impl Command {
+    pub(super) async fn obey(
+        self,
+        words: &str,
+        front: &mut impl Front,
+        conversation: &mut Conversation,
+    ) -> Outcome {
+        match (self, words) {
+            (Self::Help, _) => help(front),
+            (Self::Model, name) => model(front, conversation, name).await?,
+            (Self::Plan, "") => plan(front, conversation),
+            (Self::Plan, "off") => {
+                conversation.set_planning(front, false).await?;
+                front.note("planning is off");
+            }
+            (Self::Plan, task) => {
+                conversation.begin_planning(front).await?;
+                return conversation.send(front, task).await;
+            }
+            (Self::Diff, _) => changes::diff(front, conversation)?,
+            (Self::Undo, "" | "--force") => changes::undo(front, conversation, !words.is_empty())?,
+            (Self::Undo, _) => bail!("/undo takes only --force"),
+            (Self::Output, call) => output(front, conversation, call)?,
+            (Self::Compact, _) => conversation.compact(front).await?,
+            (Self::Cost, _) => cost(front, conversation)?,
+            (Self::Continue, _) => return conversation.go_on(front).await,
+            (Self::Resume, run) => earlier::resume(front, conversation, run).await?,
+            (Self::New, _) => {
+                conversation.run = None;
+                // A new agent has the instructions and the memory as they are now.
+                conversation.configure(front, Options::default()).await?;
+                front.note("a new conversation");
+            }
+            (Self::Quit, _) => {}
+        }
+        Ok(None)
+    }
+}
+
+fn help(front: &mut impl Front) {
+    let row = |name: &str, what| Line::new(ACTION, &format!("{name:18}")).with(PLAIN, what);
+    let commands = COMMANDS.map(|(_, name, words, what)| row(&format!("{name} {words}"), what));
+    let keys = KEYS.map(|(key, what)| row(key, what));
+    front.say(commands.into_iter().chain([Line::default()]).chain(keys).collect());
+}
+
+async fn model(front: &mut impl Front, conversation: &mut Conversation, name: &str) -> Result<()> {
+    let name = match name {
+        "" => model_choice::choose(front, &conversation.settings.options).await.unwrap_or_default(),
+        name => name.to_owned(),
+    };
+    if !name.is_empty() {
+        conversation.configure(front, model_choice::flags(&name)).await?;
+    }
+    front.note(&format!("the model is {}", conversation.settings.options.model_name()));
+    Ok(())
+}
+
+fn plan(front: &mut impl Front, conversation: &Conversation) {
+    let plan = conversation.journal().map(|journal| journal.state().plan().to_vec());
+    match plan.unwrap_or_default() {
+        plan if plan.is_empty() => front.note("there is no plan; /plan TASK asks for one"),
+        plan => front.say(plan.iter().map(|item| Line::new(PLAIN, &item.to_string())).collect()),
+    }
+}
+
+fn cost(front: &mut impl Front, conversation: &Conversation) -> Result<()> {
+    let journal = conversation.journal()?;
+    let state = journal.state();
+    let (last, total, used) = (state.spent(), state.total(), state.context_tokens());
+    let window = state.model().context_window;
+    let text = format!(
+        "last request: {last}\nconversation: {total}\ncontext: about {used} of {window} tokens"
+    );
+    front.say(Line::each(PLAIN, &text));
+    if total.cost_usd.is_none() {
+        front.note("the model's price is unknown; give it with --price IN,OUT");
+    }
+    Ok(())
+}
+
+fn output(front: &mut impl Front, conversation: &Conversation, name: &str) -> Result<()> {
+    let found = conversation.records()?.into_iter().rev().find_map(|record| match record.event {
+        Event::Observed { call, observation, .. } => {
+            (name.is_empty() || call.to_string() == name).then_some((call, observation))
+        }
+        _ => None,
+    });
+    let (call, mut observation) =
+        found.context("there is no such call; its number stands before it, such as 3.1")?;
+    let file = conversation.store().dir(conversation.started()?).join(format!("outputs/{call}"));
+    let mut saved = vec![];
+    if observation.full_bytes.is_some()
+        && let Ok(file) = std::fs::File::open(&file)
+    {
+        file.take(MOST_OUTPUT_BYTES).read_to_end(&mut saved)?;
+        observation.text = String::from_utf8_lossy(&saved).into();
+    }
+    front.say(display::whole(&observation));
+    if saved.len() as u64 == MOST_OUTPUT_BYTES {
+        front.note(&format!("the rest is in {}", file.display()));
+    }
+    Ok(())
+}

@@ -1,0 +1,286 @@
+//! A conversation in a terminal that can move its cursor: keys and signals in, the view out.
+//!
+//! Line editors own the terminal while they read, and can't keep a half-written reply live above
+//! their prompt. So only the editing itself is a crate's, and the drawing is in `canvas.rs`.
+
+mod approval;
+mod canvas;
+mod completion;
+mod editor;
+mod history;
+mod link;
+mod markdown;
+mod status;
+mod view;
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use crossterm::event::{self, Event, KeyCode, KeyModifiers};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc;
+use windlass::{AgentBuilder, State};
+
+use self::canvas::Canvas;
+use self::editor::Editor;
+use self::history::History;
+use self::link::{Link, Update};
+use self::view::View;
+use super::front::{Front, Job};
+use super::{mentions, slash};
+use crate::config::Settings;
+use crate::display::{self, Line, Screen};
+use crate::exit;
+use crate::follow::Signals;
+
+const TICK: Duration = Duration::from_millis(100);
+const ONCE_MORE: &str = "  Ctrl-C again, or Ctrl-D, to leave";
+
+/// What the user means by a key or a signal, beyond editing.
+enum Intent {
+    Send,
+    Interrupt,
+    EndOfInput,
+}
+
+pub(super) struct Terminal {
+    view: View,
+    link: Link,
+    updates: mpsc::UnboundedReceiver<Update>,
+    keys: mpsc::Receiver<Event>,
+    signals: Signals,
+    quit: Signal,
+    workspace: PathBuf,
+    knows_files: bool,
+    /// What was sent while something else was going on.
+    waiting: VecDeque<String>,
+    exit_code: Option<u8>,
+}
+
+impl Terminal {
+    pub(super) fn open(settings: &Settings) -> Result<Self> {
+        // No signal may kill the process while the terminal is raw.
+        let (signals, quit) = (Signals::listen()?, signal(SignalKind::quit())?);
+        let canvas = Canvas::open().context("could not set up the terminal")?;
+        let editor = Editor::new(History::load(settings.home.data.join("history.jsonl")));
+        let ((link, updates), (sender, keys)) = (Link::new(), mpsc::channel(1024));
+        std::thread::spawn(move || {
+            while event::read().is_ok_and(|event| sender.blocking_send(event).is_ok()) {}
+        });
+        display::divert_warnings(Some(Box::new(link.clone())));
+        let (view, workspace) = (View::new(canvas, editor), settings.workspace.clone());
+        let (knows_files, waiting, exit_code) = Default::default();
+        Ok(Self {
+            view,
+            link,
+            updates,
+            keys,
+            signals,
+            quit,
+            workspace,
+            knows_files,
+            waiting,
+            exit_code,
+        })
+    }
+
+    fn catch_up(&mut self) {
+        while let Ok(update) = self.updates.try_recv() {
+            self.view.apply(update);
+        }
+    }
+
+    /// Keeps the screen up to date until the user means something. It may be dropped at any wait.
+    async fn intent(&mut self) -> Intent {
+        loop {
+            self.catch_up();
+            if self.keys.is_empty() {
+                self.view.draw();
+            }
+            let is_working = self.view.status.working_since.is_some();
+            let signalled = tokio::select! {
+                biased;
+                code = self.signals.next() => code,
+                _ = self.quit.recv() => exit::TERMINATED,
+                event = self.keys.recv() => match event.map(|event| self.hear(event)) {
+                    Some(Some(intent)) => return intent,
+                    Some(None) => continue,
+                    None => exit::TERMINATED,
+                },
+                Some(update) = self.updates.recv() => {
+                    self.view.apply(update);
+                    continue;
+                }
+                () = tokio::time::sleep(TICK), if is_working => {
+                    let View { approval, editor, .. } = &mut self.view;
+                    approval.iter_mut().for_each(|approval| approval.tick(editor.text()));
+                    continue;
+                }
+            };
+            if signalled != exit::INTERRUPTED || !is_working {
+                self.exit_code.get_or_insert(signalled);
+            }
+            return Intent::Interrupt;
+        }
+    }
+
+    fn hear(&mut self, event: Event) -> Option<Intent> {
+        let view = &mut self.view;
+        view.approval.iter_mut().for_each(approval::Approval::key_pressed);
+        match event {
+            Event::Paste(text) => view.editor.insert(&text),
+            Event::Key(key) => match (key.modifiers == KeyModifiers::CONTROL, key.code) {
+                (true, KeyCode::Char('c')) => return Some(Intent::Interrupt),
+                (true, KeyCode::Char('d')) if view.editor.text().is_empty() => {
+                    return Some(Intent::EndOfInput);
+                }
+                (true, KeyCode::Char('o')) => view.unfold(),
+                (true, KeyCode::Char('l')) => view.canvas.clear(),
+                (true, KeyCode::Char('z')) => view.canvas.suspend(),
+                _ if view.editor.press(key) => return Some(Intent::Send),
+                _ => {}
+            },
+            _ => return None,
+        }
+        view.hint = None;
+        if view.editor.is_mentioning() && !std::mem::replace(&mut self.knows_files, true) {
+            let (link, workspace) = (self.link.clone(), self.workspace.clone());
+            std::thread::spawn(move || link.send(Update::Files(completion::files(&workspace))));
+        }
+        None
+    }
+
+    /// The message in the input, unless it is blank.
+    fn take_message(&mut self) -> Option<String> {
+        self.view.hint = None;
+        let text = (!self.view.editor.text().trim().is_empty()).then(|| self.view.take_input())?;
+        self.view.editor.history.add(&text);
+        Some(text)
+    }
+
+    /// Enter, while `job` is going on.
+    fn send_during(&mut self, job: &Job) {
+        if let Some(approval) = self.view.approval.take_if(|approval| approval.is_listening()) {
+            let heading = approval.prompt("");
+            self.view.approval = approval.answer(self.view.editor.text().trim());
+            if self.view.approval.is_some() {
+                self.view.hint = Some("  That is none of the answers above");
+            } else {
+                let typed = self.view.editor.take();
+                self.say(vec![heading.with(display::PLAIN, &typed)]);
+            }
+            return;
+        }
+        let Some(text) = self.take_message() else { return };
+        let is_words = matches!(slash::parse(&text), Ok(None))
+            && mentions::pictures(&text, &self.workspace).is_empty();
+        match job {
+            Job::Request(remote) if is_words => remote.steer(text),
+            Job::Setup => self.waiting.push_back(text),
+            _ => {
+                self.note("  (after this work)");
+                self.waiting.push_back(text);
+            }
+        }
+    }
+}
+
+impl Front for Terminal {
+    fn is_attended(&self) -> bool {
+        true
+    }
+
+    fn attach(&self, agent: AgentBuilder) -> AgentBuilder {
+        let link = || self.link.clone();
+        agent.observer(Screen::on(link())).observer(link()).person(link())
+    }
+
+    fn say(&mut self, lines: Vec<Line>) {
+        self.link.send(Update::Lines(lines));
+    }
+
+    fn stand_at(&mut self, model: &str, state: State) {
+        self.catch_up();
+        (self.view.status.model, self.view.status.state) = (model.into(), state);
+    }
+
+    async fn message(&mut self) -> Option<String> {
+        while self.exit_code.is_none() {
+            if let Some(text) = self.waiting.pop_front() {
+                return Some(text);
+            }
+            match self.intent().await {
+                Intent::Send => {
+                    let message = self.take_message();
+                    self.waiting.extend(message);
+                }
+                Intent::Interrupt if self.view.hint != Some(ONCE_MORE) => {
+                    self.view.hint = self.view.editor.take().is_empty().then_some(ONCE_MORE)
+                }
+                Intent::Interrupt | Intent::EndOfInput => break,
+            }
+        }
+        None
+    }
+
+    async fn ask(&mut self, prompt: &str) -> Option<String> {
+        self.exit_code.is_none().then_some(())?;
+        (self.view.prompt, self.view.hint) = (Some(prompt.into()), Some("  Ctrl-C cancels"));
+        let typed = match self.intent().await {
+            Intent::Send => Some(self.view.take_input().trim().to_owned()),
+            Intent::Interrupt | Intent::EndOfInput => None,
+        };
+        self.view.editor.take();
+        (self.view.prompt, self.view.hint) = (None, None);
+        typed
+    }
+
+    async fn watch<T>(&mut self, job: Job, work: impl Future<Output = T>) -> Option<T> {
+        self.view.status.working_since = Some(Instant::now());
+        let (mut work, mut was_stopped) = (std::pin::pin!(work), false);
+        let done = loop {
+            let intent = tokio::select! {
+                done = &mut work => break Some(done),
+                // A terminal that has gone would be heard of without end.
+                intent = self.intent(), if self.exit_code.is_none() => intent,
+            };
+            match (intent, job.remote()) {
+                (Intent::Send, _) => self.send_during(&job),
+                (Intent::EndOfInput, _) => self.view.hint = Some("  Ctrl-C stops the work first"),
+                (Intent::Interrupt, None) => break None,
+                (Intent::Interrupt, Some(remote)) => {
+                    was_stopped = true;
+                    remote.interrupt();
+                }
+            }
+        };
+        self.link.send(Update::Close);
+        self.catch_up();
+        (self.view.status.working_since, self.view.hint, self.knows_files) = (None, None, false);
+        let late = job.remote().map(|remote| remote.take_steering().join("\n"));
+        if let Some(late) = late.filter(|late| !late.is_empty()) {
+            self.waiting.push_front(late);
+        }
+        if was_stopped && !self.waiting.is_empty() {
+            // Nothing starts by itself after a stop, and nothing typed is lost.
+            self.waiting.extend(Some(self.view.editor.take()).filter(|draft| !draft.is_empty()));
+            self.view.editor.insert(&Vec::from(std::mem::take(&mut self.waiting)).join("\n"));
+        }
+        done
+    }
+
+    fn exit_code(&self) -> u8 {
+        self.exit_code.unwrap_or(0)
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        display::divert_warnings(None);
+        if !std::thread::panicking() {
+            self.catch_up();
+        }
+    }
+}
