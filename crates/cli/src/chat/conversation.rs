@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use windlass::tools::McpServers;
 use windlass::{Agent, Event, Journal, Reason, Record, Run, RunId, State, Stop, Store};
-use windlass_core::NoticeKind;
+use windlass_core::{NoticeKind, tokens};
 
 use super::changes::Undone;
 use super::front::{Front, Job};
@@ -94,6 +94,12 @@ impl Conversation {
     }
 
     pub(super) async fn send(&mut self, front: &mut impl Front, text: &str) -> Outcome {
+        // A message is never summarised, so one that does not fit would end the conversation.
+        let (size, window) = (tokens::estimate(text), self.models.main.info().context_window);
+        anyhow::ensure!(
+            size <= window / 4 * 3,
+            "the message was not sent: it has about {size} tokens, and the model's window has {window}. Save the text as a file, and name that."
+        );
         self.leave_approved_plan(front).await?;
         let mut message = mentions::message(text.trim(), &self.settings.workspace)?;
         let Some(journal) = self.take_stand(front)? else {

@@ -1,11 +1,11 @@
-//! The terminal itself: its modes, the lines that scroll away, and the live rows under them.
+//! Drawing: the lines that scroll away, and the live rows under them.
 
 use std::fmt::Write as _;
-use std::io::{self, Write};
+use std::io;
 
-use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
-use rustix::termios::{self, OptionalActions, OutputModes};
+use rustix::termios;
 
+use super::modes::{self, send};
 use crate::display::Line;
 
 /// The rows that are drawn again and again, and the cursor's row and column in them.
@@ -29,7 +29,7 @@ impl Canvas {
         let styled = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         let (settled, drawn, drawn_size) = Default::default();
         let canvas = Self { styled, settled, drawn, drawn_size };
-        take_terminal()?;
+        modes::take()?;
         Ok(canvas)
     }
 
@@ -83,9 +83,9 @@ impl Canvas {
     /// Hands the terminal back to the shell until the job is in the foreground again.
     pub(super) fn suspend(&mut self) {
         self.draw(Frame::default());
-        release_terminal();
+        modes::release();
         let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
-        let _ = take_terminal();
+        let _ = modes::take();
     }
 }
 
@@ -95,31 +95,10 @@ impl Drop for Canvas {
         if !std::thread::panicking() {
             self.draw(Frame::default());
         }
-        release_terminal();
+        modes::release();
     }
-}
-
-fn take_terminal() -> io::Result<()> {
-    enable_raw_mode()?;
-    // Only the input is raw: a newline from anywhere, a panic included, still starts a line.
-    let mut modes = termios::tcgetattr(io::stdin())?;
-    modes.output_modes |= OutputModes::OPOST | OutputModes::ONLCR;
-    termios::tcsetattr(io::stdin(), OptionalActions::Now, &modes)?;
-    send("\x1b[?2004h");
-    Ok(())
-}
-
-fn release_terminal() {
-    send("\x1b[?2004l");
-    let _ = disable_raw_mode();
 }
 
 fn up(rows: usize) -> String {
     if rows == 0 { String::new() } else { format!("\x1b[{rows}A") }
-}
-
-/// A terminal that has gone is noticed by its hang-up.
-fn send(text: &str) {
-    let mut stdout = io::stdout().lock();
-    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
 }

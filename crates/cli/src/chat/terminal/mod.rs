@@ -10,6 +10,7 @@ mod editor;
 mod history;
 mod link;
 mod markdown;
+mod modes;
 mod status;
 mod view;
 
@@ -18,7 +19,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use crossterm::event::{self, Event, KeyCode, KeyModifiers};
+use crossterm::event::{Event, KeyCode, KeyModifiers};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use windlass::{AgentBuilder, State};
@@ -36,6 +37,8 @@ use crate::exit;
 use crate::follow::Signals;
 
 const TICK: Duration = Duration::from_millis(100);
+/// A longer text waits to be a message of its own, whose size is checked.
+const MOST_STEERING_BYTES: usize = 1 << 15;
 const ONCE_MORE: &str = "  Ctrl-C again, or Ctrl-D, to leave";
 
 /// What the user means by a key or a signal, beyond editing.
@@ -66,9 +69,7 @@ impl Terminal {
         let canvas = Canvas::open().context("could not set up the terminal")?;
         let editor = Editor::new(History::load(settings.home.data.join("history.jsonl")));
         let ((link, updates), (sender, keys)) = (Link::new(), mpsc::channel(1024));
-        std::thread::spawn(move || {
-            while event::read().is_ok_and(|event| sender.blocking_send(event).is_ok()) {}
-        });
+        std::thread::spawn(move || modes::read_events(|event| sender.blocking_send(event).is_ok()));
         display::divert_warnings(Some(Box::new(link.clone())));
         let (view, workspace) = (View::new(canvas, editor), settings.workspace.clone());
         let (knows_files, waiting, exit_code) = Default::default();
@@ -174,7 +175,8 @@ impl Terminal {
             return;
         }
         let Some(text) = self.take_message() else { return };
-        let is_words = matches!(slash::parse(&text), Ok(None))
+        let is_words = text.len() <= MOST_STEERING_BYTES
+            && matches!(slash::parse(&text), Ok(None))
             && mentions::pictures(&text, &self.workspace).is_empty();
         match job {
             Job::Request(remote) if is_words => remote.steer(text),

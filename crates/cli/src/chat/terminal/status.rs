@@ -13,6 +13,8 @@ pub(super) struct Status {
     /// The model of the next message. While it works, the run may have fallen back to another.
     pub(super) model: String,
     pub(super) state: State,
+    /// The step whose reply is awaited, or 0.
+    pub(super) asked_step: u32,
     pub(super) working_since: Option<Instant>,
     pub(super) meter: Option<String>,
 }
@@ -24,11 +26,12 @@ impl Status {
         let has_begun = !state.run().as_str().is_empty();
         let mut parts: Vec<String> = self.meter.iter().cloned().collect();
         if has_begun {
+            let step = state.step().max(self.asked_step);
             let fill = state.context_tokens() * 100 / state.model().context_window.max(1);
             let (total, plan) = (state.total(), state.plan());
             let tokens = || format!("{:.1}k tokens", total.tokens() as f64 / 1000.0);
             let done = plan.iter().filter(|item| item.status == PlanStatus::Done).count();
-            parts.extend([format!("step {}", state.step()), format!("context {fill}%")]);
+            parts.extend([format!("step {step}"), format!("context {fill}%")]);
             parts.push(total.cost_usd.map_or_else(tokens, |cost| cost.to_string()));
             parts.extend((done < plan.len()).then(|| format!("plan {done}/{}", plan.len())));
         }

@@ -47,8 +47,11 @@ impl View {
             }
             Update::Record(record) => {
                 self.status.state.apply(&record);
-                if let Event::Observed { observation, .. } = record.event {
-                    self.latest_output = Some(observation);
+                match record.event {
+                    Event::Requested { ask, .. } => self.status.asked_step = ask.step,
+                    Event::Stopped(_) => self.status.asked_step = 0,
+                    Event::Observed { observation, .. } => self.latest_output = Some(observation),
+                    _ => {}
                 }
             }
             Update::Question(question, reply) => {

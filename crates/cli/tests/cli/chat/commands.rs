@@ -19,7 +19,7 @@ fn undo_goes_back_a_request_at_a_time_and_the_model_is_told() {
     window.send("edit a").shows("Edited.").send("make b").shows("Made.");
     window.send("/undo").shows("undid the changes of: make b");
     assert!(!project.path("b.txt").exists() && project.read("a.txt") == "new\n");
-    window.press("\x0c").send("/diff").shows("+new");
+    window.clear().send("/diff").shows("+new");
     assert_eq!(window.cell("-old").fgcolor(), Color::Idx(1));
     assert!(!window.text().contains("bee"));
     window.send("/undo").shows("undid the changes of: edit a").send("/undo").shows("no change to");
@@ -71,7 +71,7 @@ fn each_plan_waits_for_approval_before_anything_is_written() {
     let project = Project::new();
     let window = chat(&project, &fake, &[]);
     for name in ["a", "b"] {
-        window.press("\x0c").send(&format!("/plan make {name}"));
+        window.clear().send(&format!("/plan make {name}"));
         window.until("a new question", |screen| screen.contents().contains("why: \n>"));
         assert!(!project.path(name).exists());
         window.press("y\r").shows(&format!("Did {name}.")).idle();

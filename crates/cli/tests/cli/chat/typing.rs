@@ -58,3 +58,21 @@ fn chinese_wraps_in_a_narrow_window_and_again_when_it_widens() {
     window.idle().press("甲乙丙丁戊己庚辛壬癸").shows("  壬癸").resize(60);
     window.shows("English words\n\n> 甲乙丙丁戊己庚辛壬癸\n").until("the cursor", cursor_at(22));
 }
+
+#[test]
+fn a_long_burst_of_keys_arrives_whole() {
+    let (project, fake) = (Project::new(), counting());
+    let burst = "很长 long ".repeat(300) + "end";
+    chat(&project, &fake, &[]).send(&burst).shows("Reply 1.");
+    assert_eq!(fake.requests()[0].last_text(), burst);
+}
+
+#[test]
+fn a_message_too_large_for_the_model_is_refused_and_the_conversation_goes_on() {
+    let (project, fake) = (Project::new(), counting());
+    let window = chat(&project, &fake, &["--context-window", "8000"]);
+    let paste = format!("\x1b[200~{}\x1b[201~", "a line of a log\n".repeat(4000));
+    window.send("one").shows("Reply 1.").send(&paste).shows("was not sent");
+    window.send("two").shows("Reply 2.");
+    assert_eq!(fake.requests()[1].user_texts(), ["one", "two"]);
+}

@@ -80,6 +80,13 @@ impl Window {
         self.idle().press(line).press("\r")
     }
 
+    /// Ctrl-L, so that what is seen next is new.
+    #[track_caller]
+    pub(super) fn clear(&self) -> &Self {
+        self.idle().press("\x0c");
+        self.until("a clear screen", |screen| screen.contents().trim_start().starts_with('>'))
+    }
+
     pub(super) fn resize(&self, columns: u16) {
         let mut seen = self.seen.lock().unwrap();
         seen.0.set_size(ROWS.try_into().unwrap(), columns.try_into().unwrap());
