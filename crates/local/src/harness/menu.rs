@@ -59,13 +59,10 @@ impl<'a> Menu<'a> {
         // A small model fills in whatever it is offered, mostly with nonsense.
         let paging =
             self.stale.iter().any(|(_, seen)| seen.text.contains("offset") || has_more(&seen.text));
-        let hidden: &[&str] = match tool.name.as_str() {
-            "read_file" if !paging => &["offset", "limit"],
-            "bash" => &["timeout_s", "background"],
-            _ => &[],
-        };
-        if let Some(Value::Object(arguments)) = schema.get_mut("properties") {
-            arguments.retain(|name, _| !hidden.contains(&name.as_str()));
+        let is_bare = tool.name == "bash" || (tool.name == "read_file" && !paging);
+        if is_bare && let Some(Value::Object(arguments)) = schema.get_mut("properties") {
+            let required = tool.parameters["required"].as_array();
+            arguments.retain(|name, _| required.is_none_or(|names| names.contains(&json!(name))));
         }
         let choices = paths.and_then(|paths| paths.for_tool(&tool.name));
         if let Some((mut choices, argument)) = choices.zip(schema.pointer_mut("/properties/path")) {

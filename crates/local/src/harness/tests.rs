@@ -142,7 +142,7 @@ fn arguments_must_fit_the_schema_and_a_schema_beyond_the_grammar_costs_no_tool()
     for args in [
         json!({}),
         json!({"command": 1}),
-        json!({"command": "ls", "offset": 0}),
+        json!({"command": "ls", "offset": 2}),
         json!({"command": "ls", "x": 1}),
     ] {
         assert!(!allows(&ask(&listed()), json!({"name": "bash", "args": args})), "{args}");
