@@ -66,6 +66,7 @@ impl Outgoing<'_> {
             "parallel_tool_calls" | "tool_choice" if self.tools.is_empty() => false,
             _ => !provider.omit.iter().flatten().any(|omitted| omitted == key),
         });
+        self.repairs.omit_from(&mut fields);
         fields.insert("stream".into(), true.into());
         fields
     }
@@ -82,6 +83,11 @@ impl Model for Hosted {
         mut request: Request<'_>,
         progress: &Progress,
     ) -> Result<Reply, ModelError> {
+        if self.reasoning.is_some() && self.model.reasoning.as_ref().is_some_and(Vec::is_empty) {
+            let warning =
+                "is listed as having no setting for reasoning, so --reasoning is not sent";
+            self.warn(warning.into(), progress);
+        }
         let mut repaired = 0;
         loop {
             let repairs = lock(&self.repairs).clone();

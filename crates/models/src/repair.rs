@@ -8,6 +8,7 @@ use serde_json::Value;
 use windlass_core::{Block, Context, Fault, Image, Message, Reply};
 
 use crate::failure::Failure;
+use crate::provider::Fields;
 
 /// With less room than this for a reply, compacting is better than lowering the cap.
 const LEAST_OUTPUT: u64 = 1024;
@@ -22,6 +23,15 @@ const BAD_SIGNATURE: &[&str] = &[
     "without its required",
 ];
 
+/// The fields that a request can do without, by their paths, and the words that refuse each.
+const OPTIONAL: &[(&str, &[&str])] = &[
+    ("stream_options", &["stream_options", "include_usage"]),
+    ("parallel_tool_calls", &["parallel_tool_calls"]),
+    ("prompt_cache_key", &["prompt_cache_key"]),
+    ("include", &["'include", "\"include\"", "`include`", "encrypted content is not supported"]),
+    ("reasoning.summary", &["reasoning.summary", "reasoning summaries"]),
+];
+
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Repairs {
     /// The server wants `max_completion_tokens`.
@@ -32,6 +42,8 @@ pub(crate) struct Repairs {
     pub(crate) alternate: bool,
     /// The most output that the model allows.
     pub(crate) most_output: Option<u64>,
+    /// The paths of the optional fields that were refused.
+    omitted: HashSet<&'static str>,
     /// Hashes of the signed data and images that were refused. Runs share a model, and compaction
     /// moves messages, so a place in the context would not do.
     refused: HashSet<u64>,
@@ -44,6 +56,18 @@ impl Repairs {
 
     pub(crate) fn refuses_image(&self, image: &Image) -> bool {
         !self.refused.is_empty() && self.refused.contains(&hash(&image.data))
+    }
+
+    pub(crate) fn omit_from(&self, fields: &mut Fields) {
+        for path in &self.omitted {
+            let (holder, name) = match path.split_once('.') {
+                Some((outer, name)) => (fields.get_mut(outer).and_then(Value::as_object_mut), name),
+                None => (Some(&mut *fields), *path),
+            };
+            if let Some(holder) = holder {
+                holder.shift_remove(name);
+            }
+        }
     }
 
     /// Takes in the refusal of a request for `cap` tokens. Returns whether that changed anything.
@@ -59,6 +83,7 @@ impl Repairs {
             self.refused.clear();
         }
         let before = self.clone();
+        self.omitted.extend(OPTIONAL.iter().filter(|(_, words)| says(words)).map(|(path, _)| path));
         if says(&["max_tokens"]) && says(&["max_completion_tokens"]) && says(&["supported"]) {
             self.renamed_cap = true;
         } else if says(&["max_tokens", "max_completion_tokens", "max_output_tokens"]) {

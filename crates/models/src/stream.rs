@@ -15,6 +15,7 @@ const MAX_STREAM_BYTES: usize = 128 << 20;
 const MAX_BLOCKS: usize = 1024;
 /// Deeper data would make a journal line that a JSON parser refuses to read back.
 const MAX_OPAQUE_DEPTH: usize = 32;
+const CUT: &str = "the stream was cut before the reply was finished";
 
 /// Builds a reply from one protocol's events. Every field of an event may be absent, null or of
 /// an odd type, so events are read as plain JSON.
@@ -23,6 +24,12 @@ pub(crate) trait Decoder: Send {
 
     /// How many blocks it holds.
     fn len(&self) -> usize;
+
+    /// Whether `[DONE]` alone shows that the reply is whole. Gateways add it to the streams of
+    /// other protocols too, also after one was cut.
+    fn ends_at_done(&self) -> bool {
+        false
+    }
 
     fn reply(self: Box<Self>, progress: &Progress) -> Reply;
 }
@@ -77,7 +84,6 @@ impl Stream {
 
     /// The reply, if the stream held a whole one.
     pub(crate) fn end(mut self) -> Result<Reply, Failure> {
-        const CUT: &str = "the stream was cut before the reply was finished";
         if !self.is_closed()
             && let Some(event) = self.framer.end()
         {
@@ -112,6 +118,9 @@ impl Stream {
     fn take(&mut self, event: &Event, if_unreadable: &str) -> Result<(), Failure> {
         let data = event.data.trim();
         if data == "[DONE]" {
+            if !self.is_finished() && !self.decoder.ends_at_done() {
+                return Err(Failure::transient(CUT));
+            }
             self.flow = Flow::Closed;
             return Ok(());
         }

@@ -50,6 +50,10 @@ impl Decoder for Chunks {
         self.calls.len() + self.details.len() + texts.iter().filter(|empty| !**empty).count()
     }
 
+    fn ends_at_done(&self) -> bool {
+        true
+    }
+
     fn reply(self: Box<Self>, progress: &Progress) -> Reply {
         let mut blocks = Vec::new();
         let opaque = match self.details.is_empty() {

@@ -34,11 +34,18 @@ pub(crate) fn recover_calls(reply: &mut Reply, tools: &[Function<'_>]) -> bool {
         reply.blocks.extend(calls);
         return false;
     }
-    let attempted = before.is_empty() || before.ends_with('\n');
+    let attempted = before.is_empty() || before.ends_with('\n') || ends_in_call(rest);
     if attempted {
         reply.finish = Finish::Unreadable(include_str!("../prompts/leaked_call.txt").into());
     }
     attempted
+}
+
+/// Whether `text` opens a call and has nothing after it, as a sentence about one would.
+fn ends_in_call(text: &str) -> bool {
+    let inner = text.strip_prefix(OPEN).unwrap_or_default().trim_start();
+    (inner.starts_with('{') || inner.starts_with(FUNCTION))
+        && inner.rsplit_once(CLOSE).is_none_or(|(_, after)| after.trim().is_empty())
 }
 
 /// Where the first markup starts that is not in code or a quotation.

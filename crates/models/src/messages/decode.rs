@@ -6,7 +6,7 @@ use windlass_runtime::{Delta, Progress};
 
 use crate::call::{PartialCall, as_text};
 use crate::failure::Failure;
-use crate::stream::{Decoder, Flow, finish, text, update};
+use crate::stream::{Decoder, Flow, finish, items, text, update};
 
 #[derive(Default)]
 pub(crate) struct Blocks {
@@ -31,12 +31,7 @@ impl Decoder for Blocks {
         let (index, delta) = (event["index"].as_u64(), &event["delta"]);
         match text(&event["type"]).unwrap_or_default() {
             "message_start" => self.count(&event["message"]["usage"]),
-            "content_block_start" => {
-                let start = &event["content_block"];
-                let mut slot = Slot { index, start: start.clone(), ..Slot::default() };
-                slot.extend(start, progress);
-                self.slots.push(slot);
-            }
+            "content_block_start" => self.begin(index, &event["content_block"], progress),
             "content_block_delta" => {
                 let slot =
                     self.slots.iter_mut().rfind(|slot| index.is_none() || slot.index == index);
@@ -46,17 +41,13 @@ impl Decoder for Blocks {
             }
             "message_delta" => {
                 self.count(&event["usage"]);
-                if let Some(reason) = text(&delta["stop_reason"]) {
-                    self.finish = finish(reason)?;
-                    let details =
-                        ["explanation", "category"].map(|name| text(&delta["stop_details"][name]));
-                    if let (Finish::Refused(why), Some(given)) =
-                        (&mut self.finish, details[0].or(details[1]))
-                    {
-                        given.clone_into(why);
-                    }
-                    return Ok(Flow::Finished);
-                }
+                return self.stop(delta);
+            }
+            // A server that does not stream sends the whole message.
+            "message" if self.slots.is_empty() => {
+                items(&event["content"]).iter().for_each(|block| self.begin(None, block, progress));
+                self.count(&event["usage"]);
+                return self.stop(event);
             }
             "message_stop" => return Ok(Flow::Closed),
             _ => {}
@@ -80,6 +71,22 @@ impl Decoder for Blocks {
 }
 
 impl Blocks {
+    fn begin(&mut self, index: Option<u64>, start: &Value, progress: &Progress) {
+        let mut slot = Slot { index, start: start.clone(), ..Slot::default() };
+        slot.extend(start, progress);
+        self.slots.push(slot);
+    }
+
+    fn stop(&mut self, message: &Value) -> Result<Flow, Failure> {
+        let Some(reason) = text(&message["stop_reason"]) else { return Ok(Flow::Open) };
+        self.finish = finish(reason)?;
+        let details = ["explanation", "category"].map(|name| text(&message["stop_details"][name]));
+        if let (Finish::Refused(why), Some(given)) = (&mut self.finish, details[0].or(details[1])) {
+            given.clone_into(why);
+        }
+        Ok(Flow::Finished)
+    }
+
     fn count(&mut self, given: &Value) {
         let usage = &mut self.usage;
         update(&mut usage.input_tokens, &[&given["input_tokens"]]);

@@ -43,6 +43,10 @@ impl Decoder for Items {
                 return Ok(Flow::Open);
             }
             "completed" | "incomplete" | "failed" => return self.close(kind, &event["response"]),
+            // A server that does not stream sends the whole response.
+            "" if matches!(text(&event["status"]), Some("completed" | "incomplete")) => {
+                return self.close(kind, event);
+            }
             _ => return Ok(Flow::Open),
         };
         if let Some(piece) = text(&event["delta"]) {

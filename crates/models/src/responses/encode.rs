@@ -91,9 +91,8 @@ pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Vec<u8>> {
         "store": false,
         "prompt_cache_key": cache_key(out),
     });
-    // A model that does not reason refuses this.
-    let known_to_reason = out.hosted.model.reasoning.as_ref().map(|controls| !controls.is_empty());
-    if known_to_reason.unwrap_or(out.hosted.reasoning.is_some()) {
+    // A model that does not reason refuses this. An unknown one is likely new, and is asked.
+    if out.hosted.model.reasoning.as_ref().is_none_or(|controls| !controls.is_empty()) {
         own["include"] = json!(["reasoning.encrypted_content"]);
     }
     if out.request.must_answer {

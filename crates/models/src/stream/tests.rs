@@ -1,5 +1,6 @@
 //! Framing, and what holds for every decoder whatever it is fed.
 
+use std::slice::from_ref;
 use std::sync::{Arc, Mutex};
 
 use proptest::prelude::*;
@@ -80,6 +81,19 @@ fn a_stream_that_just_ends_is_a_passing_fault() {
 }
 
 #[test]
+fn done_does_not_hide_the_cut_of_a_protocol_that_has_its_own_end() {
+    let done = |events: &[Value]| sse(events) + "data: [DONE]\n\n";
+    let call = json!({"type": "content_block_start",
+        "content_block": {"type": "tool_use", "id": "a", "name": "deploy", "input": {}}});
+    let half = json!({"type": "response.output_text.delta", "delta": "half"});
+    for cut in [decode::<Blocks>(&done(from_ref(&call))), decode::<Items>(&done(&[half]))] {
+        assert_eq!(cut.unwrap_err(), Failure::transient(CUT));
+    }
+    let end = json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}});
+    assert_eq!(decode::<Blocks>(&done(&[call, end])).unwrap().calls().count(), 1);
+}
+
+#[test]
 fn an_unreadable_event_is_never_skipped() {
     let failure = decode::<Chunks>(&format!("{HALF}\n\ndata: {{oops\n\n{STOP}\n\n")).unwrap_err();
     assert!(failure.message.contains("{oops"), "{failure:?}");
@@ -116,6 +130,18 @@ fn an_error_inside_http_200_is_classified_like_any_other() {
 fn a_server_that_does_not_stream_is_understood() {
     let body = json!({"choices": [{"message": {"content": "whole"}, "finish_reason": "stop"}]});
     assert_eq!(decode::<Chunks>(&format!("{body:#}")).unwrap().text(), "whole");
+    let message = json!({"type": "message", "stop_reason": "tool_use", "usage": {"input_tokens": 9},
+        "content": [{"type": "text", "text": "whole"},
+            {"type": "tool_use", "id": "a", "name": "ls", "input": {"p": 1}}]});
+    let response = json!({"status": "completed", "error": null, "usage": {"input_tokens": 9},
+        "output": [{"type": "message", "content": [{"text": "whole"}]},
+            {"type": "function_call", "call_id": "a", "name": "ls", "arguments": "{\"p\":1}"}]});
+    for reply in [decode::<Blocks>(&message.to_string()), decode::<Items>(&format!("{response:#}"))]
+    {
+        let reply = reply.unwrap();
+        assert_eq!((&*reply.text(), reply.usage.input_tokens), ("whole", 9));
+        assert_eq!(calls(&reply), json!([["a", "ls", {"p": 1}]]));
+    }
 }
 
 #[test]

@@ -184,11 +184,22 @@ async fn a_level_of_reasoning_is_said_in_each_models_own_terms() {
 }
 
 #[tokio::test]
+async fn a_level_of_reasoning_that_cannot_be_set_is_not_dropped_in_silence() {
+    for (name, warnings) in [("openai/gpt-4o", 1), ("openai/gpt-5", 0)] {
+        let mut talk = Talk::new();
+        talk.sent(name, |builder| builder.reasoning(Reasoning::High)).await;
+        let statuses = talk.statuses();
+        assert_eq!(statuses.iter().filter(|line| line.contains("--reasoning")).count(), warnings);
+    }
+}
+
+#[tokio::test]
 async fn caching_and_encrypted_reasoning_are_asked_for_only_where_they_exist() {
     let cases = [
         ("openrouter/anthropic/scripted", "cache_control", true),
         ("openrouter/qwen/scripted", "cache_control", false),
         ("openai/gpt-5", "include", true),
+        (RESPONSES, "include", true),
         ("openai/gpt-4o", "include", false),
         ("openai/gpt-4o", "prompt_cache_key", true),
     ];

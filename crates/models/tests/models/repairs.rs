@@ -1,6 +1,7 @@
 //! Refusals that name their own remedy.
 
 use windlass_core::Fault;
+use windlass_models::Reasoning;
 
 use crate::*;
 
@@ -114,6 +115,30 @@ async fn a_template_that_wants_turns_gets_user_messages_joined() {
     talk.notice("Also this.");
     let wrong = |it: &windlass_fake::Request| it.user_texts()[0] != "看看 a\n\nAlso this.";
     assert_eq!(requests(talk, CHAT, "Conversation roles must alternate", wrong).await, 3);
+}
+
+#[tokio::test]
+async fn a_refused_field_that_the_request_can_do_without_is_left_out_for_good() {
+    let cases = [
+        (CHAT, "/stream_options", "Unrecognized request argument supplied: stream_options"),
+        ("qwen/scripted", "/parallel_tool_calls", "parallel_tool_calls is not supported"),
+        (RESPONSES, "/prompt_cache_key", "Unknown parameter: 'prompt_cache_key'."),
+        (RESPONSES, "/include", "Encrypted content is not supported with this model."),
+        (RESPONSES, "/reasoning/summary", "You must be verified to generate reasoning summaries."),
+    ];
+    for (name, field, message) in cases {
+        let fake = Fake::with(move |request| match request.body.pointer(field) {
+            Some(_) => Turn::error(400, message),
+            None => Turn::answer("ok"),
+        });
+        let model = builder(name, &fake).reasoning(Reasoning::Low).build().unwrap();
+        let mut talk = Talk::new();
+        for _ in 0..2 {
+            talk.step(&model).await.unwrap();
+            talk.notice("Go on.");
+        }
+        assert_eq!((fake.count(), talk.statuses().len()), (3, 1), "{field}");
+    }
 }
 
 #[tokio::test]

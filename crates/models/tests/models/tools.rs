@@ -90,6 +90,7 @@ async fn markup_that_is_only_mentioned_runs_nothing() {
         format!("Write `{HERMES}`"),
         format!("It said:\n> {HERMES}"),
         format!("Models write {HERMES} to call a tool."),
+        "Calls begin with <tool_call> or <function=NAME>.".into(),
     ];
     for text in mentions {
         let reply = Talk::new().meet(CHAT, Turn::answer(&text)).await.unwrap();
@@ -104,9 +105,9 @@ async fn markup_that_is_only_mentioned_runs_nothing() {
 
 #[tokio::test]
 async fn a_broken_or_unknown_leaked_call_is_asked_for_again() {
-    for text in
-        [HERMES.replace("read", "nope"), HERMES[..40].into(), QWEN.replace("</function>", "")]
-    {
+    let broken = [HERMES.replace("read", "nope"), HERMES[..40].into()];
+    let inline = broken.clone().map(|markup| format!("Looking: {markup}"));
+    for text in broken.into_iter().chain(inline).chain([QWEN.replace("</function>", "")]) {
         let mut talk = Talk::new();
         let reply = talk.meet(CHAT, Turn::answer(text)).await.unwrap();
         assert!(matches!(reply.finish, Finish::Unreadable(_)) && reply.calls().count() == 0);
