@@ -1,9 +1,11 @@
 //! Changes as a unified diff, in the form that `git apply` reads.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use encoding_rs::GB18030;
 use similar::TextDiff;
 
 use crate::Error;
@@ -65,12 +67,33 @@ impl Diff<'_> {
         match (as_text(&old), as_text(&new)) {
             _ if old == new => {}
             (Some(old), Some(new)) => {
-                let lines = TextDiff::configure().deadline(self.deadline).diff_lines(old, new);
-                self.text += &lines.unified_diff().header(a, b).to_string();
+                self.text += &format!("--- {a}\n+++ {b}\n");
+                self.hunks(old, new, "");
             }
-            _ => self.text += &format!("Binary files {a} and {b} differ\n"),
+            _ => {
+                self.text += &format!("Binary files {a} and {b} differ\n");
+                // These are for reading. Applied as a patch, they would put UTF-8 into the file.
+                if let (Some(old), Some(new)) = (as_chinese(&old), as_chinese(&new)) {
+                    self.hunks(&old, &new, "Read as GB18030: ");
+                }
+            }
         }
         Ok(())
+    }
+
+    /// Only `\n` ends a line, as in git; `similar` would also end one at a lone `\r`.
+    fn hunks(&mut self, old: &str, new: &str, lead: &str) {
+        let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        let lines = TextDiff::configure().deadline(self.deadline).diff_slices(&old, &new);
+        for hunk in lines.unified_diff().iter_hunks() {
+            self.text += &format!("{lead}{}\n", hunk.header());
+            for line in hunk.iter_changes() {
+                self.text += &format!("{}{}", line.tag(), line.value());
+                if !self.text.ends_with('\n') {
+                    self.text += "\n\\ No newline at end of file\n";
+                }
+            }
+        }
     }
 
     fn contents(&self, node: &Node) -> Result<Vec<u8>, Error> {
@@ -93,6 +116,11 @@ fn mode(node: &Node) -> Option<u32> {
 
 fn as_text(bytes: &[u8]) -> Option<&str> {
     str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+}
+
+fn as_chinese(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let decode = || GB18030.decode_without_bom_handling_and_without_replacement(bytes);
+    as_text(bytes).map(Cow::from).or_else(decode).filter(|text| !text.contains('\0'))
 }
 
 /// A path as git writes it: bare if it is plain in any script, or else quoted.

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use windlass_core::{Access, Event, Purpose, Record, RunId};
+use windlass_core::text::printable;
+use windlass_core::{Access, Event, Origin, Purpose, Record, RunId};
 use windlass_runtime::Store;
 
 use crate::Error;
@@ -18,6 +19,8 @@ pub struct History {
     /// The steps whose snapshots can't be taken at their word, and why.
     doubts: BTreeMap<u32, Doubt>,
     beyond_bounds: usize,
+    /// The run that this one was forked from.
+    original: RunId,
 }
 
 /// The changes that one snapshot found of one author or, without one, of someone else.
@@ -39,6 +42,7 @@ enum Doubt {
     Killed,
     Unfinished,
     Missing,
+    Inherited,
 }
 
 impl History {
@@ -46,7 +50,14 @@ impl History {
     pub fn read(store: &Store, run: &RunId) -> Result<Self, Error> {
         let (records, dir) = (store.read(run)?, log::dir_in(&store.dir(run)));
         let (batches, doubts, steps) = (vec![], BTreeMap::new(), steps(&records));
-        let mut history = Self { dir: dir.clone(), batches, steps, doubts, beyond_bounds: 0 };
+        let (original, forked_at) = match records.first().map(|first| &first.event) {
+            Some(Event::Started { origin: Some(Origin::Fork { run, step }), .. }) => {
+                (run.clone(), *step)
+            }
+            _ => (run.clone(), 0),
+        };
+        let mut history =
+            Self { dir: dir.clone(), batches, steps, doubts, beyond_bounds: 0, original };
         let (mut tree, mut open, mut is_first) = (Tree::default(), None::<Window>, true);
         let mut missing = writing_steps(&records);
         Log::read(&dir, |line| match line {
@@ -66,7 +77,8 @@ impl History {
         if let Some(Window { by: Author::Step(step), .. }) = open {
             history.doubts.insert(step, Doubt::Unfinished);
         }
-        history.doubts.extend(missing.into_iter().map(|step| (step, Doubt::Missing)));
+        let doubt = |step| if step <= forked_at { Doubt::Inherited } else { Doubt::Missing };
+        history.doubts.extend(missing.into_iter().map(|step| (step, doubt(step))));
         history.beyond_bounds = tree.beyond_bounds();
         Ok(history)
     }
@@ -142,6 +154,11 @@ impl History {
                 ),
                 Doubt::Unfinished => format!("incomplete: no snapshot follows {steps} yet"),
                 Doubt::Missing => format!("incomplete: this run has no snapshot of {steps}"),
+                Doubt::Inherited => format!(
+                    "incomplete: this fork took {steps} from run {}; show or rewind that run for \
+                     the earlier changes",
+                    printable(self.original.as_str())
+                ),
             }
         });
         let partial = (self.beyond_bounds > 0).then(|| {

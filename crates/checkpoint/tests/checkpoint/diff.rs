@@ -31,3 +31,20 @@ async fn git_can_apply_the_diff() {
     world.sh("cd ../copy; git apply ../patch");
     assert_eq!(files(&world.root.path().join("copy")), world.files());
 }
+
+#[tokio::test]
+async fn only_a_line_feed_ends_a_line() {
+    let world = World::new(r"printf 'a\rb\nc\r' > log");
+    let run = world.run(&[r"printf 'a\rB\nc\r' > log"]).await;
+    let diff = world.history(&run).diff().unwrap();
+    let hunk = "@@ -1,2 +1,2 @@\n-a\rb\n+a\rB\n c\r\n\\ No newline at end of file\n";
+    assert!(diff.ends_with(hunk), "{diff:?}");
+}
+
+#[tokio::test]
+async fn a_change_to_a_gbk_file_can_be_read_but_is_no_patch() {
+    let world = World::new(r"printf '\304\343\n' > a");
+    let run = world.run(&[r"printf '\272\303\n' > a"]).await;
+    let diff = world.history(&run).diff().unwrap();
+    assert!(diff.ends_with("differ\nRead as GB18030: @@ -1 +1 @@\n-你\n+好\n"), "{diff}");
+}

@@ -159,3 +159,16 @@ async fn a_wrong_step_an_undo_of_nothing_and_a_busy_run_are_refused() {
     let _held = world.store.open(&run).unwrap();
     assert!(matches!(Rewind::to(&world.store, &run, 0, false), Err(Error::Run(_))));
 }
+
+#[tokio::test]
+async fn a_fork_names_the_run_that_can_take_back_its_inherited_steps() {
+    let world = World::new("echo 0 > a");
+    let run = world.run(&["echo 1 > a"]).await;
+    let fork = world.store.fork(&run, 1).unwrap().state().run().clone();
+    world.resume(&fork, &["echo 2 > a"]).await;
+    let listed = world.plan(&fork, 0).to_string();
+    assert!(listed.contains(&format!("this fork took step 1 from run {run}")), "{listed}");
+    world.rewind(&fork, 0);
+    world.rewind(&run, 0);
+    assert_eq!(world.read("a"), "0");
+}
