@@ -26,11 +26,18 @@ const UNATTENDED: [(&str, &str); 11] = [
 ];
 /// These would change how the keeper itself behaves.
 const BASH_SETTINGS: [&str; 4] = ["SHELLOPTS", "BASHOPTS", "TMOUT", "POSIXLY_CORRECT"];
+/// These stand in for credential stores that are hidden. They go whatever their length, and
+/// whether or not this run uses them.
+const CREDENTIALS: [&str; 3] = ["PGPASSWORD", "MYSQL_PWD", "HF_TOKEN"];
 
 /// This process's variables, without those that are or hold a secret.
 pub(crate) fn for_commands(options: &Options, secrets: &Secrets) -> Environment {
-    let removed = || options.removed_env.iter().map(String::as_str).chain(BASH_SETTINGS);
-    let mut environment: Environment = std::env::vars_os().collect();
+    adapt(std::env::vars_os().collect(), options, secrets)
+}
+
+fn adapt(mut environment: Environment, options: &Options, secrets: &Secrets) -> Environment {
+    let removed =
+        || options.removed_env.iter().map(String::as_str).chain(BASH_SETTINGS).chain(CREDENTIALS);
     environment.retain(|name, value| {
         let value = value.to_string_lossy();
         !(removed().any(|removed| name == removed)
@@ -40,4 +47,18 @@ pub(crate) fn for_commands(options: &Options, secrets: &Secrets) -> Environment 
     environment.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
     environment.insert("PWD".into(), options.workspace.clone().into());
     environment
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_database_password_is_removed_even_if_it_is_short_or_unused() {
+        let given = [("PGPASSWORD", "abc"), ("MYSQL_PWD", "dummy-password"), ("PGHOST", "db")];
+        let given = given.map(|(name, value)| (name.into(), value.into())).into();
+        let kept = adapt(given, &Options::default(), &Secrets::default());
+        let is_kept = |name: &str| kept.contains_key(&OsString::from(name));
+        assert_eq!(["PGPASSWORD", "MYSQL_PWD", "PGHOST"].map(is_kept), [false, false, true]);
+    }
 }

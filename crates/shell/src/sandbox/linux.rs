@@ -10,6 +10,7 @@ mod restrictions;
 
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 use std::{fs, io};
 
@@ -70,6 +71,8 @@ pub(crate) struct Sandbox {
     policy: Policy,
     restrictions: Restrictions,
     view: Option<View>,
+    /// The temporary directory as commands know it, and where it really is.
+    tmp: (PathBuf, PathBuf),
     /// The guards that are mounted.
     guards: Mutex<Vec<Guard>>,
     /// The way into the namespaces.
@@ -94,7 +97,15 @@ impl Sandbox {
         environment
             .extend(caches.iter().map(|name| (name.into(), tmp.join(".cache").join(name).into())));
         let restrictions = Restrictions::new(&policy, layout, view.is_some())?;
-        Ok(Self { policy, restrictions, view, guards: Mutex::default(), keeper: OnceLock::new() })
+        let tmp = (tmp.clone(), layout.tmp.outside.clone());
+        Ok(Self {
+            policy,
+            restrictions,
+            view,
+            tmp,
+            guards: Mutex::default(),
+            keeper: OnceLock::new(),
+        })
     }
 
     /// The janitor's list: possible placeholders, then `--`, then files that must not exist.
@@ -148,5 +159,6 @@ impl Sandbox {
     pub(crate) fn diagnose(&self, command: &str, output: &str, failed: bool) -> Option<Blocked> {
         let evidence = blocked::evidence(command, output, failed);
         blocked::diagnose(&self.policy, self.view.is_some(), command, &evidence)
+            .or_else(|| blocked::behind_tmp(&self.policy, &self.tmp.0, &self.tmp.1, &evidence))
     }
 }

@@ -132,6 +132,30 @@ async fn tmp_is_private_and_lasts_for_the_run() {
 }
 
 #[tokio::test]
+async fn a_path_that_the_private_tmp_hides_is_explained_and_the_named_flag_opens_it() {
+    let scene = scene!();
+    let hosts = TempDir::new_in("/tmp").unwrap();
+    fs::write(hosts.path().join("file"), "original").unwrap();
+    let path = hosts.path().display();
+    let (look, write) = (format!("cat {path}/file"), format!("echo x >{path}/new"));
+    let commands = [&look, &write, &format!("cat {path}-absent"), "cat ../outside/absent"];
+    let [looked, wrote, absent @ ..] = run(&scene.shell().build(), commands).await;
+    assert_has(&looked, &["/tmp is private", &format!("--allow-write {path}/file.")]);
+    assert_has(&wrote, &[&format!("--allow-write {path}.")]);
+    absent.iter().for_each(|text| assert!(!text.contains("sandbox"), "{text}"));
+    let allowed = scene.shell().allow_write(hosts.path()).build();
+    assert_all(&run(&allowed, [&look, &write]).await, "exit code 0");
+}
+
+#[tokio::test]
+async fn a_setting_that_git_could_not_save_is_explained_though_git_succeeds() {
+    let scene = scene!("git");
+    scene.host(&format!("git init -q; {COMMIT} first; git branch base"));
+    let [text] = run(&scene.shell().build(), ["git branch --track next base; true"]).await;
+    assert_has(&text, &["exit code 0", ".git/config", "--no-sandbox"]);
+}
+
+#[tokio::test]
 async fn a_sub_agent_shares_the_sandbox_and_its_end_does_not_close_it() {
     let scene = scene!();
     let script = Scripted::new()

@@ -4,7 +4,7 @@
 //! what is said and asked, never what is allowed.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use windlass_core::text;
 
@@ -41,6 +41,7 @@ const NO_CONNECTION: [&str; 7] = [
     "cannot connect",
     "拒绝连接",
 ];
+const NO_FILE: [&str; 3] = ["no such file", "directory nonexistent", "没有那个文件"];
 const NO_PROCESS: [&str; 3] = ["no such process", "no process found", "没有那个进程"];
 
 /// The part of the output to go by. A command that succeeded may only be showing a log, so there
@@ -51,9 +52,13 @@ pub(super) fn evidence(command: &str, output: &str, failed: bool) -> String {
         return output;
     }
     let programs: Vec<_> = command.split([' ', '\n', ';', '|', '&', '(']).take(200).collect();
-    let is_own = |name: &str| name == "bash" || !name.is_empty() && programs.contains(&name);
-    let lines = output.split_inclusive('\n');
-    lines.filter(|line| line.split_once(": ").is_some_and(|(name, _)| is_own(name))).collect()
+    let is_own = |(name, complaint): (&str, &str)| match name {
+        "bash" => true,
+        // Git does not sign this one, and may exit 0 without the setting.
+        "error" => programs.contains(&"git") && complaint.starts_with("could not write config"),
+        _ => !name.is_empty() && programs.contains(&name),
+    };
+    output.split_inclusive('\n').filter(|line| line.split_once(": ").is_some_and(is_own)).collect()
 }
 
 pub(super) fn diagnose(
@@ -131,6 +136,31 @@ pub(super) fn diagnose(
         return blocked("access to a process that runs outside it", "--no-sandbox", false);
     }
     None
+}
+
+/// A path that the command missed because the directory `private` is mounted over `tmp`.
+pub(super) fn behind_tmp(
+    policy: &Policy,
+    tmp: &Path,
+    private: &Path,
+    output: &str,
+) -> Option<Blocked> {
+    let is_miss = |line: &&str| NO_FILE.iter().any(|sign| line.to_lowercase().contains(sign));
+    let misses = output.lines().rev().filter(is_miss).take(MAX_WORDS);
+    misses.flat_map(|line| paths_in(policy, line)).find_map(|path| {
+        let top = path.strip_prefix(tmp).ok()?.iter().next()?;
+        // A file that is yet to be written needs only its directory.
+        let tree = path.ancestors().take(2).find(|tree| *tree != tmp && tree.exists())?;
+        (!private.join(top).exists()).then(|| {
+            let flag =
+                if policy.read_only { "--approval auto --allow-write" } else { "--allow-write" };
+            Blocked {
+                what: format!("access to {}, since its /tmp is private", path.display()),
+                remedy: format!("The user can allow that with {flag} {}", tree.display()),
+                is_evident: true,
+            }
+        })
+    })
 }
 
 /// The words of `text` that look like paths, made real.
