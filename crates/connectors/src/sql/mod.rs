@@ -59,6 +59,7 @@ pub struct SqlError {
 }
 
 /// One statement on its way to an engine.
+#[derive(Clone)]
 struct Query {
     sql: String,
     rows: Rows,

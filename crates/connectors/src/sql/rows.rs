@@ -18,6 +18,7 @@ pub(super) enum Cell<'a> {
     Binary(usize),
 }
 
+#[derive(Clone)]
 pub(super) struct Rows {
     header: String,
     pub(super) rows: Vec<Vec<String>>,

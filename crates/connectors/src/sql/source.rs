@@ -18,7 +18,7 @@ pub(super) struct Source {
 }
 
 enum Engine {
-    Sqlite(PathBuf),
+    Sqlite { path: PathBuf, is_wal: bool },
     Sheets(Arc<Sheets>),
     Postgres(Server),
     MySql(Server),
@@ -54,8 +54,8 @@ pub(super) fn parse_all(
             None => given.strip_prefix("sqlite:").unwrap_or(given),
         };
         let path = base_dir.join(path);
-        if is_sqlite(&path).map_err(wrong)? {
-            engines.push((stem(&path), Engine::Sqlite(path)));
+        if let Format::Sqlite { is_wal } = format_of(&path).map_err(wrong)? {
+            engines.push((stem(&path), Engine::Sqlite { path, is_wal }));
         } else if !sheets.contains(&path) {
             sheets.push(path);
         }
@@ -70,8 +70,13 @@ pub(super) fn parse_all(
     Ok(names.into_iter().zip(engines).map(|(name, (_, engine))| Source { name, engine }).collect())
 }
 
+enum Format {
+    Sqlite { is_wal: bool },
+    Delimited,
+}
+
 /// Tells a SQLite file from delimited text, and refuses anything else.
-fn is_sqlite(path: &Path) -> Result<bool, String> {
+fn format_of(path: &Path) -> Result<Format, String> {
     if !path.exists() {
         return Err(format!("there is no such file; {KINDS}"));
     }
@@ -79,16 +84,20 @@ fn is_sqlite(path: &Path) -> Result<bool, String> {
         return Err(format!("it is not a plain file; {KINDS}"));
     }
     let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(16).read_to_end(&mut start));
+    let read = File::open(path).and_then(|file| file.take(20).read_to_end(&mut start));
     read.map_err(|error| error.to_string())?;
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     match start.as_slice() {
-        b"SQLite format 3\0" => Ok(true),
+        [.., version] if start.starts_with(b"SQLite format 3\0") => {
+            Ok(Format::Sqlite { is_wal: *version == 2 })
+        }
         [] => Err("the file is empty".into()),
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             Err("it is a spreadsheet or an archive; save the sheet as CSV".into())
         }
-        _ if ["csv", "tsv", "tab", "txt"].iter().any(|known| extension == *known) => Ok(false),
+        _ if ["csv", "tsv", "tab", "txt"].iter().any(|known| extension == *known) => {
+            Ok(Format::Delimited)
+        }
         _ => Err(format!("it is not a SQLite file, nor named *.csv or *.tsv; {KINDS}")),
     }
 }
@@ -124,10 +133,10 @@ impl Source {
             Engine::Postgres(server) => postgres::query(server, query).await,
             Engine::MySql(server) => mysql::query(server, query).await,
             Engine::Sheets(sheets) => sheets.clone().query(query).await,
-            Engine::Sqlite(path) => {
-                let path = path.clone();
+            Engine::Sqlite { path, is_wal } => {
+                let (path, is_wal) = (path.clone(), *is_wal);
                 let blocking =
-                    tokio::task::spawn_blocking(move || sqlite::query_file(&path, query));
+                    tokio::task::spawn_blocking(move || sqlite::query_file(&path, is_wal, query));
                 blocking.await.map_err(|error| Failure::Other(error.to_string()))?
             }
         }
@@ -135,7 +144,7 @@ impl Source {
 
     pub(super) fn dialect(&self) -> &'static str {
         match self.engine {
-            Engine::Sqlite(_) | Engine::Sheets(_) => "SQLite",
+            Engine::Sqlite { .. } | Engine::Sheets(_) => "SQLite",
             Engine::Postgres(_) => "PostgreSQL",
             Engine::MySql(_) => "MySQL or MariaDB",
         }
@@ -144,7 +153,7 @@ impl Source {
     /// A query that gives table, column and type, ordered by table.
     pub(super) fn columns_query(&self) -> &'static str {
         match self.engine {
-            Engine::Sqlite(_) | Engine::Sheets(_) => sqlite::COLUMNS,
+            Engine::Sqlite { .. } | Engine::Sheets(_) => sqlite::COLUMNS,
             Engine::Postgres(_) => postgres::COLUMNS,
             Engine::MySql(_) => mysql::COLUMNS,
         }
@@ -152,7 +161,7 @@ impl Source {
 
     pub(super) fn columns_hint(&self) -> &'static str {
         match self.engine {
-            Engine::Sqlite(_) | Engine::Sheets(_) => {
+            Engine::Sqlite { .. } | Engine::Sheets(_) => {
                 "Query sqlite_schema or PRAGMA table_info(TABLE)."
             }
             Engine::Postgres(_) | Engine::MySql(_) => "Query information_schema.columns.",

@@ -1,12 +1,13 @@
 //! Queries against SQLite, which an authorizer keeps to reading.
 
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Error, ErrorCode, OpenFlags};
+use url::Url;
 
 use super::rows::{Cell, Rows};
 use super::{FETCH_BYTES, Failure, Query};
@@ -33,8 +34,33 @@ const DESCRIBING_PRAGMAS: [&str; 7] = [
 const READING_PRAGMAS: [&str; 6] =
     ["data_version", "encoding", "page_count", "page_size", "schema_version", "user_version"];
 
-pub(super) fn query_file(path: &Path, query: Query) -> Result<Rows, Failure> {
-    let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+/// For a database in WAL mode, a reader makes two files beside it and can't remove them. So one
+/// that nobody has open is read as it lies, and read again in the usual way if that has changed.
+pub(super) fn query_file(path: &Path, is_wal: bool, query: Query) -> Result<Rows, Failure> {
+    if is_wal && let Some(before) = at_rest(path) {
+        let uri = format!("{}?immutable=1", before.0);
+        let outcome = open_and_fetch(Path::new(&uri), OpenFlags::SQLITE_OPEN_URI, query.clone());
+        if at_rest(path) == Some(before) {
+            return outcome;
+        }
+    }
+    open_and_fetch(path, OpenFlags::empty(), query)
+}
+
+/// Where the file is and when it last changed, unless it has a write-ahead log.
+fn at_rest(path: &Path) -> Option<(Url, SystemTime)> {
+    let real = path.canonicalize().ok()?;
+    let mut log = real.clone().into_os_string();
+    log.push("-wal");
+    if PathBuf::from(log).exists() {
+        return None;
+    }
+    Some((Url::from_file_path(&real).ok()?, real.metadata().ok()?.modified().ok()?))
+}
+
+fn open_and_fetch(name: &Path, flags: OpenFlags, query: Query) -> Result<Rows, Failure> {
+    let flags = flags | OpenFlags::SQLITE_OPEN_READ_ONLY;
+    let mut connection = Connection::open_with_flags(name, flags)?;
     connection.busy_timeout(Duration::from_secs(3))?;
     confine(&mut connection)?;
     fetch(&mut connection, query)

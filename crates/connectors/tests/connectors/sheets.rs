@@ -93,6 +93,8 @@ async fn odd_but_valid_files_lose_nothing() {
         ("a,A,,b\nw,x,y,z\n", "a | A_2 | column3 | b\nw | x | y | z\n(1 row)"),
         (",b\n0,5.5\n", "column1 | b\n0 | 5.5\n(1 row)"),
         ("city,2024,2025\nx,1,2\n", "city | 2024 | 2025\nx | 1 | 2\n(1 row)"),
+        ("price\n1,5\n1.002,25\n", "price\n1.5\n1002.25\n(2 rows)"),
+        ("Prices\na,b\n1,5\n2,25\n", "a | b\n1 | 5\n2 | 25\n(2 rows)"),
         ("a,b\n", "a | b\n(0 rows: the result is empty.)"),
         ("a,b\n\"x,\"\"y\"\"\nz\",NA\n", "a | b\n\"x,\\\"y\\\"\\nz\" | NA\n(1 row)"),
         (

@@ -49,6 +49,20 @@ async fn no_statement_changes_the_database_or_makes_a_file() {
 }
 
 #[tokio::test]
+async fn a_database_in_wal_mode_gains_no_files_and_shows_what_a_live_writer_has_committed() {
+    let dir = tempfile::Builder::new().prefix("数据 100% #?").tempdir().unwrap();
+    let open = || rusqlite::Connection::open(dir.path().join("shop.db")).unwrap();
+    open().execute_batch("PRAGMA journal_mode=WAL; CREATE TABLE t AS SELECT 41 AS a").unwrap();
+    let sql = Sql::new(["shop.db"], dir.path()).unwrap();
+    assert_has(&query(&sql, "SELECT a FROM t").await.text, "41");
+    assert_eq!(dir.path().read_dir().unwrap().count(), 1);
+
+    let writer = open();
+    writer.execute_batch("UPDATE t SET a = 42").unwrap();
+    assert_has(&query(&sql, "SELECT a FROM t").await.text, "42");
+}
+
+#[tokio::test]
 async fn every_way_of_reading_works() {
     let (_dir, sql) = database(
         "PRAGMA journal_mode=WAL;

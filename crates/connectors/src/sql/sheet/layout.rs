@@ -54,9 +54,6 @@ impl Row {
 
     /// A year, a month or a day can head a column, though hardly the first one.
     fn looks_like_data(&self) -> bool {
-        let is_number = |cell: &str| {
-            [Mark::Point, Mark::Comma].iter().any(|mark| number::parse(cell, *mark).is_some())
-        };
         let is_date = |cell: &str| {
             [Order::DayFirst, Order::MonthFirst]
                 .iter()
@@ -98,7 +95,8 @@ impl<'a> Layout<'a> {
         };
         let separator = SEPARATORS.into_iter().max_by_key(regularity).unwrap_or(b',');
         // A file of one column has no separator, and no text holds a NUL.
-        let separator = if regularity(&separator).0 == 0 { 0 } else { separator };
+        let is_one_column = regularity(&separator).0 == 0 || is_name_over_numbers(&sample(0));
+        let separator = if is_one_column { 0 } else { separator };
         let sample = sample(separator);
         let (usual, _) = commonest(sample.iter().map(|row| row.cells.len()));
         let (written, _) = commonest(sample.iter().map(|row| row.written));
@@ -175,6 +173,18 @@ impl<'a> Layout<'a> {
         notes.extend(subtotal);
         Ok(notes)
     }
+}
+
+fn is_number(cell: &str) -> bool {
+    [Mark::Point, Mark::Comma].iter().any(|mark| number::parse(cell, *mark).is_some())
+}
+
+/// Under a single name, the comma in `1,5` separates nothing.
+fn is_name_over_numbers(lines: &[Row]) -> bool {
+    lines.split_first().is_some_and(|(name, rest)| {
+        !name.cells[0].bytes().any(|byte| SEPARATORS.contains(&byte))
+            && rest.iter().all(|line| is_number(&line.cells[0]) && !line.cells[0].contains('\t'))
+    })
 }
 
 /// The rows that hold anything.
