@@ -63,7 +63,10 @@ impl Script {
         let mut reader = Reader { source, script, dir: dir.clone(), piped: vec![], depth: 0 };
         let mut parser = Parser::new();
         let is_ready = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
-        match (is_ready && source.len() <= LONGEST).then(|| parser.parse(source, None)).flatten() {
+        // The parser loses the dash in `python3 - <<END`. Words are taken from `source` by their
+        // place, so another character can stand in for it.
+        let parse = || parser.parse(source.replace(" - <<", " x <<").replace(" -<<", " x<<"), None);
+        match (is_ready && source.len() <= LONGEST).then(parse).flatten() {
             Some(tree) => {
                 let root = tree.root_node();
                 let end = root.children(&mut root.walk()).last().map_or(0, |last| last.end_byte());

@@ -206,3 +206,20 @@ async fn no_allowed_jumble_of_syntax_makes_bash_do_anything_else() {
     }
     assert!(tried > 100 && escaped.is_empty(), "{escaped:?}");
 }
+
+#[tokio::test]
+async fn a_program_that_reads_a_here_document_through_a_dash_is_understood() {
+    let judge = approvals(Mode::Auto).deny("bash(git push *)").unwrap();
+    let ordinary = [
+        "python3 - <<'END'\nprint(1)\nEND",
+        "cd src && python3 - <<END | tail\nprint(1)\nEND",
+        "cat -<<END\ngit push\nEND",
+    ];
+    expect(&judge, "allow", &ordinary).await;
+    let pushes = [
+        "python3 - <<END\nprint(1)\nEND\ngit push",
+        "cat - <<END\n$(git push)\nEND",
+        "bash - <<END\ngit push\nEND",
+    ];
+    expect(&judge, "deny", &pushes).await;
+}
