@@ -77,6 +77,14 @@ impl Settings {
     /// What a journal keeps, so that the run can be resumed.
     pub(crate) fn record(&self) -> Value {
         let mut options = self.options.clone();
+        // An address from the provider's own variable must not be lost with the shell that set it.
+        let mut presets = crate::assemble::providers(&options).list().into_iter();
+        let preset = presets.find(|preset| preset.name == provider(options.model_name()));
+        let from_variable = preset.and_then(|preset| std::env::var(preset.base_url_variable?).ok());
+        options.base_url = options
+            .base_url
+            .or(from_variable.filter(|url| !url.trim().is_empty()))
+            .map(|url| without_keys(&url));
         for source in options.db.iter_mut().chain(&mut options.base_url) {
             *source = windlass::tools::Sql::without_password(source);
         }
@@ -164,6 +172,17 @@ impl Settings {
         }
         self.sources.retain(|key, _| self.merged.contains_key(key));
     }
+}
+
+/// `url` without the parts of its query that hold a key.
+fn without_keys(url: &str) -> String {
+    let Some((address, query)) = url.split_once('?') else { return url.into() };
+    let is_key = |pair: &str| {
+        let name = pair.split('=').next().unwrap_or(pair).to_lowercase();
+        ["key", "token", "secret", "sig", "code"].iter().any(|word| name.contains(word))
+    };
+    let kept: Vec<&str> = query.split('&').filter(|pair| !is_key(pair)).collect();
+    format!("{address}?{}", kept.join("&")).trim_end_matches('?').into()
 }
 
 /// What [`Settings::record`] last put in a run's journal.

@@ -87,6 +87,10 @@ impl Batch {
         self.slots.len()
     }
 
+    pub(crate) fn is_open(&self, id: CallId) -> bool {
+        self.slots.iter().any(|slot| slot.call.id == id && !matches!(slot.phase, Phase::Done(_)))
+    }
+
     /// The next thing to do for these calls, or `None` when all are answered.
     pub(crate) fn next(&self, terms: &Terms<'_>) -> Option<Effect> {
         let open = || self.slots.iter().filter(|slot| !matches!(slot.phase, Phase::Done(_)));

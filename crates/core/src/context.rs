@@ -193,10 +193,19 @@ impl Message {
     }
 }
 
-/// How many leading messages a summary of the steps up to `through` covers.
+/// How many leading messages a summary of the steps up to `through` covers. That includes any
+/// message that got no step and was followed by another, such as one that was too long to send.
 pub(crate) fn covered<T>(messages: &[T], through: u32, part: impl Fn(&T) -> Part) -> usize {
-    let old = |message: &T| matches!(part(message), Part::Step(step) if step <= through);
-    messages.iter().rposition(old).map_or(0, |last| last + 1)
+    let before_later_steps = messages
+        .iter()
+        .map(part)
+        .take_while(|part| !matches!(part, Part::Step(step) if *step > through));
+    let ends = before_later_steps.enumerate().filter_map(|(at, part)| match part {
+        Part::Step(_) => Some(at + 1),
+        Part::User { .. } => Some(at),
+        Part::Notice => None,
+    });
+    ends.last().unwrap_or(0)
 }
 
 /// The places of the user's first and latest messages, and of the short ones among the three

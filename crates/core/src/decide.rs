@@ -101,7 +101,12 @@ impl State {
             }
             (Some(wait_ms), _) => Ok(Effect::Record(Event::Retrying { attempt: number, wait_ms })),
             (None, _) => {
-                Err(Ending::new(Reason::Failed, format!("{error} (gave up after {number} tries)")))
+                let asked = error
+                    .retry_after_ms
+                    .map(|ms| format!("; it asks for a wait of {} s", ms / 1000));
+                let detail =
+                    format!("{error} (gave up at try {number}{})", asked.unwrap_or_default());
+                Err(Ending::new(Reason::Failed, detail))
             }
         })
     }

@@ -169,6 +169,22 @@ impl State {
         if self.turn.attempt.fell_back { Role::Fallback } else { Role::Main }
     }
 
+    /// Whether `event` can come next. If not, the journal has lost, gained or swapped a line.
+    pub fn admits(&self, event: &Event) -> bool {
+        match event {
+            Event::Requested { ask, .. } => {
+                let step = self.step + u32::from(ask.purpose == Purpose::Step);
+                self.in_flight.is_none() && self.batch.len() == 0 && ask.step == step
+            }
+            Event::Replied { .. } | Event::ModelFailed { .. } => self.in_flight.is_some(),
+            Event::CallStarted { call, .. } | Event::Observed { call, .. } => {
+                self.batch.is_open(*call)
+            }
+            Event::Stopped(_) => self.in_flight.is_none(),
+            _ => true,
+        }
+    }
+
     /// Folds in the next record.
     pub fn apply(&mut self, record: &Record) {
         let now = record.work_ms;

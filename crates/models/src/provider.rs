@@ -121,6 +121,8 @@ pub struct Preset {
     pub name: String,
     /// Where it is, unless the user has to say.
     pub base_url: Option<String>,
+    /// The variable that overrides that.
+    pub base_url_variable: Option<String>,
     /// The variables that may hold its key.
     pub key_variables: Vec<String>,
 }
@@ -139,7 +141,8 @@ impl Providers {
         let preset = |name: &str| {
             let config = self.get(name).ok()?;
             let key_variables = config.key_variables();
-            Some(Preset { name: name.to_owned(), base_url: config.base_url, key_variables })
+            let (base_url, base_url_variable) = (config.base_url, config.base_url_env);
+            Some(Preset { name: name.to_owned(), base_url, base_url_variable, key_variables })
         };
         self.names().into_iter().filter_map(preset).collect()
     }

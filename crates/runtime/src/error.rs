@@ -31,6 +31,8 @@ pub enum Error {
     Damaged { path: PathBuf, line: usize, why: String },
     #[error("{} has journal format version {version}, newer than the {FORMAT_VERSION} that this Windlass reads; upgrade Windlass", .path.display())]
     NewerFormat { path: PathBuf, version: u64 },
+    #[error("{} has an event at line {line} that this Windlass does not know; upgrade Windlass", .path.display())]
+    UnknownEvent { path: PathBuf, line: usize },
     #[error("could not write {}: {cause}; what was recorded is kept, so mend that (is the disk full?) and resume", .path.display())]
     Write { path: PathBuf, cause: io::Error },
     #[error("could not read {}: {cause}", .path.display())]

@@ -46,7 +46,11 @@ impl Journal {
         let path = dir.join(FILE_NAME);
         let file = File::options().append(true).open(&path).map_err(Error::writing(&path))?;
         let mut journal = Self::locked(file, path.clone())?;
-        let end = read(&path, |record| journal.fold(&record))?;
+        let end = read(&path, |record| {
+            let follows = journal.state.admits(&record.event);
+            journal.fold(&record);
+            follows
+        })?;
         journal.length = end.length + u64::from(end.lacks_newline);
         let ending: &[u8] = if end.lacks_newline { b"\n" } else { b"" };
         let repair = journal.file.set_len(end.length).and_then(|()| journal.file.write_all(ending));
@@ -133,8 +137,9 @@ pub(crate) struct End {
     lacks_newline: bool,
 }
 
-/// Hands each record to `visit`. A torn last line is passed over; any other damage is an error.
-pub(crate) fn read(path: &Path, mut visit: impl FnMut(Record)) -> Result<End, Error> {
+/// Hands each record to `visit`, which says whether it can follow the ones before.
+/// A torn last line is passed over; any other damage is an error.
+pub(crate) fn read(path: &Path, mut visit: impl FnMut(Record) -> bool) -> Result<End, Error> {
     let mut reader =
         BufReader::with_capacity(1 << 16, File::open(path).map_err(Error::reading(path))?);
     let damaged =
@@ -158,7 +163,14 @@ pub(crate) fn read(path: &Path, mut visit: impl FnMut(Record)) -> Result<End, Er
             Ok(record) if (line == 1) != matches!(record.event, Event::Started { .. }) => {
                 return Err(damaged(line, "the first event, and no other, must be `started`"));
             }
-            Ok(record) => visit(record),
+            Ok(record) => {
+                if !visit(record) {
+                    return Err(damaged(line, "a line before it is missing or out of place"));
+                }
+            }
+            Err(error) if error.to_string().starts_with("unknown variant") => {
+                return Err(Error::UnknownEvent { path: path.to_owned(), line });
+            }
             Err(_) if line > 1 && !whole => break,
             Err(_) if line > 1 && json.is_empty() => {}
             Err(error) => {

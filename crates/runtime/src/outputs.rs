@@ -32,13 +32,14 @@ pub(crate) fn discard(run_dir: &Path, call: CallId) {
 pub(crate) fn find(run_dir: &Path, call: CallId) -> io::Result<Option<PathBuf>> {
     if !path(run_dir, call).exists() {
         let mut found = None;
-        let reading =
-            journal::read(&run_dir.join(journal::FILE_NAME), |record| match record.event {
-                Event::Observed { call: id, observation, .. } if id == call => {
-                    found = Some(observation.text)
-                }
-                _ => {}
-            });
+        let reading = journal::read(&run_dir.join(journal::FILE_NAME), |record| {
+            if let Event::Observed { call: id, observation, .. } = record.event
+                && id == call
+            {
+                found = Some(observation.text);
+            }
+            true
+        });
         reading.map_err(io::Error::other)?;
         let Some(text) = found else { return Ok(None) };
         create(run_dir, call)?.write_all(text.as_bytes())?;

@@ -103,7 +103,10 @@ impl Store {
     /// A run's records. This changes nothing, and works while the run does.
     pub fn read(&self, run: &RunId) -> Result<Vec<Record>, Error> {
         let mut records = Vec::new();
-        journal::read(&self.dir(run).join(FILE_NAME), |record| records.push(record))?;
+        journal::read(&self.dir(run).join(FILE_NAME), |record| {
+            records.push(record);
+            true
+        })?;
         Ok(records)
     }
 

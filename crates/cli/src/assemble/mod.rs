@@ -34,10 +34,7 @@ pub(crate) async fn agent_around(
     let assembling = async {
         let options = &settings.options;
         let (window, agent) = (models.main.info().context_window, models.agent());
-        let mut key_variables = models::providers(options).key_variables();
-        if !options.db.is_empty() {
-            key_variables.extend(["PGPASSWORD", "MYSQL_PWD"].map(String::from));
-        }
+        let key_variables = models::providers(options).key_variables();
         let connectors = connectors::Connectors::open(settings).await?;
         let keys = key_variables.iter().filter_map(|name| std::env::var(name).ok());
         let secrets = Secrets::new(keys.chain(connectors.secrets()));

@@ -54,7 +54,13 @@ pub(crate) fn shell(settings: &Settings) -> ShellBuilder {
         .allow_network(on(options.allow_network))
         .read_only(options.approval == Some(Approval::ReadOnly));
     let shell = options.allow_write.iter().fold(shell, ShellBuilder::allow_write);
-    let shell = protected(settings).iter().fold(shell, ShellBuilder::protect);
+    // Guarding an absent directory takes a placeholder, which would trip `git clone` and
+    // `git stash -u`. A config that a command creates there is untrusted anyway.
+    let own = settings.workspace.join(PROJECT_DIR);
+    let guarded = protected(settings)
+        .into_iter()
+        .filter(|path| *path != own || path.symlink_metadata().is_ok());
+    let shell = guarded.fold(shell, ShellBuilder::protect);
     hidden(settings).iter().fold(shell, ShellBuilder::hide)
 }
 

@@ -8,8 +8,8 @@ import json
 import os
 import sys
 
-from acp import PROTOCOL_VERSION, RequestError, spawn_agent_process, text_block
-from acp.schema import AllowedOutcome, RequestPermissionResponse
+from acp import PROTOCOL_VERSION, RequestError, spawn_agent_process
+from acp.schema import AllowedOutcome, RequestPermissionResponse, TextContentBlock
 
 
 def report(kind, **fields):
@@ -40,7 +40,7 @@ class Editor:
 async def prompt(editor, link, session, action):
     editor.choice = action.get("choose")
     editor.working.clear()
-    asked = link.prompt(session_id=session, prompt=[text_block(action["prompt"])])
+    asked = link.prompt(session_id=session, prompt=[TextContentBlock(text=action["prompt"])])
     reply = asyncio.create_task(asked)
     if action.get("cancel"):
         await editor.working.wait()

@@ -158,7 +158,7 @@ fn a_full_disk_is_a_clear_error_that_loses_nothing() {
 
 #[test]
 fn a_journal_of_format_version_1_is_shown_replayed_and_resumed() {
-    let (project, fake) = (Project::new(), echo());
+    let (project, fake) = (Project::new().file("app.conf", "listen = 9001"), echo());
     let fixture = include_str!("../fixtures/journal-v1.jsonl");
     let id = fixture.split("\"run\":\"").nth(1).unwrap().split('"').next().unwrap();
     fs::create_dir_all(project.journal(id).parent().unwrap()).unwrap();
@@ -189,4 +189,17 @@ fn runs_lists_the_latest_first_and_prunes_the_old() {
     assert_eq!(listed(), ["New.", "Old."]);
     project.windlass(&["runs", "--prune", "30d"]).exits(0).says("deleted 1");
     assert_eq!(listed(), ["New."]);
+}
+
+#[test]
+fn an_address_from_a_providers_variable_is_kept_and_a_key_in_it_is_not() {
+    let (project, fake) = (Project::new(), echo());
+    let url = format!("{}?api-version=1&api-key=dummy-in-url", fake.url());
+    let mut run = project.command(&["run", "-m", "openai/scripted", "--json", "One."]);
+    let id =
+        run.env("OPENAI_API_KEY", "dummy-key").env("OPENAI_BASE_URL", url).finish().exits(0).id();
+    let journal = fs::read_to_string(project.journal(&id)).unwrap();
+    assert!(
+        journal.contains(&format!("{}?api-version=1\"", fake.url())) && !journal.contains("dummy")
+    );
 }

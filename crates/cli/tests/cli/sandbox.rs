@@ -146,7 +146,8 @@ fn each_flag_lifts_its_part_and_read_only_closes_the_workspace() {
         (&["--no-sandbox"], [true; 4]),
         (&["--approval", "read-only"], [false; 4]),
     ] {
-        let project = Project::new().file("try.sh", "eval \"$1\"");
+        let project =
+            Project::new().file("try.sh", "eval \"$1\"").file(".windlass/config.toml", "");
         let tries = ["touch new", "touch ../home/new", &connect, "mkdir -p .windlass/new"];
         let commands = tries.map(|command| format!("bash try.sh '{command}'"));
         let fake = script(&commands.each_ref().map(String::as_str));
@@ -251,4 +252,11 @@ fn one_approved_step_outside_stops_the_old_process_and_the_service_starts() {
     assert_has(&told[2], &["exit code 0", &format!("held by {pid}")]);
     assert_has(&told[4], &[&format!("Serving HTTP on 127.0.0.1 port {port}")]);
     assert!(old.0.try_wait().unwrap().is_some());
+}
+
+#[test]
+fn an_empty_workspace_is_empty_to_a_command() {
+    let fake = script(&["ls -A"]);
+    Project::new().run(&fake, &["go"]).exits(0);
+    assert!(told(&fake)[0].ends_with("(no output)"), "{:?}", told(&fake));
 }

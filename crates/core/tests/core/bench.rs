@@ -46,6 +46,7 @@ impl Bench {
     }
 
     pub(crate) fn record(&mut self, event: Event) {
+        assert!(self.state.admits(&event), "out of order: {event:?}");
         let record = Record::new(event, 0, self.now);
         self.state.apply(&record);
         self.context.apply(&record.event);

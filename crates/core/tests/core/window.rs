@@ -175,9 +175,23 @@ fn a_count_that_stands_still_while_the_context_grows_is_not_believed() {
     let mut bench = Bench::new(setup());
     for step in 1..=12 {
         let mut reply = Reply::new(vec![Block::call("bash", json!({"n": step}))]);
-        reply.usage = Usage::new(bench.ask().input_tokens.min(4096), 10);
+        let ask = bench.ask();
+        bench.request(ask);
+        reply.usage = Usage::new(ask.input_tokens.min(4096), 10);
         bench.record(Event::Replied { purpose: Purpose::Step, step, reply });
         bench.run_call("1".repeat(1000).into(), 1);
     }
     assert!(bench.ask().input_tokens > 11_000);
+}
+
+#[test]
+fn a_follow_up_that_cannot_fit_does_not_break_the_next_one() {
+    let mut bench = Bench::new(small());
+    bench.say("Done.");
+    bench.stop();
+    bench.record(Event::User { text: "长".repeat(10_000), images: vec![] });
+    assert_eq!(bench.stop().reason, Reason::Failed);
+    bench.record(Event::User { text: "Never mind that.".into(), images: vec![] });
+    work(&mut bench, 1, Some("So far."));
+    assert_eq!(bench.context.request(), "Never mind that.");
 }

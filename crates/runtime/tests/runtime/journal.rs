@@ -65,6 +65,11 @@ async fn damage_a_newer_format_and_a_second_writer_are_refused_and_change_nothin
     let cases = [
         (sound.replacen("\"replied\"", "\"repl", 1), "damaged at line 3"),
         (sound.replacen("\"version\":1", "\"version\":2", 1), "upgrade Windlass"),
+        (
+            sound.replacen("\"replied\"", "\"dreamed\"", 1),
+            "line 3 that this Windlass does not know",
+        ),
+        (sound.replacen(sound.lines().nth(2).unwrap(), "", 1), "missing or out of place"),
         (sound.repeat(2), "must be `started`"),
         (String::new(), "damaged at line 1"),
     ];
