@@ -65,3 +65,7 @@ pub mod tools {
 pub use windlass_checkpoint as checkpoint;
 #[cfg(feature = "trace")]
 pub use windlass_trace as trace;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct TheManualsExampleCompiles;

@@ -72,7 +72,7 @@ impl Editor {
     }
 
     fn replied(&self, run: &RunInfo, step: u32, reply: &Reply) {
-        let (had_text, had_reasoning) = (self.latest().text, self.latest().reasoning);
+        let Latest { text: had_text, reasoning: had_reasoning, .. } = *self.latest();
         for block in reply.blocks.iter().filter(|_| run.depth == 0) {
             match block {
                 Block::Text { text, .. } if !had_text => self.say(text),

@@ -67,4 +67,4 @@ async def main():
             await prompt(editor, link, session, action)
 
 
-asyncio.run(asyncio.wait_for(main(), 120))
+asyncio.run(asyncio.wait_for(main(), 60))
