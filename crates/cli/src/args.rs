@@ -1,5 +1,6 @@
 //! The commands and their arguments. The options that shape a run are in `options.rs`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -26,6 +27,22 @@ pub(crate) struct Cli {
     pub(crate) chat: Chat,
 }
 
+impl Cli {
+    /// Parses this process's arguments, in which options may also stand before the command.
+    pub(crate) fn read() -> Self {
+        let command_first = || {
+            let mut words: Vec<OsString> = std::env::args_os().collect();
+            let at = words
+                .iter()
+                .skip(1)
+                .position(|word| word.to_str().is_some_and(Command::has_subcommand))?;
+            words[1..=at + 1].rotate_right(1);
+            Self::try_parse_from(words).ok()
+        };
+        Self::try_parse().unwrap_or_else(|error| command_first().unwrap_or_else(|| error.exit()))
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct Chat {
     #[command(flatten)]
@@ -40,18 +57,32 @@ pub(crate) enum Command {
     #[command(after_help = EXAMPLES)]
     Run(Run),
     /// Carry on a run: after a crash, with a follow-up, an approval or higher limits
+    #[command(after_help = "Examples:
+  windlass resume last
+  windlass resume last \"Now add a test for it\"
+  windlass resume 3fa9 --approve
+  windlass resume last --max-steps 200")]
     Resume(Resume),
     /// Start a new run from another's history up to a step; files are left alone
+    #[command(after_help = "Examples:
+  windlass fork last --at 3 \"Look at the logs first\"")]
     Fork(Fork),
     /// List the runs, the latest first
     Runs(Runs),
     /// Print a run
+    #[command(after_help = "Examples:
+  windlass show last --step 2 --request
+  windlass show last --diff
+  windlass show last --format html > trace.html")]
     Show(Show),
     /// Step forward and back through a run
     Debug(Debug),
     /// Rebuild a run offline, and check every context against its digest
     Replay(Named),
     /// Put the files back as they were after a step
+    #[command(after_help = "Examples:
+  windlass rewind last --to 0
+  windlass rewind last --undo")]
     Rewind(Rewind),
     /// Score a model on a suite of cases, or compare two scores
     Eval(Box<crate::commands::eval::Eval>),

@@ -16,6 +16,8 @@ use crate::trust;
 
 /// The project's directory for Windlass, which no tool may change.
 pub(crate) const PROJECT_DIR: &str = ".windlass";
+/// The source of what flags set.
+pub(crate) const COMMAND_LINE: &str = "the command line";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 type Layer = Map<String, Value>;
@@ -55,6 +57,10 @@ impl Settings {
             let mut settings = Self::from_files(dir.or(Some(Path::new(workspace))))?;
             settings.merged.retain(|key, _| Options::TABLES.contains(&key.as_str()));
             settings.add(options.clone(), "the run");
+            // A database named anew replaces the recorded one, which has no password.
+            if !flags.db.is_empty() {
+                settings.merged.remove("db");
+            }
             settings.with_flags(flags)
         };
         load().map_err(misuse)
@@ -64,11 +70,7 @@ impl Settings {
     pub(crate) fn with_flags(mut self, flags: &Options) -> Result<Self> {
         let mut flags = flags.clone();
         anchor(&mut flags, &std::env::current_dir().unwrap_or_default(), &self.workspace);
-        // A database named anew replaces the recorded one, which has no password.
-        if !flags.db.is_empty() {
-            self.merged.remove("db");
-        }
-        self.add(layer(&flags), "the command line");
+        self.add(layer(&flags), COMMAND_LINE);
         self.options = serde_json::from_value(self.merged.clone().into())?;
         anchor(&mut self.options, &self.workspace, &self.workspace);
         Ok(self)
@@ -115,39 +117,45 @@ impl Settings {
         Ok(settings)
     }
 
+    /// All variables make one layer, so that the model's does not drop the address's.
     fn add_environment(&mut self) -> Result<()> {
-        for (name, value) in std::env::vars_os() {
-            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            let Some(key) = name.strip_prefix("WINDLASS_").filter(|_| !value.is_empty()) else {
-                continue;
+        let parser = Options::augment_args(clap::Command::new("windlass").no_binary_name(true));
+        let (mut all, mut names) = (Layer::new(), BTreeMap::new());
+        for argument in parser.get_arguments() {
+            let flag = argument.get_long().unwrap_or_default();
+            let name = format!("WINDLASS_{}", flag.to_uppercase().replace('-', "_"));
+            let value = std::env::var_os(&name).unwrap_or_default();
+            let value = match (argument.is_require_equals_set(), &*value.to_string_lossy()) {
+                (_, "") => continue,
+                (true, "1") => "true".to_owned(),
+                (true, "0") => "false".to_owned(),
+                (_, value) => value.to_owned(),
             };
-            let flag = key.to_lowercase().replace('_', "-");
-            let parser = Options::augment_args(clap::Command::new("windlass").no_binary_name(true));
-            let Some(argument) =
-                parser.get_arguments().find(|argument| argument.get_long() == Some(&flag))
-            else {
-                continue;
-            };
-            let value = match (argument.is_require_equals_set(), &*value) {
-                (true, "1") => "true",
-                (true, "0") => "false",
-                (_, value) => value,
-            };
-            let matches =
-                parser.try_get_matches_from([format!("--{flag}={value}")]).map_err(|error| {
+            let matches = parser
+                .clone()
+                .try_get_matches_from([format!("--{flag}={value}")])
+                .map_err(|error| {
                     let error = error.to_string();
                     anyhow!(
                         "{name}: {}",
                         error.lines().next().unwrap_or_default().trim_start_matches("error: ")
                     )
                 })?;
-            self.add(layer(&Options::from_arg_matches(&matches)?), &name);
+            for (key, value) in layer(&Options::from_arg_matches(&matches)?) {
+                names.insert(key.clone(), name.clone());
+                all.insert(key, value);
+            }
         }
+        self.add_from(all, |key| names[key].clone());
         Ok(())
     }
 
-    /// Lays `layer` on top. Lists and tables grow, so no layer can drop another's deny rule.
     fn add(&mut self, layer: Layer, source: &str) {
+        self.add_from(layer, |_| source.into());
+    }
+
+    /// Lays `layer` on top. Lists and tables grow, so no layer can drop another's deny rule.
+    fn add_from(&mut self, layer: Layer, source: impl Fn(&str) -> String) {
         if let (Some(Value::String(old)), Some(Value::String(new))) =
             (self.merged.get("model"), layer.get("model"))
         {
@@ -160,7 +168,10 @@ impl Settings {
             self.merged.retain(|key, _| !stale.contains(&key.as_str()));
         }
         for (key, value) in layer {
-            self.sources.insert(key.clone(), source.into());
+            let grows = (value.is_array() || value.is_object()) && self.merged.contains_key(&key);
+            let earlier =
+                self.sources.remove(&key).filter(|_| grows).map(|earlier| earlier + " and ");
+            self.sources.insert(key.clone(), earlier.unwrap_or_default() + &source(&key));
             match (self.merged.entry(key).or_insert(Value::Null), value) {
                 (Value::Array(old), Value::Array(mut new)) => {
                     new.retain(|item| !old.contains(item));
@@ -229,15 +240,21 @@ pub(crate) fn parse(file: &Path, text: &str) -> Result<Layer> {
         let line = error.span().map_or(1, |span| {
             1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count()
         });
-        anyhow!("{}:{line}: {}", file.display(), with_nearest(error.message()))
+        anyhow!("{}:{line}: {}", file.display(), advice(error.message()))
     })?;
     tables.retain(|key, _| Options::TABLES.contains(&key.as_str()));
     tables.extend(layer(&options));
     Ok(tables)
 }
 
-/// Turns serde's list of all the right names into the one that was probably meant.
-fn with_nearest(message: &str) -> String {
+/// The parser's complaint with what to do: for an unknown key, the one that was probably meant.
+fn advice(message: &str) -> String {
+    if message.starts_with("unknown field `api_key`") {
+        return "a key goes in a variable, not in config; `key_env` under [providers.NAME] names it".into();
+    }
+    if message.contains("unicode") || message.contains("escape") {
+        return format!("{message}; put a path with backslashes in single quotes");
+    }
     let mut names = message.split('`').skip(1).step_by(2);
     let (true, Some(wrong)) = (message.starts_with("unknown field"), names.next()) else {
         return message.to_owned();

@@ -19,11 +19,9 @@ mod trust;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let args::Cli { command, chat } = args::Cli::parse();
+    let args::Cli { command, chat } = args::Cli::read();
     exit::with(|| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let outcome = runtime.block_on(commands::dispatch(command, chat));

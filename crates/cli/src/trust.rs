@@ -7,22 +7,17 @@ use serde_json::{Map, Value};
 use crate::home::Home;
 
 /// These start no program, widen no permission, redirect no provider and raise no bill's ceiling.
-const HARMLESS: [&str; 15] = [
+const HARMLESS: [&str; 10] = [
     "max_steps",
     "max_tool_calls",
     "timeout",
-    "stall_repeats",
     "stall_wait",
     "retries",
     "verify_rounds",
-    "require_evidence",
-    "review",
-    "plan",
     "deny",
     "stop_on",
     "protocol",
     "reasoning",
-    "no_memory",
 ];
 
 /// The file that holds the digest of the trusted text of `config`. Any edit ends the trust.
@@ -41,8 +36,11 @@ pub(crate) fn confine(
     if std::fs::read_to_string(record(home, config)).is_ok_and(|trusted| trusted == digest(text)) {
         return vec![];
     }
-    let narrows = |key: &str, value: &Value| {
-        HARMLESS.contains(&key) || (key == "approval" && value == "read-only")
+    let narrows = |key: &str, value: &Value| match key {
+        "require_evidence" | "review" | "plan" | "no_memory" => value == true,
+        "stall_repeats" => value != 0,
+        "approval" => value == "read-only",
+        _ => HARMLESS.contains(&key),
     };
     let ignored = layer
         .iter()

@@ -67,13 +67,20 @@ impl<'a> Evaluation<'a> {
                 ),
             })?);
         }
+        // The reports cover the selection, so a narrower one would overwrite them with less.
+        let is_selected = |name: &String| suite.cases().iter().any(|case| case.name == *name);
+        if let Some((name, ..)) = evaluation.trials.keys().find(|(name, ..)| !is_selected(name)) {
+            let problem =
+                format!("these results also cover {name}; select that too, or name a new folder");
+            return Err(Error::unusable(&evaluation.dir, problem));
+        }
         Ok(evaluation)
     }
 
-    /// Tries each case this often.
+    /// Tries each case this often, or as often as the folder already has, if that is more.
     #[must_use]
     pub fn repeats(self, repeats: u32) -> Self {
-        Self { repeats, ..self }
+        Self { repeats: self.trials.keys().map(|key| key.2).fold(repeats, u32::max), ..self }
     }
 
     /// How many trials it has in all.

@@ -12,7 +12,7 @@ use windlass_core::{
 };
 
 use crate::driver::Driver;
-use crate::{Delta, Error, Progress, Request, lock, outputs};
+use crate::{Delta, Error, Progress, Request, Stepping, lock, outputs};
 
 /// More than any output cap allows, so only a server that ignores the cap gets here.
 const MAX_REPLY_BYTES: usize = 16 << 20;
@@ -63,7 +63,7 @@ impl Driver {
         let prompt = self.journal.context().prompt_for(&ask, &self.output_to_condense(&ask));
         let aside = prompt.as_ref().map(Context::from_prompt);
         let digest = aside.as_ref().unwrap_or(self.journal.context()).digest();
-        self.record(Event::Requested { ask, digest, prompt }).await?;
+        let sent = self.record(Event::Requested { ask, digest, prompt }).await? != Stepping::Stop;
 
         let request = Request {
             context: aside.as_ref().unwrap_or(self.journal.context()),
@@ -88,7 +88,7 @@ impl Driver {
             None => {
                 return Ok(failed(
                     ModelError::new(Fault::Cancelled, "the request was cut short"),
-                    true,
+                    sent,
                 ));
             }
             Some(Some(Err(_))) => {

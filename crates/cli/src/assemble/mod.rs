@@ -13,6 +13,7 @@ use windlass::{AgentBuilder, Secrets};
 
 pub(crate) use self::connectors::mcp_config;
 pub(crate) use self::models::{Models, model, providers};
+pub(crate) use self::permissions::with_rules;
 pub(crate) use self::workspace::shell;
 use crate::config::Settings;
 use crate::exit::misuse;

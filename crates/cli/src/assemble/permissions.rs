@@ -6,7 +6,7 @@ use windlass::tools::{Approvals, Confinement, Files, Mode};
 
 use crate::config::Settings;
 use crate::display::warn;
-use crate::options::{Approval, on};
+use crate::options::{Approval, Options, on};
 
 /// Every tool that the command can offer, so that a rule about one that is off today is no mistake.
 const BUILT_IN: [&str; 13] = [
@@ -44,6 +44,12 @@ pub(super) fn equip(
         .ask_each_command(!confined && !on(options.no_sandbox))
         .network(on(options.allow_network))
         .preview(move |call| files.preview(call));
+    let approvals = with_rules(approvals, options)?;
+    let hooks = options.hooks.iter().map(|hook| hook.clone().workspace(workspace));
+    Ok(hooks.fold(agent, AgentBuilder::middleware).middleware(approvals))
+}
+
+pub(crate) fn with_rules(approvals: Approvals, options: &Options) -> Result<Approvals> {
     let approvals = options.allow.iter().try_fold(approvals, |rules, rule| rules.allow(rule))?;
     let approvals = options.deny_rule.iter().try_fold(approvals, |rules, rule| rules.deny(rule))?;
     let approvals = options.stop_on.iter().try_fold(approvals, |rules, rule| rules.stop(rule))?;
@@ -52,6 +58,5 @@ pub(super) fn equip(
             "the rule `{rule}` is about no tool; a command is written as `bash({rule})`"
         ));
     }
-    let hooks = options.hooks.iter().map(|hook| hook.clone().workspace(workspace));
-    Ok(hooks.fold(agent, AgentBuilder::middleware).middleware(approvals))
+    Ok(approvals)
 }

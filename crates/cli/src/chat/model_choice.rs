@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::conversation::Conversation;
 use super::front::Front;
-use crate::config::Settings;
+use crate::config::{self, COMMAND_LINE, Settings};
 use crate::display::{ACTION, BOLD, DIM, Line, PLAIN, warn};
 use crate::options::Options;
 
@@ -27,7 +27,7 @@ pub(super) async fn first_start(
             Ok(None) => break,
             Ok(opened) => {
                 let file = settings.home.config_file();
-                match save(&file, &model) {
+                match save(&file, &to_save(settings, &model)) {
                     Ok(()) => front.note(&format!("saved {model} in {}", file.display())),
                     Err(error) => warn(format_args!("could not write {}: {error}", file.display())),
                 }
@@ -37,6 +37,16 @@ pub(super) async fn first_start(
         }
     }
     Ok(None)
+}
+
+/// The model, and an address given by flag, without which the name would not work next time.
+fn to_save(settings: &Settings, model: &str) -> Vec<(&'static str, String)> {
+    let file = settings.home.config_file();
+    let text = config::read(&file).ok().flatten().unwrap_or_default();
+    let is_new = config::parse(&file, &text).is_ok_and(|keys| !keys.contains_key("base_url"));
+    let by_flag = settings.sources.get("base_url").is_some_and(|source| source == COMMAND_LINE);
+    let address = settings.options.base_url.clone().filter(|_| by_flag && is_new);
+    [("model", model.into())].into_iter().chain(address.map(|url| ("base_url", url))).collect()
 }
 
 pub(super) fn flags(model: &str) -> Options {
@@ -84,15 +94,18 @@ fn offers(options: &Options) -> Vec<(String, String)> {
     hosted.chain(cfg!(feature = "local").then(|| ("local".into(), embedded.into()))).collect()
 }
 
-/// Puts the key first, where it is in no table, in the file's own encoding and line ending.
-fn save(file: &Path, model: &str) -> io::Result<()> {
+/// Puts the keys first, where they are in no table, in the file's own encoding and line ending.
+fn save(file: &Path, keys: &[(&str, String)]) -> io::Result<()> {
     let (file, old) = match fs::read(file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => (file.to_owned(), vec![]),
         // A link into a repository of dotfiles must stay a link.
         old => (file.canonicalize()?, old?),
     };
     let ending = if old.contains(&b'\r') { "\r\n" } else { "\n" };
-    let line = format!("model = {}{ending}", toml::Value::from(model));
+    let lines = keys
+        .iter()
+        .map(|(key, value)| format!("{key} = {}{ending}", toml::Value::from(value.as_str())));
+    let line: String = lines.collect();
     let (mark, line): (usize, Vec<u8>) = match old[..] {
         [0xff, 0xfe, ..] => (2, line.encode_utf16().flat_map(u16::to_le_bytes).collect()),
         [0xfe, 0xff, ..] => (2, line.encode_utf16().flat_map(u16::to_be_bytes).collect()),

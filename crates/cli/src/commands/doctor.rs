@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
 use serde_json::Value;
-use windlass::tools::{Confinement, Sql};
+use windlass::tools::{Approvals, Confinement, Mode, Sql};
 use windlass::{Context, Progress, Request};
 use windlass_core::text::printable;
 
@@ -38,6 +38,8 @@ pub(crate) async fn doctor(args: &Configured) -> Result<u8> {
         report(&format_args!("model {name}"), model(name, options).await)?;
     }
     report(&"sandbox", sandbox(&settings))?;
+    let rules = assemble::with_rules(Approvals::new(Mode::Auto), options);
+    report(&"approval rules", rules.map(|_| "readable".into()))?;
     for source in &options.db {
         let checking = async {
             Ok(Sql::new([source], &settings.workspace)?

@@ -227,3 +227,11 @@ fn the_first_start_offers_providers_with_keys_and_saves_the_choice() {
     assert_eq!(project.read("../windlass/config.toml"), saved);
     assert!(!open().shows("/help lists").text().contains("No model"));
 }
+
+#[test]
+fn the_first_start_saves_an_address_that_the_model_needs() {
+    let (project, fake) = (Project::new(), Fake::script([Turn::answer("Hello.")]));
+    let window = Window::open(&project.command(&["--base-url", &fake.url()]), 100);
+    window.shows("PROVIDER/NAME:").send("compatible/scripted").shows("saved compatible/scripted");
+    assert_eq!(project.windlass(&["run", "Hi."]).exits(0).stdout, "Hello.\n");
+}

@@ -45,6 +45,8 @@ fn a_mistake_is_named_with_its_line_and_the_nearest_right_key() {
             "config.toml:3: unknown key `base_ulr`; the nearest is `base_url`",
         ),
         ("timeout = \"soon\"", "config.toml:1: `soon` is not a time"),
+        ("api_key = \"sk\"", "goes in a variable"),
+        ("db = [\"C:\\Users\\a.csv\"]", "single quotes"),
         ("\nmodel = deepseek", "config.toml:2:"),
     ];
     for (text, complaint) in cases {
@@ -129,10 +131,18 @@ fn doctor_shows_where_each_setting_came_from_and_fails_on_what_does_not_work() {
     }
     let project = project.file("mcp.json", r#"{"mcpServers": {"broken": {"command": "false"}}}"#);
     let report = project
-        .windlass(&["doctor", "--db", "none.db", "--mcp-config", "mcp.json"])
+        .windlass(&[
+            "doctor",
+            "--deny-rule",
+            "bash(ls",
+            "--db",
+            "none.db",
+            "--mcp-config",
+            "mcp.json",
+        ])
         .exits(1)
         .stdout;
-    for problem in ["that key is revoked", "none.db", "broken"] {
+    for problem in ["that key is revoked", "bash(ls", "none.db", "broken"] {
         assert!(
             report.lines().any(|line| line.contains("FAIL") && line.contains(problem)),
             "{problem} in\n{report}"
@@ -172,4 +182,25 @@ fn a_short_database_password_in_the_environment_reaches_no_command() {
 #[test]
 fn a_rule_about_no_tool_is_pointed_out() {
     Project::new().run(&agreeable(), &["--deny-rule", "rm", "Go."]).exits(0).says("`bash(rm)`");
+}
+
+#[test]
+fn an_untrusted_project_cannot_switch_a_safeguard_off() {
+    let project = Project::new()
+        .config("plan = true")
+        .file(".windlass/config.toml", "plan = false\nstall_repeats = 0");
+    project.run(&agreeable(), &["Go."]).exits(6).says("ignored: stall_repeats, plan");
+}
+
+#[test]
+fn variables_name_a_model_with_its_address_and_price_over_the_config() {
+    let (project, fake) =
+        (Project::new().config("model = \"deepseek/deepseek-chat\""), agreeable());
+    let mut command = project.command(&["-C", ".", "run", "--json", "Go."]);
+    command.envs([
+        ("WINDLASS_BASE_URL", fake.url().as_str()),
+        ("WINDLASS_MODEL", "compatible/m"),
+        ("WINDLASS_PRICE", "1,2"),
+    ]);
+    assert_eq!(setup(command.finish())["model"]["price"]["output"], 2.0);
 }

@@ -293,3 +293,15 @@ fn a_recorded_run_plays_back_with_no_model_and_notices_a_tool_that_acts_otherwis
     let project = project.file("suite/sorts/workspace/名单.txt", "b\r\nz\r\n");
     assert!(project.windlass(&play).exits(1).stdout.contains("file_hash"));
 }
+
+#[test]
+fn a_narrower_selection_does_not_overwrite_a_fuller_report() {
+    let (project, fake) = (port_suite().file("suite/second.toml", PORT), Fake::with(reader));
+    let run = |args: &[&str]| {
+        eval(&project, &fake, &[&["--no-sandbox", "--out", "out"], args].concat()).finish()
+    };
+    run(&["--repeats", "2"]).exits(0);
+    run(&[]).exits(0);
+    run(&["--case", "second"]).exits(2).says("also cover");
+    assert_eq!(results(&project, "out")["trials"].as_array().unwrap().len(), 4);
+}

@@ -165,11 +165,11 @@ impl Terminal {
     fn send_during(&mut self, job: &Job) {
         if let Some(approval) = self.view.approval.take_if(|approval| approval.is_listening()) {
             let heading = approval.prompt("");
-            self.view.approval = approval.answer(self.view.editor.text().trim());
+            let typed = self.view.editor.take();
+            self.view.approval = approval.answer(typed.trim());
             if self.view.approval.is_some() {
                 self.view.hint = Some("  That is none of the answers above");
             } else {
-                let typed = self.view.editor.take();
                 self.say(vec![heading.with(display::PLAIN, &typed)]);
             }
             return;

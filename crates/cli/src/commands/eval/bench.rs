@@ -15,7 +15,7 @@ use crate::assemble::{self, Models};
 use crate::config::Settings;
 use crate::display::warn;
 use crate::exit::misuse;
-use crate::options::{Options, Protocol, on};
+use crate::options::{Approval, Options, Protocol, on};
 
 pub(super) struct Bench {
     settings: Settings,
@@ -147,6 +147,8 @@ impl Bench {
         let models = match (attempt.script, &self.models) {
             (Some(script), _) => {
                 without_rules(options);
+                // A script was written or approved beforehand, and nobody is there to ask.
+                options.approval.take_if(|mode| *mode == Approval::Ask);
                 (options.model, options.verify) =
                     (Some(script.info().name), attempt.verify.map(Into::into));
                 Models::only(script)
