@@ -10,7 +10,7 @@
 //! let listed = Fake::script([Turn::call("list_files", json!({})), Turn::answer("Two files.")]);
 //! let reactive = Fake::with(|request| match request.results().last() {
 //!     None => Turn::call("bash", json!({"command": "date"})),
-//!     Some(output) => Turn::answer(output),
+//!     Some(output) => Turn::answer(*output),
 //! });
 //! // Run `windlass -m compatible/scripted --base-url URL`, then look at `requests()`.
 //! assert_ne!(listed.url(), reactive.url());
