@@ -3,8 +3,8 @@
 use crate::answer::Planning;
 use crate::aside::INSTRUCTION_TOKENS;
 use crate::decide::Rule;
-use crate::state::WrapUp;
 use crate::stop::Ending;
+use crate::turn::WrapUp;
 use crate::window::Fit;
 use crate::{Compaction, Effect, Event, Purpose, Reason, Role, State, Stop, text};
 

@@ -4,8 +4,8 @@ use crate::answer::Planning;
 use crate::batch::Terms;
 use crate::budget::NextStep;
 use crate::stall::Stall;
-use crate::state::WrapUp;
 use crate::stop::Ending;
+use crate::turn::WrapUp;
 use crate::{Ask, Effect, Event, Fault, NoticeKind, Purpose, Reason, Role, State, Stop};
 
 /// How many replies in a row may be empty, cut off or unreadable.

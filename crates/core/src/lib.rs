@@ -33,6 +33,7 @@ mod state;
 mod stop;
 pub mod text;
 pub mod tokens;
+mod turn;
 mod window;
 
 pub use approval::{Answer, Decision, Question};

@@ -179,7 +179,7 @@ async fn huge_and_deeply_nested_commands_are_asked_about() {
 #[tokio::test]
 async fn no_allowed_jumble_of_syntax_makes_bash_do_anything_else() {
     if Command::new("bash").arg("--version").output().is_err() {
-        return println!("skipped: bash is not installed");
+        return windlass_fake::skip("bash is not installed");
     }
     let pieces = [
         " ", " ", "\n", ";", "&&", "|", "'", "\"", "\\", "`", "#", "$(", ")", "(", "{ ", " }", "$",

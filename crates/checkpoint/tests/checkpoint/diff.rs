@@ -22,7 +22,7 @@ async fn a_diff_holds_the_net_change_of_the_run_or_of_one_step() {
 #[tokio::test]
 async fn git_can_apply_the_diff() {
     if Command::new("git").arg("--version").output().is_err() {
-        return println!("skipped: git is not installed");
+        return windlass_fake::skip("git is not installed");
     }
     let world = World::new("seq 20 > a; echo b > 'b \"b'; echo c > c; echo l > l; cp -a . ../copy");
     let change = "printf end >> a; rm b* l; ln -s a l; chmod +x c; mkdir d; echo 你好 > 'd/中 文'";

@@ -17,9 +17,7 @@ const UNRULY: &str = include_str!("../../../connectors/tests/connectors/unruly_s
 
 fn needs<T>(what: &str, found: Option<T>) -> Option<T> {
     if found.is_none() {
-        // Not `eprintln!`, which the test runner hides.
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        let _ = writeln!(std::io::stderr(), "skipped: {test} needs {what}; see .ci/services");
+        windlass_fake::skip(format_args!("it needs {what}; see .ci/services"));
     }
     found
 }

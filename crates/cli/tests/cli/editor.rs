@@ -8,7 +8,7 @@ use crate::harness::{Project, is_running, piped};
 /// What an editor hears while it takes `actions`, or `None` where the client is not installed.
 fn heard(project: &Project, fake: &Fake, actions: Value) -> Option<Vec<Value>> {
     let Some(python) = std::env::var_os("WINDLASS_TEST_PYTHON") else {
-        eprintln!("skipped: set WINDLASS_TEST_PYTHON to a Python that has agent-client-protocol");
+        windlass_fake::skip("set WINDLASS_TEST_PYTHON to a Python that has agent-client-protocol");
         return None;
     };
     let agent = project.command(&[

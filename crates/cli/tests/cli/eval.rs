@@ -44,7 +44,7 @@ fn lacks_sandbox() -> bool {
     let outcome = port_suite().windlass(&["eval", "suite", "--validate"]);
     let lacks = outcome.stderr.contains("sandbox");
     if lacks {
-        println!("skipped: this system has no full sandbox");
+        windlass_fake::skip("this system has no full sandbox");
     }
     lacks
 }

@@ -20,11 +20,11 @@ const NOBODY: u32 = 65534;
 fn can_test(needs: &[&str]) -> bool {
     let confinement = Shell::builder(".").build().confinement();
     if confinement != Confinement::Full {
-        println!("skipped: the sandbox here is {confinement:?}");
+        windlass_fake::skip(format_args!("the sandbox here is {confinement:?}"));
         return false;
     }
     let failing = needs.iter().find(|need| !on_host(&Project::new(), need));
-    failing.inspect(|need| println!("skipped: `{need}` fails here")).is_none()
+    failing.inspect(|need| windlass_fake::skip(format_args!("`{need}` fails here"))).is_none()
 }
 
 fn on_host(project: &Project, script: &str) -> bool {

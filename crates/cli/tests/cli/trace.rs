@@ -74,7 +74,7 @@ impl<'a> Window<'a> {
         tmux.args(["new-session", "-d", "-x", "100", "-y", "30", "sh", "-c", shell, "sh"]);
         tmux.arg(windlass.get_program()).args(windlass.get_args());
         let Ok(status) = tmux.status() else {
-            eprintln!("skipped: tmux is not installed");
+            windlass_fake::skip("tmux is not installed");
             return None;
         };
         assert!(status.success());

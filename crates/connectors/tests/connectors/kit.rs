@@ -1,6 +1,5 @@
 //! Calling a tool as a run does.
 
-use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,9 +39,7 @@ pub(crate) fn python() -> Option<()> {
 
 fn needs<T>(what: &str, found: Option<T>) -> Option<T> {
     if found.is_none() {
-        // Not `eprintln!`, which the test runner hides.
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        let _ = writeln!(std::io::stderr(), "skipped: {test} needs {what}; see .ci/services");
+        windlass_fake::skip(format_args!("it needs {what}; see .ci/services"));
     }
     found
 }

@@ -30,7 +30,7 @@ macro_rules! scene {
     ($($program:literal),*) => {
         match Scene::new(&[$($program),*]) {
             Ok(scene) => scene,
-            Err(why) => return println!("skipped: {why}"),
+            Err(why) => return windlass_fake::skip(why),
         }
     };
 }
