@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use agent_client_protocol::v1::schema::{
-    self as acp, ContentBlock, Diff, EmbeddedResourceResource, McpServer, PlanEntry,
-    PlanEntryPriority, PlanEntryStatus, ToolCallContent, ToolCallLocation, ToolCallStatus,
-    ToolCallUpdateFields, ToolKind,
+    self as acp, BlobResourceContents, ContentBlock, Diff, EmbeddedResourceResource, McpServer,
+    PlanEntry, PlanEntryPriority, PlanEntryStatus, ToolCallContent, ToolCallLocation,
+    ToolCallStatus, ToolCallUpdateFields, ToolKind,
 };
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value, json};
 use windlass::tools::McpConfig;
 use windlass::{Image, Observation, PlanItem, PlanStatus, Question, ToolCall, UserMessage};
@@ -25,11 +25,22 @@ pub(super) fn message(blocks: Vec<ContentBlock>) -> Result<UserMessage> {
                 message.images.push(Image { media_type: image.mime_type, data: image.data })
             }
             ContentBlock::ResourceLink(link) => {
-                parts.push(format!("[{}]({})", link.name, link.uri))
+                parts.push(format!("[{}]({})", link.name, path_of(&link.uri)))
             }
             ContentBlock::Resource(embedded) => match embedded.resource {
                 EmbeddedResourceResource::TextResourceContents(file) => {
-                    parts.push(format!("<file uri=\"{}\">\n{}\n</file>", file.uri, file.text));
+                    parts.push(format!(
+                        "<file path=\"{}\">\n{}\n</file>",
+                        path_of(&file.uri),
+                        file.text
+                    ));
+                }
+                EmbeddedResourceResource::BlobResourceContents(BlobResourceContents {
+                    mime_type: Some(media_type),
+                    blob,
+                    ..
+                }) if media_type.starts_with("image/") => {
+                    message.images.push(Image { media_type, data: blob })
                 }
                 _ => bail!("only text files and pictures can be attached"),
             },
@@ -38,9 +49,18 @@ pub(super) fn message(blocks: Vec<ContentBlock>) -> Result<UserMessage> {
     }
     message.text = parts.join("\n");
     if message.text.trim().is_empty() {
-        bail!("the prompt has no text");
+        ensure!(!message.images.is_empty(), "the prompt is empty");
+        message.text = "(a picture, with no text)".into();
     }
     Ok(message)
+}
+
+/// The file tools take paths, not `file://` addresses.
+fn path_of(uri: &str) -> String {
+    let decoded = uri
+        .strip_prefix("file://")
+        .map(|path| percent_encoding::percent_decode_str(path).decode_utf8_lossy());
+    decoded.unwrap_or(uri.into()).into()
 }
 
 /// The editor's own MCP servers, in the form that config has.
@@ -137,15 +157,19 @@ fn hunks(diff: &str, workspace: &Path) -> Vec<ToolCallContent> {
         return vec![];
     };
     let mut sides: Vec<(String, String)> = vec![];
-    for line in lines {
+    let mut lines = lines.peekable();
+    while let Some(line) = lines.next() {
+        let is_unended = lines.next_if(|next| next.starts_with('\\')).is_some();
+        let line = if is_unended { line.trim_end_matches('\n') } else { line };
         match (line.split_at_checked(1), sides.last_mut()) {
+            // A lone carriage return may hide the mark of another line.
+            _ if line.trim_end_matches(['\r', '\n']).contains('\r') => return vec![],
             (Some(("@", _)), _) => sides.push(Default::default()),
             (Some(("-", text)), Some((old, _))) => *old += text,
             (Some(("+", text)), Some((_, new))) => *new += text,
             (Some((" ", text)), Some((old, new))) => {
                 [old, new].into_iter().for_each(|side| *side += text)
             }
-            (Some(("\\", _)), _) => {}
             _ => return vec![],
         }
     }
@@ -155,4 +179,34 @@ fn hunks(diff: &str, workspace: &Path) -> Vec<ToolCallContent> {
         .into_iter()
         .map(|(old, new)| Diff::new(&path, new).old_text(existed.then_some(old)).into())
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_diff_keeps_a_missing_last_newline_and_is_not_guessed_at() {
+        let diff = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-x\n\\ No newline at end of file\n+x\n";
+        let sides = json!(hunks(diff, Path::new("/w")));
+        assert_eq!(
+            sides,
+            json!([{"type": "diff", "path": "/w/f", "oldText": "x", "newText": "x\n"}])
+        );
+        assert!(hunks("--- a/f\n+++ b/f\n@@ -0,0 +1 @@\n+b\r+c\n", Path::new("/w")).is_empty());
+    }
+
+    #[test]
+    fn links_become_paths_and_a_picture_needs_no_text() {
+        let read = |blocks| message(serde_json::from_value(blocks).unwrap());
+        let link =
+            read(json!([{"type": "resource_link", "name": "a", "uri": "file:///w/a%20b.py"}]));
+        assert_eq!(link.unwrap().text, "[a](/w/a b.py)");
+        let picture = json!({"uri": "file:///p", "mimeType": "image/png", "blob": "AA=="});
+        assert_eq!(
+            read(json!([{"type": "resource", "resource": picture}])).unwrap().images.len(),
+            1
+        );
+        assert!(read(json!([])).is_err());
+    }
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use agent_client_protocol::v1::schema::{
     ContentChunk, PermissionOption, PermissionOptionKind, RequestPermissionOutcome,
-    RequestPermissionRequest, SessionId, SessionNotification, SessionUpdate, ToolCallStatus,
-    ToolCallUpdate, ToolCallUpdateFields,
+    RequestPermissionRequest, SessionId, SessionNotification, SessionUpdate, ToolCall,
+    ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
 };
 use windlass::{
     Answer, Block, CallId, Delta, Event, Observer, Person, Purpose, Question, Record, Reply,
@@ -35,6 +35,8 @@ struct Latest {
     calls: Vec<String>,
     /// The open questions, each with the call that it is about.
     asked: Vec<(Question, String)>,
+    /// The call that stands for a plan that awaits its answer.
+    plan: Option<String>,
 }
 
 /// Calls are numbered by run, and an editor sees a sub-agent's too.
@@ -100,10 +102,29 @@ impl Observer for Editor {
             Event::Replied { purpose: Purpose::Step, step, reply } => {
                 self.replied(run, *step, reply)
             }
-            Event::Asked { call, question, .. } => {
-                let about =
-                    call.map_or_else(|| format!("{}/plan", run.id), |call| call_name(run, call));
-                self.latest().asked.push((question.clone(), about));
+            Event::Asked { call: Some(call), question, .. } => {
+                self.latest().asked.push((question.clone(), call_name(run, *call)));
+            }
+            // An editor asks only about calls, so the plan is shown as one.
+            Event::Asked { call: None, question, .. } => {
+                let name = format!("{}/plan-{}", run.id, record.time_ms);
+                let plan =
+                    ToolCall::new(name.clone(), "Carry out this plan").kind(ToolKind::SwitchMode);
+                self.send(SessionUpdate::ToolCall(plan));
+                self.latest().asked.push((question.clone(), name.clone()));
+                self.latest().plan = Some(name);
+            }
+            Event::Answered { answer } => {
+                let status = if answer.is_yes() {
+                    ToolCallStatus::Completed
+                } else {
+                    ToolCallStatus::Failed
+                };
+                let plan = self.latest().plan.take();
+                let done = plan.map(|name| {
+                    ToolCallUpdate::new(name, ToolCallUpdateFields::new().status(status))
+                });
+                done.into_iter().for_each(|done| self.send(SessionUpdate::ToolCallUpdate(done)));
             }
             Event::CallStarted { call, .. } => {
                 self.latest().calls.push(call_name(run, *call));

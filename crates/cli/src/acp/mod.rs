@@ -29,9 +29,7 @@ impl Sessions {
     }
 
     fn add(&self, name: &SessionId, session: Session) {
-        if let Some(replaced) = self.all().insert(name.to_string(), Arc::new(session)) {
-            replaced.cancel();
-        }
+        self.all().insert(name.to_string(), Arc::new(session));
     }
 
     fn get(&self, name: &SessionId) -> Option<Arc<Session>> {
@@ -62,6 +60,10 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
         )
         .on_receive_request(
             async |request: LoadSessionRequest, responder, link| {
+                if let Some(open) = sessions.get(&request.session_id) {
+                    open.cancel();
+                    open.close().await;
+                }
                 let loaded = Session::load(&request, flags, link)
                     .map(|session| sessions.add(&request.session_id, session));
                 responder.respond_with_result(

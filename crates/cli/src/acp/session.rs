@@ -5,7 +5,7 @@ use std::sync::Arc;
 use agent_client_protocol::v1::schema::{
     ContentBlock, LoadSessionRequest, NewSessionRequest, SessionId, StopReason,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use tokio::sync::{Mutex, watch};
 use windlass::tools::McpServers;
 use windlass::{Agent, Observer, Reason, RunId, RunInfo, Store};
@@ -21,7 +21,8 @@ pub(super) struct Session {
     run: RunId,
     settings: Settings,
     editor: Editor,
-    /// Made at the first prompt, which picks what is remembered, and locked while one is worked on.
+    /// Made at the first prompt, which picks what is remembered, and locked while one is worked on,
+    /// so that prompts take turns.
     agent: Mutex<Option<(Agent, McpServers)>>,
     cancels: watch::Sender<()>,
 }
@@ -86,12 +87,14 @@ impl Session {
         mut cancels: watch::Receiver<()>,
     ) -> Result<StopReason> {
         let message = content::message(blocks)?;
-        let mut slot =
-            self.agent.try_lock().context("this session is still working on a prompt")?;
+        let mut slot = self.agent.lock().await;
         let (agent, _) = match &mut *slot {
             Some(made) => made,
             None => {
-                let (agent, servers) = assemble::agent(&self.settings, &message.text).await?;
+                let (agent, servers) = tokio::select! {
+                    made = assemble::agent(&self.settings, &message.text) => made?,
+                    _ = cancels.changed() => return Ok(StopReason::Cancelled),
+                };
                 slot.insert((
                     agent.observer(self.editor.clone()).person(self.editor.clone()).build()?,
                     servers,

@@ -12,7 +12,7 @@ from acp import PROTOCOL_VERSION, RequestError, spawn_agent_process
 from acp.schema import AllowedOutcome, RequestPermissionResponse, TextContentBlock
 
 
-def report(kind, **fields):
+def report(kind, /, **fields):
     print(json.dumps({"heard": kind, **fields}), flush=True)
 
 

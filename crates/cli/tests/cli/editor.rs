@@ -85,3 +85,16 @@ fn a_cancel_ends_the_command_and_keeps_the_session_and_a_failure_is_an_error() {
     assert!(all(&heard, "error")[0]["message"].as_str().unwrap().contains("bad key"));
     assert!(!is_running("sleep 3006"));
 }
+
+#[test]
+fn a_plan_is_approved_as_a_call_that_the_editor_knows() {
+    let fake = Fake::script([Turn::answer("1. Look."), Turn::answer("Done.")]);
+    let actions = json!([{"prompt": "Go.", "choose": "allow_once"}]);
+    let Some(heard) = heard(&Project::new().config("plan = true"), &fake, actions) else { return };
+    let [announced, asked, done] =
+        ["tool_call", "permission", "tool_call_update"].map(|kind| all(&heard, kind)[0]);
+    assert!(
+        announced["toolCallId"] == asked["toolCallId"] && asked["toolCallId"] == done["toolCallId"]
+    );
+    assert_eq!((&done["status"], fake.count()), (&json!("completed"), 2));
+}
