@@ -74,6 +74,14 @@ impl Engine {
         Ok(Matcher::new(Ok(parser.map_err(Error::bad("the grammar"))?)))
     }
 
+    /// Does `work` on a second KV cache, so that two chats can take turns and both stay cached.
+    pub(crate) fn aside<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.transformer.swap_caches();
+        let result = work(self);
+        self.transformer.swap_caches();
+        result
+    }
+
     /// Writes the assistant's next turn, taking the likeliest token that `grammar` allows.
     /// `on_text` gets the text as it grows, in whole characters.
     pub(crate) fn generate(

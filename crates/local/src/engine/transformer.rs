@@ -19,6 +19,8 @@ pub(super) struct Transformer {
     output: Linear,
     /// The tokens whose keys and values every layer holds.
     cached: Vec<u32>,
+    /// The same for the cache that is not in use.
+    spare: Vec<u32>,
 }
 
 struct Shape {
@@ -43,7 +45,15 @@ impl Transformer {
             embedding.clone()
         };
         let norm = gguf.vector("output_norm.weight", shape.width)?;
-        Ok(Self { shape, embedding, layers, norm, output, cached: Vec::new() })
+        Ok(Self { shape, embedding, layers, norm, output, cached: Vec::new(), spare: Vec::new() })
+    }
+
+    /// Changes over to the other of two KV caches.
+    pub(super) fn swap_caches(&mut self) {
+        std::mem::swap(&mut self.cached, &mut self.spare);
+        for layer in &mut self.layers {
+            std::mem::swap(&mut layer.cache, &mut layer.spare);
+        }
     }
 
     pub(super) fn vocabulary_size(&self) -> usize {
@@ -121,6 +131,7 @@ struct Layer {
     down: Linear,
     /// The keys and the values of each KV head, position after position.
     cache: Vec<(Vec<f32>, Vec<f32>)>,
+    spare: Vec<(Vec<f32>, Vec<f32>)>,
 }
 
 impl Layer {
@@ -147,6 +158,7 @@ impl Layer {
             up: linear("ffn_up", width, inner)?,
             down: linear("ffn_down", inner, width)?,
             cache: vec![Default::default(); kv_heads],
+            spare: vec![Default::default(); kv_heads],
         })
     }
 

@@ -40,7 +40,7 @@ pub(super) fn compile(menu: &Menu, engine: &Engine) -> Result<Matcher> {
     ))
 }
 
-fn literal(text: &str) -> String {
+pub(super) fn literal(text: &str) -> String {
     json!(text).to_string()
 }
 

@@ -80,8 +80,10 @@ impl<'a> Menu<'a> {
     /// Whether the model has seen all of the file as it now is.
     fn has_read(&self, path: &str) -> bool {
         self.stale.iter().any(|(call, seen)| {
-            let whole =
-                seen.error.is_none() && !has_more(&seen.text) && call.args == json!({"path": path});
+            let whole = seen.error.is_none()
+                && !has_more(&seen.text)
+                && call.args["path"] == path
+                && call.args["offset"].is_null();
             let missing = seen.error == Some(ErrorCode::FileNotFound) && call.args["path"] == path;
             call.name == "read_file" && (whole || missing)
         })

@@ -5,6 +5,7 @@
 
 mod first_look;
 mod grammar;
+mod guide;
 mod menu;
 mod paths;
 mod prompt;
@@ -46,7 +47,12 @@ pub(crate) fn reply(engine: &mut Engine, ask: &Ask, job: &Job) -> Result<Reply> 
         let stream = |text: &str| job.send(Delta::Text(text.into()));
         return Ok(as_reply(engine.generate(&turns, None, ask.cap, job, stream)?));
     }
-    let (mut menu, mut spent, mut tries) = (Menu::new(ask), 0, 0);
+    let mut voice = guide::Voice::new(engine, ask.cap, job);
+    if let Some(reply) = guide::reply(&mut voice, ask)? {
+        return Ok(reply);
+    }
+    let (mut spent, mut tries) = (voice.spent(), 0);
+    let mut menu = Menu::new(ask);
     loop {
         let grammar = grammar::compile(&menu, engine)?;
         let stream = |text: &str| job.send(Delta::Raw(text.into()));

@@ -78,7 +78,7 @@ fn is_handle(word: &str) -> bool {
 }
 
 /// The words of `text` that look like a path, or like the handle of a saved output.
-fn mentions(text: &str) -> impl Iterator<Item = String> {
+pub(super) fn mentions(text: &str) -> impl Iterator<Item = String> {
     // Chinese has no spaces, so a name with Chinese in it counts only between quotes.
     let bare = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._-/~".contains(c));
     let quoted = text

@@ -65,7 +65,7 @@ pub(super) fn forbid(turns: &mut Vec<Turn>, call: &ToolCall) {
 }
 
 /// Adds to the chat. Some templates refuse two turns of one role in a row, so those are joined.
-fn say(turns: &mut Vec<Turn>, role: &'static str, text: &str) {
+pub(super) fn say(turns: &mut Vec<Turn>, role: &'static str, text: &str) {
     let text = text.trim_end();
     match turns.last_mut() {
         _ if text.is_empty() => {}
