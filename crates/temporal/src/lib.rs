@@ -1,0 +1,1 @@
+//! The Windlass loop as a Temporal workflow.

@@ -1,0 +1,3 @@
+//! The `windlass-temporal` command.
+
+fn main() {}
