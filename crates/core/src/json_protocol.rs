@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{Block, Context, Finish, Message, Reply};
+use crate::{Block, Context, Finish, Message, Reply, json};
 
 /// The action that ends a run.
 pub const FINISH: &str = "FINISH";
@@ -90,6 +90,9 @@ fn find(text: &str) -> Result<Vec<Block>, String> {
     for _ in 0..MOST_STARTS {
         let Some(start) = text[from..].find('{').map(|at| from + at) else { break };
         let rest = &text[start..];
+        if json::is_too_wide(rest) {
+            return Err(format!("its JSON has over {} values", json::MAX_VALUES));
+        }
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Map<String, Value>>();
         match values.next() {
             Some(Ok(object)) => {

@@ -22,6 +22,7 @@ mod event;
 mod fault;
 mod fingerprint;
 mod id;
+pub mod json;
 pub mod json_protocol;
 mod money;
 mod notice;

@@ -367,8 +367,8 @@ impl State {
         for path in &observation.changed {
             self.changed.retain(|known| known != path);
             self.changed.push_front(path.clone());
+            self.changed.truncate(MOST_CHANGED_FILES);
         }
-        self.changed.truncate(MOST_CHANGED_FILES);
         if let (Some(bytes), Some(_)) = (observation.full_bytes, &self.setup.summary_model) {
             self.turn.to_condense.push_back((call, bytes));
         }
