@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use windlass_core::{Access, Call, Decision, Question, text};
 use windlass_runtime::{Middleware, RunInfo};
 
+use crate::command::Command;
+use crate::parsed::Parsed;
 use crate::pattern::Fit;
 use crate::risk::{self, Surroundings};
-use crate::rule::Rule;
-use crate::script::{Command, Script};
+use crate::rule::{self, Rule};
 use crate::wrappers::Wrapped;
 use crate::{BadRule, paths, reading};
 
@@ -53,22 +54,6 @@ pub struct Approvals {
     preview: Box<Preview>,
 }
 
-/// A `bash` call's script, with what each of its commands would run in its turn.
-struct Parsed {
-    script: Script,
-    wrapped: Vec<Wrapped>,
-}
-
-impl Parsed {
-    fn parts(&self) -> impl Iterator<Item = (&Command, &Wrapped)> {
-        self.script.commands.iter().zip(&self.wrapped)
-    }
-
-    fn commands(&self) -> impl Iterator<Item = &Command> {
-        self.parts().flat_map(|(outer, inner)| inner.commands.iter().chain([outer]))
-    }
-}
-
 impl Approvals {
     /// No rules, the current directory as the workspace, and commands taken to be unconfined.
     pub fn new(mode: Mode) -> Self {
@@ -79,19 +64,19 @@ impl Approvals {
 
     /// Runs what `rule` covers without asking, except in `read-only` mode or outside the sandbox.
     pub fn allow(mut self, rule: &str) -> Result<Self, BadRule> {
-        self.allow.push(Rule::parse(rule)?);
+        Rule::add(&mut self.allow, rule)?;
         Ok(self)
     }
 
     /// Refuses what `rule` catches. The model is told, and the run goes on.
     pub fn deny(mut self, rule: &str) -> Result<Self, BadRule> {
-        self.deny.push(Rule::parse(rule)?);
+        Rule::add(&mut self.deny, rule)?;
         Ok(self)
     }
 
     /// Ends the run as `denied` when the model asks for what `rule` catches.
     pub fn stop(mut self, rule: &str) -> Result<Self, BadRule> {
-        self.stop.push(Rule::parse(rule)?);
+        Rule::add(&mut self.stop, rule)?;
         Ok(self)
     }
 
@@ -131,11 +116,17 @@ impl Approvals {
     }
 
     fn decide(&self, call: &Call) -> Decision {
-        let parsed = command_of(call).map(|text| {
-            let script = Script::parse(text, Some(self.workspace.clone()));
-            Parsed { wrapped: script.commands.iter().map(Wrapped::by).collect(), script }
-        });
-        let parsed = parsed.as_ref();
+        if rule::has_overlong_path(call) {
+            let most = paths::MOST_BYTES;
+            return Decision::Deny(format!("`path` is over {most} bytes. Give a shorter one"));
+        }
+        match command_of(call).map(|text| Parsed::new(text, &self.workspace)).transpose() {
+            Ok(parsed) => self.judge(call, parsed.as_ref()),
+            Err(too_large) => Decision::Deny(too_large),
+        }
+    }
+
+    fn judge(&self, call: &Call, parsed: Option<&Parsed>) -> Decision {
         let (stop, deny) =
             (self.catch(&self.stop, call, parsed), self.catch(&self.deny, call, parsed));
         if let Some((Fit::Yes, rule)) = stop {

@@ -1,29 +1,21 @@
 //! A user's own command as middleware. `docs/approvals.md` has the protocol.
 
-use std::io;
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
+use std::process::Output;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
-use windlass_core::{Call, Decision, ErrorCode, Observation, Question, text};
+use windlass_core::{Call, Decision, ErrorCode, Observation, Question, json, text};
 use windlass_runtime::{Middleware, RunInfo};
 
 use crate::pattern::wildcard;
+use crate::subprocess;
 
 /// The exit status by which a hook objects, with its reason on stderr.
 const OBJECTION: i32 = 2;
-const MOST_OUTPUT: u64 = 16 << 20;
 const MOST_REASON: usize = 4000;
-/// The only variables that a hook inherits, so that no key can be among them.
-const INHERITED: [&str; 9] =
-    ["PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "SHELL"];
-/// Leads the hook's process group, and ends it when its input does: also if Windlass is killed.
-const GUARD: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
 /// When a [`Hook`] runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -141,7 +133,9 @@ impl Hook {
             input["observation"] = json!({"text": text, "error": error, "changed": changed});
         }
         let failed = |how: String| format!("the hook `{}` failed: {}", self.name, how.trim());
-        let (status, stdout, stderr) = self.run(&input).await.map_err(|e| failed(e.to_string()))?;
+        let dir = self.workspace.as_deref().unwrap_or(".".as_ref());
+        let output = subprocess::run(&self.command, dir, &input, self.timeout).await;
+        let Output { status, stdout, stderr } = output.map_err(|e| failed(e.to_string()))?;
         let stderr = text::ends(String::from_utf8_lossy(&stderr).trim(), MOST_REASON);
         match status.code() {
             Some(0) if stdout.trim_ascii().is_empty() => Ok(Outcome::Silent),
@@ -154,54 +148,6 @@ impl Hook {
             _ => Err(failed(format!("{status}\n{stderr}"))),
         }
     }
-
-    async fn run(&self, input: &Value) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
-        let sh = |script: &str, group: i32| {
-            let inherited =
-                INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-            let mut sh = Command::new("/bin/sh");
-            sh.args(["-c", script])
-                .env_clear()
-                .envs(inherited)
-                .process_group(group)
-                .stdin(Stdio::piped());
-            sh
-        };
-        let mut guard = sh(GUARD, 0).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        let mut hook = sh(&self.command, guard.id().unwrap_or_default() as i32);
-        hook.current_dir(self.workspace.as_deref().unwrap_or(".".as_ref())).kill_on_drop(true);
-        let mut hook = hook.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let (stdin, stdout, stderr) = (hook.stdin.take(), hook.stdout.take(), hook.stderr.take());
-        let feed = async {
-            // A hook need not read its input.
-            if let Some(mut stdin) = stdin {
-                let _ = stdin.write_all(format!("{input}\n").as_bytes()).await;
-            }
-            Ok(())
-        };
-        // What the hook left running would hold its output open.
-        let exit = async {
-            let status = hook.wait().await;
-            drop(guard.stdin.take());
-            status
-        };
-        let all = async { tokio::try_join!(exit, read(stdout), read(stderr), feed) };
-        let outcome = tokio::time::timeout(self.timeout, all).await;
-        drop(guard.stdin.take());
-        let _ = tokio::time::timeout(Duration::from_secs(1), guard.wait()).await;
-        let overdue = |_| io::Error::other(format!("it took longer than {:?}", self.timeout));
-        outcome.map_err(overdue)?.map(|(status, stdout, stderr, ())| (status, stdout, stderr))
-    }
-}
-
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![];
-    if let Some(pipe) = pipe
-        && pipe.take(MOST_OUTPUT).read_to_end(&mut bytes).await? as u64 == MOST_OUTPUT
-    {
-        return Err(io::Error::other(format!("it printed {} MiB or more", MOST_OUTPUT >> 20)));
-    }
-    Ok(bytes)
 }
 
 #[async_trait]
@@ -219,7 +165,13 @@ impl Middleware for Hook {
         };
         match self.consult(call, None, run).await {
             Ok(Outcome::Silent | Outcome::Said(Verdict::Allow)) => Decision::Allow,
-            Ok(Outcome::Said(Verdict::Change { args })) => Decision::Change(args.into()),
+            Ok(Outcome::Said(Verdict::Change { args })) => match Value::from(args) {
+                args if json::depth(&args) <= json::MAX_DEPTH => Decision::Change(args),
+                _ => {
+                    let why = format!("its `args` are nested over {} deep", json::MAX_DEPTH);
+                    Decision::Deny(by_hook("failed", Some(why)))
+                }
+            },
             Ok(Outcome::Said(Verdict::Deny { reason })) => {
                 Decision::Deny(by_hook("refused this", reason))
             }

@@ -13,13 +13,17 @@
 //! Rules read a command's text. They are no sandbox: a script can do what its name does not say.
 
 mod approvals;
+mod command;
+mod effort;
 mod hook;
+mod parsed;
 mod paths;
 mod pattern;
 mod reading;
 mod risk;
 mod rule;
 mod script;
+mod subprocess;
 mod syntax;
 mod word;
 mod wrappers;

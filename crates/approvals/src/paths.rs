@@ -4,6 +4,9 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::word::Word;
 
+/// Linux opens no longer path.
+pub(crate) const MOST_BYTES: usize = 4096;
+
 /// The path that `word` names for a command that runs in `dir`, if that can be told.
 pub(crate) fn from(dir: Option<&Path>, word: &Word) -> Option<PathBuf> {
     let (head, rest) = word.text.split_once('/').unwrap_or((&word.text, ""));
@@ -14,7 +17,8 @@ pub(crate) fn from(dir: Option<&Path>, word: &Word) -> Option<PathBuf> {
         "" if !word.text.is_empty() => PathBuf::from("/"),
         _ => dir?.join(head),
     };
-    Some(tidy(&base.join(rest.trim_start_matches('/')))).filter(|_| !rest.contains(['$', '`']))
+    let path = tidy(&base.join(rest.trim_start_matches('/')));
+    (!rest.contains(['$', '`']) && path.as_os_str().len() <= MOST_BYTES).then_some(path)
 }
 
 /// `path` without `.` and `..`, going by its text alone.

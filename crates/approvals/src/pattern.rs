@@ -1,6 +1,8 @@
 //! The words of a `bash(...)` rule, and how they are matched against one command.
 
-use crate::script::{Command, Script};
+use crate::command::Command;
+use crate::effort::Effort;
+use crate::script::Script;
 use crate::word::Word;
 
 /// How well a command fits a rule.
@@ -28,7 +30,7 @@ pub(crate) struct Pattern(Vec<String>);
 
 impl Pattern {
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        let script = Script::parse(text, None);
+        let script = Script::parse(text, None, &Effort::default());
         let [command] = &script.commands[..] else {
             return Err("a rule names one command; write a rule for each part");
         };

@@ -2,7 +2,8 @@
 //!
 //! `git` is missing on purpose: a repository's own config can make it start any program.
 
-use crate::script::{Command, Script, listed};
+use crate::command::Command;
+use crate::script::{Script, listed};
 use crate::word::Word;
 
 /// No argument makes these write a file or start a program.

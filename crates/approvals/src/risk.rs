@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use crate::command::{Command, Feed};
 use crate::paths;
-use crate::script::{Command, listed};
+use crate::script::listed;
 use crate::word::Word;
 use crate::wrappers::{SHELLS, reads_code_from_input};
 
@@ -121,7 +122,7 @@ fn runs_a_download(command: &Command) -> bool {
     let program = command.program();
     let runs_code = listed(SHELLS, program) || listed(INTERPRETERS, program);
     let is_substituted = command.operands().next().is_some_and(|word| word.open_at == Some(0));
-    command.fed_by.iter().any(|source| listed("curl wget", source))
+    command.feed == Feed::Download
         && ((runs_code && command.input.is_none() && reads_code_from_input(command))
             || (is_substituted && (runs_code || listed("eval source .", program))))
 }

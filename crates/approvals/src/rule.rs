@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
-use windlass_core::Call;
+use windlass_core::{Call, text};
 
 use crate::paths;
 use crate::pattern::{Pattern, wildcard};
@@ -11,6 +11,14 @@ use crate::script::listed;
 
 const WRITING: &str = "write_file edit_file";
 const READING: &str = "read_file list_files search_files";
+const MOST_BYTES: usize = 4096;
+const MOST_IN_A_LIST: usize = 2000;
+
+/// Whether `call` is to a file tool, with a path that is too long to open and so to judge.
+pub(crate) fn has_overlong_path(call: &Call) -> bool {
+    (listed(WRITING, &call.name) || listed(READING, &call.name))
+        && call.args["path"].as_str().is_some_and(|path| path.len() > paths::MOST_BYTES)
+}
 
 /// A rule that can't be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,7 +44,19 @@ enum Subject {
 }
 
 impl Rule {
-    pub(crate) fn parse(text: &str) -> Result<Self, BadRule> {
+    /// Adds the rule that `text` spells to `list`.
+    pub(crate) fn add(list: &mut Vec<Self>, text: &str) -> Result<(), BadRule> {
+        let why = if text.len() > MOST_BYTES {
+            format!("it is over {MOST_BYTES} bytes; shorten it with `*`")
+        } else if list.len() >= MOST_IN_A_LIST {
+            format!("a list holds at most {MOST_IN_A_LIST} rules; merge some with `*`")
+        } else {
+            return Self::parse(text).map(|rule| list.push(rule));
+        };
+        Err(BadRule { rule: text::one_line(text, 80), why })
+    }
+
+    fn parse(text: &str) -> Result<Self, BadRule> {
         let text = text.trim();
         let bad = |why: &str| BadRule { rule: text.to_owned(), why: why.to_owned() };
         let (tool, inside) = match text.split_once('(') {

@@ -1,51 +1,26 @@
 //! A shell command, parsed into the simple commands that it would run.
 
-use std::path::PathBuf;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::rc::Rc;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
-use crate::syntax;
+use crate::command::{Command, Feed};
+use crate::effort::Effort;
+use crate::syntax::{self, text};
 use crate::word::Word;
 
 /// Deeper than any real command, and shallow enough for any stack.
 const DEEPEST: usize = 150;
-/// A longer text is not parsed, which bounds the time that a decision takes.
-const LONGEST: usize = 1 << 20;
+/// The parser is handed the text in pieces, so that each look at it can be counted.
+const PIECE_BYTES: usize = 256;
+/// The work of the hundred steps between two of the parser's reports.
+const REPORT_BYTES: usize = 6400;
 
 /// Whether `word` is among the space-separated words of `list`.
 pub(crate) fn listed(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|item| item == word)
-}
-
-/// A program and its arguments.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Command {
-    pub(crate) words: Vec<Word>,
-    /// The text of its here-document or here-string.
-    pub(crate) input: Option<String>,
-    /// The programs whose output reaches it, through a pipe or a substitution.
-    pub(crate) fed_by: Vec<String>,
-    /// Where the `cd`s before it lead from the workspace, if that can be told.
-    pub(crate) dir: Option<PathBuf>,
-}
-
-impl Command {
-    /// The program's name, without its directory.
-    pub(crate) fn program(&self) -> &str {
-        self.words.first().and_then(|word| word.text.rsplit('/').next()).unwrap_or_default()
-    }
-
-    pub(crate) fn args(&self) -> &[Word] {
-        self.words.get(1..).unwrap_or_default()
-    }
-
-    pub(crate) fn has(&self, short: &str, long: &str) -> bool {
-        self.args().iter().take_while(|word| word.text != "--").any(|word| word.is(short, long))
-    }
-
-    pub(crate) fn operands(&self) -> impl Iterator<Item = &Word> {
-        self.args().iter().filter(|word| !word.is_option())
-    }
 }
 
 pub(crate) struct Script {
@@ -58,15 +33,12 @@ pub(crate) struct Script {
 
 impl Script {
     /// Parses `source`, which starts in `dir`.
-    pub(crate) fn parse(source: &str, dir: Option<PathBuf>) -> Self {
+    pub(crate) fn parse(source: &str, dir: Option<Rc<Path>>, effort: &Effort) -> Self {
         let script = Self { commands: vec![], is_plain: true, is_understood: true };
-        let mut reader = Reader { source, script, dir: dir.clone(), piped: vec![], depth: 0 };
-        let mut parser = Parser::new();
-        let is_ready = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
-        // The parser loses the dash in `python3 - <<END`. Words are taken from `source` by their
-        // place, so another character can stand in for it.
-        let parse = || parser.parse(source.replace(" - <<", " x <<").replace(" -<<", " x<<"), None);
-        match (is_ready && source.len() <= LONGEST).then(parse).flatten() {
+        let (piped, last_download, depth) = Default::default();
+        let mut reader =
+            Reader { source, effort, script, dir: dir.clone(), piped, last_download, depth };
+        match tree(source, effort) {
             Some(tree) => {
                 let root = tree.root_node();
                 let end = root.children(&mut root.walk()).last().map_or(0, |last| last.end_byte());
@@ -81,14 +53,30 @@ impl Script {
         let mut script = reader.script;
         if !script.is_understood {
             script.is_plain = false;
-            script.commands.extend(guess(source, dir));
+            script.commands.extend(guess(source, dir, effort));
         }
         script
     }
 }
 
+fn tree(source: &str, effort: &Effort) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    let bytes = syntax::for_parser(source);
+    let mut read = |at: usize, _| {
+        let piece = bytes.get(at..bytes.len().min(at + PIECE_BYTES)).unwrap_or_default();
+        if effort.work(piece.len()) { piece } else { &[] }
+    };
+    let mut report = |_: &_| match effort.work(REPORT_BYTES) {
+        true => ControlFlow::Continue(()),
+        false => ControlFlow::Break(()),
+    };
+    let options = ParseOptions::new().progress_callback(&mut report);
+    parser.parse_with_options(&mut read, None, Some(options))
+}
+
 /// A rough reading of text that the parser may have got wrong. It only ever adds objections.
-fn guess(source: &str, dir: Option<PathBuf>) -> Vec<Command> {
+fn guess(source: &str, dir: Option<Rc<Path>>, effort: &Effort) -> Vec<Command> {
     let bare = source.replace("\\\n", "").replace(['\\', '"', '\''], "");
     let command = |part: &str| {
         let words = part.split_whitespace().skip_while(|word| {
@@ -97,53 +85,61 @@ fn guess(source: &str, dir: Option<PathBuf>) -> Vec<Command> {
         Command { words: words.map(Word::plain).collect(), dir: dir.clone(), ..Command::default() }
     };
     let parts = bare.split([';', '&', '|', '\n', '(', ')', '`']);
-    parts.map(command).filter(|command| !command.words.is_empty()).collect()
+    let commands = parts.map(command).filter(|command| !command.words.is_empty());
+    commands.take_while(|_| effort.command()).collect()
 }
 
 struct Reader<'a> {
     source: &'a str,
+    effort: &'a Effort,
     script: Script,
-    dir: Option<PathBuf>,
-    /// The programs earlier in the pipeline that is being read.
-    piped: Vec<String>,
+    dir: Option<Rc<Path>>,
+    /// What comes from earlier in the pipeline that is being read.
+    piped: Feed,
+    /// The place of the last command that downloads.
+    last_download: Option<usize>,
     depth: usize,
 }
 
-impl<'a> Reader<'a> {
-    fn text(&self, node: Node<'_>) -> &'a str {
-        self.source.get(node.byte_range()).unwrap_or_default()
-    }
-
+impl Reader<'_> {
     fn doubt_if(&mut self, doubt: bool) {
         self.script.is_understood &= !doubt;
     }
 
-    fn programs_since(&self, first: usize) -> Vec<String> {
-        // A wrapper such as `sudo` may come first, so the first few words all count.
-        let commands = self.script.commands[first..].iter().take(32);
-        let words = commands.flat_map(|command| command.words.iter().take(3));
-        words.filter_map(|word| word.text.rsplit('/').next()).map(str::to_owned).collect()
+    /// What the commands from place `first` on put out.
+    fn feed_since(&self, first: usize) -> Feed {
+        if self.last_download >= Some(first) {
+            Feed::Download
+        } else if self.script.commands.len() > first {
+            Feed::Output
+        } else {
+            Feed::Nothing
+        }
     }
 
     /// Reads a node, and returns the place of the simple command that it ends with.
     fn read(&mut self, node: Node<'_>) -> Option<usize> {
         self.script.is_plain &= syntax::is_plain(node, self.source);
         self.doubt_if(syntax::is_doubtful(node, self.source));
-        if self.depth >= DEEPEST {
+        if self.depth >= DEEPEST || self.effort.is_spent() {
             self.doubt_if(true);
             return None;
         }
         self.depth += 1;
         let (kind, first) = (node.kind(), self.script.commands.len());
-        let (dir, piped) = (self.dir.clone(), self.piped.len());
+        let (dir, piped) = (self.dir.clone(), self.piped);
         let mut last = (kind == "command").then(|| {
-            let (fed_by, dir) = (self.piped.clone(), dir.clone());
-            self.script.commands.push(Command { fed_by, dir, ..Command::default() });
+            self.effort.command();
+            let command = Command { feed: piped, dir: dir.clone(), ..Command::default() };
+            self.script.commands.push(command);
             first
         });
         for child in node.named_children(&mut node.walk()) {
             let inner = self.script.commands.len();
             let ended = self.read(child);
+            if self.effort.is_spent() {
+                break;
+            }
             match (kind, last) {
                 ("command" | "redirected_statement", Some(place)) => {
                     self.attach(place, child, inner)
@@ -152,11 +148,10 @@ impl<'a> Reader<'a> {
                 _ => last = ended,
             }
             if kind == "pipeline" {
-                self.piped.truncate(piped);
-                self.piped.extend(self.programs_since(first));
+                self.piped = piped.max(self.feed_since(first));
             }
         }
-        self.piped.truncate(piped);
+        self.piped = piped;
         self.depth -= 1;
         match kind {
             "command" => self.follow_cd(first),
@@ -168,19 +163,20 @@ impl<'a> Reader<'a> {
 
     /// Gives a command one of its parts, in which the commands from `inner` on were found.
     fn attach(&mut self, place: usize, part: Node<'_>, inner: usize) {
-        let (source, fed_by) = (self.source, self.programs_since(inner));
+        let (source, feed) = (self.source, self.feed_since(inner));
+        self.effort.work(part.byte_range().len());
         let mut cursor = part.walk();
         let children: Vec<Node<'_>> = part.named_children(&mut cursor).collect();
         let words: Vec<Node<'_>> = match part.kind() {
             "variable_assignment" | "comment" | "subshell" => vec![],
             // The parser takes the arguments that follow a redirection for part of it.
             "file_redirect" => {
-                let skip = usize::from(!self.text(part).contains("&-"));
+                let skip = usize::from(!text(part, source).contains("&-"));
                 part.children_by_field_name("destination", &mut cursor).skip(skip).collect()
             }
             "heredoc_redirect" => {
                 let body = children.iter().find(|child| child.kind() == "heredoc_body");
-                self.script.commands[place].input = body.map(|body| self.text(*body).to_owned());
+                self.script.commands[place].input = body.map(|body| text(*body, source).into());
                 for redirect in children.iter().filter(|child| child.kind() == "file_redirect") {
                     self.attach(place, *redirect, self.script.commands.len());
                 }
@@ -188,14 +184,14 @@ impl<'a> Reader<'a> {
             }
             "herestring_redirect" => {
                 let mut word = Word::default();
-                children.last().into_iter().for_each(|text| word.push(*text, source));
-                self.script.commands[place].input = Some(word.text);
+                children.last().into_iter().for_each(|last| word.push(*last, source));
+                self.script.commands[place].input = Some(word.text.into());
                 vec![]
             }
             _ => vec![part],
         };
         let command = &mut self.script.commands[place];
-        command.fed_by.extend(fed_by);
+        command.feed = command.feed.max(feed);
         for node in words {
             // The parser may split a word in two, as in `a"b"\c`.
             let before = source.get(..node.start_byte()).unwrap_or_default();
@@ -204,15 +200,16 @@ impl<'a> Reader<'a> {
             }
             command.words.last_mut().into_iter().for_each(|word| word.push(node, source));
         }
+        self.last_download = self.last_download.max(command.downloads().then_some(place));
     }
 
     fn follow_cd(&mut self, place: usize) {
         let command = &self.script.commands[place];
         match (command.program(), command.operands().next()) {
             ("cd" | "pushd", Some(to)) if to.text != "-" => {
-                self.dir = crate::paths::from(self.dir.as_deref(), to);
+                self.dir = crate::paths::from(self.dir.as_deref(), to).map(Rc::from);
             }
-            ("cd", None) => self.dir = std::env::home_dir(),
+            ("cd", None) => self.dir = std::env::home_dir().map(Rc::from),
             ("cd" | "pushd" | "popd", _) => self.dir = None,
             _ => {}
         }

@@ -12,8 +12,24 @@ const STRUCTURE: &str = "program list pipeline subshell compound_statement negat
     file_descriptor herestring_redirect heredoc_redirect heredoc_start heredoc_content heredoc_end \
     heredoc_body brace_expression";
 
-fn text<'a>(node: Node<'_>, source: &'a str) -> &'a str {
+pub(crate) fn text<'a>(node: Node<'_>, source: &'a str) -> &'a str {
     source.get(node.byte_range()).unwrap_or_default()
+}
+
+/// `source` with `x` in place of what the parser can't take. Words are read from `source` by their
+/// place, so nothing is lost.
+pub(crate) fn for_parser(source: &str) -> Vec<u8> {
+    // It loses the dash in `python3 - <<END`.
+    let source = source.replace(" - <<", " x <<").replace(" -<<", " x<<");
+    let mut bytes = source.clone().into_bytes();
+    // Where a range such as `{1..9}` may go on, it looks the next character up in a table of 256,
+    // and one beyond the table can crash the process.
+    for (at, c) in source.char_indices().filter(|(_, c)| !c.is_ascii()) {
+        if source[..at].ends_with(|c: char| c.is_ascii_digit() || matches!(c, '{' | '.')) {
+            bytes[at..at + c.len_utf8()].fill(b'x');
+        }
+    }
+    bytes
 }
 
 /// Whether the node itself sets no variable, writes no file and evaluates no expression.

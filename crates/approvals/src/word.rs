@@ -2,6 +2,8 @@
 
 use tree_sitter::Node;
 
+use crate::syntax::text;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Word {
     /// Expansions stay as they were written.
@@ -10,6 +12,8 @@ pub(crate) struct Word {
     pub(crate) open_at: Option<usize>,
     /// Whether the shell may replace it by the names of files.
     pub(crate) globs: bool,
+    /// Where the first bare `{` is, and whether a `,` or `..` has followed it.
+    brace: Option<(usize, bool)>,
 }
 
 impl Word {
@@ -19,7 +23,7 @@ impl Word {
 
     /// A word that only shows when the command runs.
     pub(crate) fn unknown() -> Self {
-        Self { text: "$?".into(), open_at: Some(0), globs: false }
+        Self { text: "$?".into(), open_at: Some(0), ..Self::default() }
     }
 
     pub(crate) fn is_literal(&self) -> bool {
@@ -43,7 +47,7 @@ impl Word {
 
     /// Adds the text of `node`.
     pub(crate) fn push(&mut self, node: Node<'_>, source: &str) {
-        let raw = source.get(node.byte_range()).unwrap_or_default();
+        let raw = text(node, source);
         let inner = |skip: usize| raw.get(skip..raw.len().saturating_sub(1)).unwrap_or_default();
         match node.kind() {
             "command_name" | "concatenation" => {
@@ -75,9 +79,15 @@ impl Word {
     fn push_bare(&mut self, raw: &str) {
         let mut chars = raw.chars();
         while let Some(c) = chars.next() {
-            // `{a,b}` makes several words, while `{}` is only itself.
-            if matches!(c, ',' | '.') && self.open_at.is_none() {
-                self.open_at = self.text.find('{').filter(|at| !self.text[*at..].contains('}'));
+            // `{a,b}` and `{a..c}` make several words, while `{}.bak` is only itself.
+            match (c, &mut self.brace) {
+                ('{', None) => self.brace = Some((self.text.len(), false)),
+                (',', Some((_, is_list))) => *is_list = true,
+                ('.', Some((_, is_list))) => *is_list |= self.text.ends_with('.'),
+                ('}', Some((at, true))) => {
+                    self.open_at = Some(self.open_at.unwrap_or(*at).min(*at))
+                }
+                _ => {}
             }
             self.globs |= matches!(c, '*' | '?' | '[');
             self.text.extend(if c == '\\' { chars.next().filter(|c| *c != '\n') } else { Some(c) });

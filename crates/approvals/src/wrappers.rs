@@ -1,11 +1,11 @@
 //! Programs that run other commands, and the commands that they would run.
 
-use crate::script::{Command, Script, listed};
+use crate::command::{Command, Feed};
+use crate::effort::Effort;
+use crate::script::{Script, listed};
 use crate::word::Word;
 
 const DEEPEST: usize = 8;
-/// Bounds the work on wrappers that are nested and fan out.
-const MOST: usize = 2000;
 pub(crate) const SHELLS: &str = "sh bash dash zsh ksh ash fish";
 
 /// A program, its options that take a value, and how many operands come before the command.
@@ -32,12 +32,19 @@ pub(crate) struct Wrapped {
 }
 
 impl Wrapped {
-    pub(crate) fn by(command: &Command) -> Self {
-        let mut wrapped = Self::default();
-        wrapped.open(command, 0);
-        wrapped
+    pub(crate) fn by(command: &Command, effort: &Effort) -> Self {
+        let mut opener = Opener { wrapped: Self::default(), effort };
+        opener.open(command, 0);
+        opener.wrapped
     }
+}
 
+struct Opener<'a> {
+    wrapped: Wrapped,
+    effort: &'a Effort,
+}
+
+impl Opener<'_> {
     fn open(&mut self, outer: &Command, depth: usize) {
         let (program, args) = (outer.program(), outer.args());
         let value_of = |short, long| {
@@ -84,7 +91,7 @@ impl Wrapped {
                 text if listed(valued, text) => 2,
                 text if text.starts_with('-') => 1,
                 text if text.contains('=') => {
-                    self.does_more = true;
+                    self.wrapped.does_more = true;
                     1
                 }
                 _ if operands == 0 => break,
@@ -106,11 +113,11 @@ impl Wrapped {
     }
 
     fn script(&mut self, outer: &Command, text: &str, depth: usize) {
-        if depth >= DEEPEST {
+        if depth >= DEEPEST || self.effort.is_spent() {
             return self.add(outer, vec![Word::unknown()], depth);
         }
-        let script = Script::parse(text, outer.dir.clone());
-        self.does_more |= !script.is_plain;
+        let script = Script::parse(text, outer.dir.clone(), self.effort);
+        self.wrapped.does_more |= !script.is_plain;
         script.commands.into_iter().for_each(|command| self.push(command, depth));
         if !script.is_understood {
             self.add(outer, vec![Word::unknown()], depth);
@@ -118,15 +125,17 @@ impl Wrapped {
     }
 
     fn add(&mut self, outer: &Command, words: Vec<Word>, depth: usize) {
-        self.push(Command { words, ..outer.clone() }, depth);
+        if self.effort.command() {
+            self.push(outer.running(words), depth);
+        }
     }
 
     fn push(&mut self, command: Command, depth: usize) {
-        if depth >= DEEPEST || self.commands.len() >= MOST {
-            return self.commands.push(Command { words: vec![Word::unknown()], ..command });
+        if depth >= DEEPEST {
+            return self.wrapped.commands.push(command.running(vec![Word::unknown()]));
         }
         self.open(&command, depth + 1);
-        self.commands.push(command);
+        self.wrapped.commands.push(command);
     }
 }
 
@@ -137,5 +146,5 @@ pub(crate) fn reads_code_from_input(command: &Command) -> bool {
     let mut before_dash = command.args().iter().take_while(|word| word.text != "-");
     let from_pipe = (is_shell && command.has("s", ""))
         || before_dash.all(|word| word.is_option() && !word.is(names_code, "eval"));
-    from_pipe && !command.fed_by.is_empty()
+    from_pipe && command.feed != Feed::Nothing
 }

@@ -94,3 +94,13 @@ async fn config_names_the_tools_and_is_checked() {
         assert!(hook(wrong).is_err(), "{wrong}");
     }
 }
+
+#[tokio::test]
+async fn changed_arguments_too_deep_for_the_journal_deny_the_call() {
+    for (levels, expected) in [(64, "change"), (65, "deny")] {
+        let args = (0..levels).fold(json!(0), |inner, _| json!({"a": inner}));
+        let hook =
+            Hook::new("mine", format!("echo '{}'", json!({"decision": "change", "args": args})));
+        assert_eq!(verdict(&hook, &bash("ls")).await, expected);
+    }
+}

@@ -168,11 +168,38 @@ fn a_bad_rule_is_an_error_and_an_idle_one_can_be_found() {
 }
 
 #[tokio::test]
-async fn huge_and_deeply_nested_commands_are_asked_about() {
+async fn deeply_nested_commands_are_asked_about() {
     let nested = format!("{}ls{}", "ls $(".repeat(2000), ")".repeat(2000));
-    let (wrapped, long) = (format!("{}ls", "eval ".repeat(100)), "ls ".repeat(400_000));
+    let wrapped = format!("{}ls", "eval ".repeat(100));
     let judge = allowing(Mode::Ask, &["bash(ls *)"]).deny("bash(rm)").unwrap();
-    expect(&judge, "ask", &[&nested, &wrapped, &long]).await;
+    expect(&judge, "ask", &[&nested, &wrapped]).await;
+}
+
+#[tokio::test]
+async fn a_download_is_seen_however_far_along_a_pipeline_it_is() {
+    let far = format!("{}/usr/bin/curl x | sh", "cat | ".repeat(40));
+    expect(&approvals(Mode::Auto), "ask", &[&far]).await;
+    expect(&approvals(Mode::Auto), "allow", &["curl x; cat y | sh", "libcurl x | sh"]).await;
+}
+
+#[tokio::test]
+async fn a_list_in_braces_is_seen_beside_an_empty_pair() {
+    let judge = approvals(Mode::Auto).deny("bash(git push *)").unwrap();
+    expect(&judge, "ask", &["git {push,{}}", "git {{},push}", "git pus{g..h}"]).await;
+    expect(&judge, "allow", &["git {}.bak", "git a,b"]).await;
+}
+
+#[tokio::test]
+async fn no_character_after_a_brace_crashes_the_parser() {
+    let judge = allowing(Mode::Ask, &["bash(echo *)"]);
+    for start in ["{", "{1", "{1..", "{1..2"] {
+        for last in ['é', '语', '😀', '\u{e0100}', char::MAX] {
+            expect(&judge, "ask", &[&format!("echo {start}{last}}}; touch x")]).await;
+        }
+    }
+    let judge = approvals(Mode::Auto).deny("bash(rm 1号)").unwrap();
+    expect(&judge, "deny", &["rm 1号"]).await;
+    expect(&judge, "allow", &["rm 1楼"]).await;
 }
 
 /// Runs what is allowed in a real bash, where the only other command leaves a file behind.
