@@ -71,6 +71,14 @@ impl Failure {
         Self::new(Fault::Transient, message)
     }
 
+    /// The server sent `what`, which is past a limit. Another try may give a saner reply.
+    pub(crate) fn oversized(what: String) -> Self {
+        Self::transient(format!(
+            "the server sent {what}, so the reply was discarded. Check that the server streams \
+             and keeps to the output cap, or name another --model"
+        ))
+    }
+
     /// Reads an error's `body`. One that came inside a stream has no `status`.
     pub(crate) fn read(status: Option<u16>, body: &str) -> Self {
         let parsed = serde_json::from_str::<Value>(body).ok();

@@ -20,6 +20,8 @@ mod call;
 mod catalogue;
 mod chat;
 mod failure;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod history;
 mod hosted;
 mod messages;

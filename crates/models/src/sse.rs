@@ -33,7 +33,8 @@ impl Framer {
             let end = bytes.iter().position(|byte| matches!(byte, b'\r' | b'\n'));
             let (text, rest) = bytes.split_at(end.unwrap_or(bytes.len()));
             if self.line.len() + self.data.len() + self.stray.len() + text.len() > MAX_EVENT_BYTES {
-                return Err(Failure::transient("the server sent an event of over 8 MiB"));
+                let what = format!("an event of over {} MiB", MAX_EVENT_BYTES >> 20);
+                return Err(Failure::oversized(what));
             }
             self.line.extend_from_slice(text);
             self.after_cr = rest.first() == Some(&b'\r');

@@ -4,6 +4,7 @@
 pub(crate) mod tests;
 
 use serde_json::Value;
+use windlass_core::json::{MAX_VALUES, depth, is_too_wide};
 use windlass_core::{Block, Fault, Finish, Reply};
 use windlass_runtime::Progress;
 
@@ -77,7 +78,9 @@ impl Stream {
             self.take(&event, "the server sent an unreadable event")?;
         }
         match self.bytes > MAX_STREAM_BYTES {
-            true => Err(Failure::transient("the server sent a reply of over 128 MiB")),
+            true => {
+                Err(Failure::oversized(format!("a stream of over {} MiB", MAX_STREAM_BYTES >> 20)))
+            }
             false => Ok(()),
         }
     }
@@ -124,6 +127,9 @@ impl Stream {
             self.flow = Flow::Closed;
             return Ok(());
         }
+        if is_too_wide(data) {
+            return Err(Failure::oversized(format!("an event of over {MAX_VALUES} values")));
+        }
         if event.is_error {
             return Err(Failure::read(None, data));
         }
@@ -141,7 +147,7 @@ impl Stream {
         }
         self.flow = self.flow.max(self.decoder.event(&value, &self.progress)?);
         match self.decoder.len() > MAX_BLOCKS {
-            true => Err(Failure::transient(format!("the reply has over {MAX_BLOCKS} parts"))),
+            true => Err(Failure::oversized(format!("a reply of over {MAX_BLOCKS} parts"))),
             false => Ok(()),
         }
     }
@@ -175,14 +181,14 @@ pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The [`items`] that may each become a part of the reply, up to the first that is too many.
+pub(crate) fn parts(value: &Value) -> impl Iterator<Item = &Value> {
+    items(value).iter().take(MAX_BLOCKS + 1)
+}
+
 /// Sets `count` to the first of `values` that is above zero. Counts in a stream are totals so far.
 pub(crate) fn update(count: &mut u64, values: &[&Value]) {
     let given = values.iter().filter_map(|value| value.as_u64()).find(|count| *count > 0);
     // No true count comes near this, and sums of such counts can't overflow.
     *count = given.map_or(*count, |count| count.min(u32::MAX.into()));
-}
-
-fn depth(value: &Value) -> usize {
-    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
-    items(value).iter().chain(fields).map(|inner| 1 + depth(inner)).max().unwrap_or(0)
 }

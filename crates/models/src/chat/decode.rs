@@ -7,7 +7,7 @@ use windlass_runtime::{Delta, Progress};
 use super::think::ThinkTags;
 use crate::call::{PartialCall, as_text};
 use crate::failure::Failure;
-use crate::stream::{Decoder, Flow, finish, items, text, update};
+use crate::stream::{Decoder, Flow, finish, items, parts, text, update};
 
 #[derive(Default)]
 pub(crate) struct Chunks {
@@ -114,7 +114,7 @@ impl Chunks {
             self.content.push(text(&part["text"]).unwrap_or_default(), progress);
         }
         self.refusal.extend(text(&delta["refusal"]));
-        items(&delta["tool_calls"]).iter().for_each(|piece| self.call(piece, progress));
+        parts(&delta["tool_calls"]).for_each(|piece| self.call(piece, progress));
     }
 
     fn think(&mut self, piece: &str, progress: &Progress) {
@@ -141,19 +141,20 @@ impl Chunks {
 
     fn call(&mut self, piece: &Value, progress: &Progress) {
         let (index, id) = (piece["index"].as_u64(), text(&piece["id"]));
-        let (name, arguments) = (text(&piece["function"]["name"]), &piece["function"]["arguments"]);
+        let function = &piece["function"];
+        let (name, arguments) = (text(&function["name"]), as_text(&function["arguments"]));
         // Some gateways end by sending the whole call again, which must not make it run twice.
         let repeats = |(given, call): &(_, PartialCall)| {
             (*given, Some(&*call.id), Some(&*call.name)) == (index, id, name)
-                && call.arguments == as_text(arguments)
+                && call.arguments() == arguments
                 && call.is_whole()
         };
         if self.calls.iter().any(repeats) {
             return;
         }
-        let at = self.continued(index, id, name, arguments).unwrap_or(self.calls.len());
+        let at = self.continued(index, id, name, &arguments).unwrap_or(self.calls.len());
         if at == self.calls.len() {
-            if id.or(name).is_none() && as_text(arguments).is_empty() {
+            if id.or(name).is_none() && arguments.is_empty() {
                 return;
             }
             self.calls.push((index, PartialCall::default()));
@@ -176,7 +177,7 @@ impl Chunks {
         index: Option<u64>,
         id: Option<&str>,
         name: Option<&str>,
-        arguments: &Value,
+        arguments: &str,
     ) -> Option<usize> {
         let at_index = |given: &Option<u64>| index.is_none() || *given == index;
         let with_id = |(given, call): &(_, PartialCall)| at_index(given) && Some(&*call.id) == id;
@@ -185,9 +186,9 @@ impl Chunks {
         let call = &self.calls[at].1;
         let Some(name) = name else { return Some(at) };
         let other_id = id.is_some_and(|id| !call.id.is_empty() && id != call.id);
-        let fresh_object = as_text(arguments).trim_start().starts_with('{');
+        let fresh_object = arguments.trim_start().starts_with('{');
         // The same id, name and `{}` again is a server that repeats itself as the arguments begin.
-        let restated = id.is_some() && name == call.name && call.arguments == "{}";
+        let restated = id.is_some() && name == call.name && call.arguments() == "{}";
         let starts_over = (fresh_object || name != call.name) && !restated && call.is_whole();
         (!other_id && !starts_over).then_some(at)
     }

@@ -4,9 +4,10 @@
 //! the last thing in the reply, and for tools on offer.
 
 use serde_json::{Map, Value};
+use windlass_core::json::is_too_wide;
 use windlass_core::{Block, Finish, Reply};
 
-use crate::call::{PartialCall, as_text};
+use crate::call::{self, as_text};
 use crate::schema::Function;
 use crate::stream::items;
 
@@ -76,16 +77,13 @@ fn read<'a>(text: &'a str, tools: &[Function<'_>]) -> Option<(Block, &'a str)> {
     let tool = |name: &str| tools.iter().find(|tool| tool.name == name.trim());
     let inner = text.strip_prefix(OPEN).unwrap_or(text).trim_start();
     let Some(function) = inner.strip_prefix(FUNCTION) else {
-        let json = text.strip_prefix(OPEN)?;
+        let json = text.strip_prefix(OPEN).filter(|json| !is_too_wide(json))?;
         let mut values = serde_json::Deserializer::from_str(json).into_iter::<Value>();
         let value = values.next()?.ok()?;
         let rest = json[values.byte_offset()..].trim_start().strip_prefix(CLOSE)?;
         let name = tool(value["name"].as_str()?)?.name.to_string();
         let arguments = as_text(value.get("arguments").unwrap_or(&value["parameters"]));
-        return Some((
-            PartialCall { name, arguments, ..PartialCall::default() }.finish(false),
-            rest,
-        ));
+        return Some((Block::Call(call::whole(String::new(), name, &arguments, false)), rest));
     };
     let (name, mut rest) = function.split_once('>')?;
     let (tool, mut args) = (tool(name)?, Map::new());
@@ -109,7 +107,7 @@ fn convert(text: &str, schema: &Value) -> Value {
     let text = text.strip_prefix('\n').unwrap_or(text);
     let text = text.strip_suffix('\n').unwrap_or(text);
     match text.trim() {
-        _ if takes_text(schema) => text.into(),
+        _ if takes_text(schema) || is_too_wide(text) => text.into(),
         "True" => true.into(),
         "False" => false.into(),
         other => serde_json::from_str(other).unwrap_or_else(|_| text.into()),

@@ -202,3 +202,20 @@ fn a_filtered_reply_is_a_refusal_and_keeps_no_call() {
     let reply = decode::<Chunks>(&stream([piece(0, "c1", "read", A)], "content_filter")).unwrap();
     assert!(matches!(reply.finish, Finish::Refused(_)) && reply.blocks.is_empty());
 }
+
+#[test]
+fn a_brace_inside_a_string_does_not_end_a_call() {
+    let pieces = [r#"{"p":"\"}"#, "{", r#"}"}"#, " ", r#"{"p":"b"}"#];
+    let both = reply(pieces.map(|arguments| piece(0, "", "read", arguments)));
+    assert_eq!(calls(&both), json!([["", "read", {"p": "\"}{}"}], ["", "read", {"p": "b"}]]));
+}
+
+#[test]
+fn arguments_are_unwrapped_from_at_most_three_strings() {
+    for (layers, is_read) in [(3, true), (4, false)] {
+        let wrapped =
+            (0..layers).fold(r#"{"p":1}"#.to_owned(), |inner, _| json!(inner).to_string());
+        let reply = reply([piece(0, "a", "read", wrapped)]);
+        assert_eq!(reply.calls().next().unwrap().defect.is_none(), is_read);
+    }
+}

@@ -1,12 +1,13 @@
 //! Builds a reply from Messages events.
 
 use serde_json::{Value, json};
+use windlass_core::json::is_too_wide;
 use windlass_core::{Block, Finish, Reply, Usage};
 use windlass_runtime::{Delta, Progress};
 
-use crate::call::{PartialCall, as_text};
+use crate::call::{self, as_text};
 use crate::failure::Failure;
-use crate::stream::{Decoder, Flow, finish, items, text, update};
+use crate::stream::{Decoder, Flow, finish, parts, text, update};
 
 #[derive(Default)]
 pub(crate) struct Blocks {
@@ -45,7 +46,7 @@ impl Decoder for Blocks {
             }
             // A server that does not stream sends the whole message.
             "message" if self.slots.is_empty() => {
-                items(&event["content"]).iter().for_each(|block| self.begin(None, block, progress));
+                parts(&event["content"]).for_each(|block| self.begin(None, block, progress));
                 self.count(&event["usage"]);
                 return self.stop(event);
             }
@@ -127,13 +128,12 @@ impl Slot {
                 // Every call starts with `{}`; only some gateways put the real arguments there.
                 let given = body.is_empty() && start["input"] != json!({});
                 let arguments = if given { as_text(&start["input"]) } else { body };
-                PartialCall { id: string("id"), name: string("name"), arguments, opaque: None }
-                    .finish(cut)
+                Block::Call(call::whole(string("id"), string("name"), &arguments, cut))
             }
             // Redacted thinking, and whatever else has to go back as it came.
             _ => {
-                if let (Some(input), Ok(streamed)) =
-                    (start.get_mut("input"), serde_json::from_str(&body))
+                if let Some(input) = start.get_mut("input").filter(|_| !is_too_wide(&body))
+                    && let Ok(streamed) = serde_json::from_str(&body)
                 {
                     *input = streamed;
                 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use windlass_core::{Block, Finish, Reply, Usage};
 use windlass_runtime::{Delta, Progress};
 
-use crate::call::{PartialCall, as_text};
+use crate::call::{self, as_text};
 use crate::failure::Failure;
 use crate::stream::{Decoder, Flow, finish, items, text, update};
 
@@ -140,10 +140,9 @@ impl Slot {
             }
             "function_call" => {
                 let arguments = best(as_text(&item["arguments"]));
-                Some(
-                    PartialCall { id: string("call_id"), name: string("name"), arguments, opaque }
-                        .finish(cut),
-                )
+                let mut call = call::whole(string("call_id"), string("name"), &arguments, cut);
+                call.opaque = opaque;
+                Some(Block::Call(call))
             }
             "reasoning" => {
                 let thoughts = joined(&item["content"], "text", "\n\n");
