@@ -1,7 +1,7 @@
 //! Texts made from a context: the prompts for reviews and summaries, stubs and fallback summaries.
 
-use crate::context::covered;
 use crate::notice::fill;
+use crate::outline::covered;
 use crate::text::{ends, one_line};
 use crate::tokens::{FRAME, estimate, fit};
 use crate::{Ask, CallId, Compaction, Context, Event, Message, Observation, Purpose, ToolCall};

@@ -1,7 +1,11 @@
 //! What the model sees: a fold over the journal that makes no decisions.
 
+use std::any::Any;
+
 use serde::Serialize;
 
+use crate::memo::Memo;
+use crate::outline::{Part, replace_steps};
 use crate::{CallId, Event, Image, Observation, Purpose, Reply, Setup, ToolSpec, is_default};
 
 /// A provider-neutral request. Between compactions it only grows at its end.
@@ -12,9 +16,11 @@ pub struct Context {
     messages: Vec<Message>,
     #[serde(skip)]
     rewritten: usize,
-    /// How many messages the last request held, and its digest, so that a step hashes only its own.
+    /// With these two, a step hashes and encodes only what it added.
     #[serde(skip)]
-    sent: Option<(usize, blake3::Hash)>,
+    hashed: Memo<blake3::Hash>,
+    #[serde(skip)]
+    encoded: Memo<Box<dyn Any + Send>>,
 }
 
 /// One entry of a [`Context`].
@@ -78,7 +84,23 @@ impl Context {
 
     /// A hash of everything in the context.
     pub fn digest(&self) -> String {
-        self.hash().to_hex()[..32].to_owned()
+        let start = || (0, chain(None, &(&self.system, &self.tools)));
+        let (done, hash) = self.hashed.take().unwrap_or_else(start);
+        let hash = self.messages[done..].iter().fold(hash, |hash, next| chain(Some(hash), next));
+        self.hashed.keep(self.messages.len(), hash);
+        hash.to_hex()[..32].to_owned()
+    }
+
+    /// Keeps a model's own form of the context, to be added to at the next step.
+    #[doc(hidden)]
+    pub fn keep_encoded<T: Any + Send>(&self, encoded: T) {
+        self.encoded.keep(self.messages.len(), Box::new(encoded));
+    }
+
+    /// What was kept, if it is a `T` and the context has only grown at its end since.
+    #[doc(hidden)]
+    pub fn take_encoded<T: Any>(&self) -> Option<T> {
+        self.encoded.take()?.1.downcast().ok().map(|encoded| *encoded)
     }
 
     /// Folds in the next event.
@@ -92,9 +114,6 @@ impl Context {
             }
             Event::Notice { text, .. } | Event::Verified { rejection: Some(text), .. } => {
                 self.messages.push(Message::Notice { text: text.clone() });
-            }
-            Event::Requested { prompt: None, .. } => {
-                self.sent = Some((self.messages.len(), self.hash()));
             }
             Event::Replied { purpose: Purpose::Step, step, reply } if reply.is_kept() => {
                 let observations = vec![Observation::default(); reply.calls().count()];
@@ -133,15 +152,16 @@ impl Context {
 
     fn mark_rewritten(&mut self) {
         self.rewritten = self.messages.len();
-        self.sent = None;
+        (self.hashed, self.encoded) = Default::default();
     }
 
+    /// The observation of `call`, which is about to change.
     fn observation(&mut self, call: CallId) -> Option<&mut Observation> {
-        let mut steps = self.messages.iter_mut().rev().filter_map(|message| match message {
-            Message::Step { step, observations, .. } if *step == call.step => Some(observations),
-            _ => None,
-        });
-        steps.next()?.get_mut((call.index as usize).checked_sub(1)?)
+        let place = self.messages.iter().rposition(|it| it.part() == Part::Step(call.step))?;
+        self.hashed.forget_from(place);
+        self.encoded.forget_from(place);
+        let Message::Step { observations, .. } = &mut self.messages[place] else { return None };
+        observations.get_mut((call.index as usize).checked_sub(1)?)
     }
 
     fn replace(&mut self, call: CallId, text: &str) {
@@ -155,32 +175,12 @@ impl Context {
         let summary = Message::Notice { text: summary.to_owned() };
         replace_steps(&mut self.messages, through, summary, Message::part);
     }
-
-    fn hash(&self) -> blake3::Hash {
-        let (done, start) =
-            self.sent.unwrap_or_else(|| (0, chain(None, &(&self.system, &self.tools))));
-        self.messages[done..].iter().fold(start, |hash, message| chain(Some(hash), message))
-    }
 }
 
 fn chain(before: Option<blake3::Hash>, next: &impl Serialize) -> blake3::Hash {
     let mut bytes = before.map_or_else(Vec::new, |hash| hash.as_bytes().to_vec());
     serde_json::to_writer(&mut bytes, next).expect("a context holds only what JSON can");
     blake3::hash(&bytes)
-}
-
-/// What compaction must know about a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
-pub(crate) enum Part {
-    User { is_short: bool },
-    Notice,
-    Step(u32),
-}
-
-impl Part {
-    pub(crate) fn user(text: &str, images: &[Image]) -> Self {
-        Self::User { is_short: text.len() <= 1000 && images.is_empty() }
-    }
 }
 
 impl Message {
@@ -191,47 +191,4 @@ impl Message {
             Self::Step { step, .. } => Part::Step(*step),
         }
     }
-}
-
-/// How many leading messages a summary of the steps up to `through` covers. That includes any
-/// message that got no step and was followed by another, such as one that was too long to send.
-pub(crate) fn covered<T>(messages: &[T], through: u32, part: impl Fn(&T) -> Part) -> usize {
-    let before_later_steps = messages
-        .iter()
-        .map(part)
-        .take_while(|part| !matches!(part, Part::Step(step) if *step > through));
-    let ends = before_later_steps.enumerate().filter_map(|(at, part)| match part {
-        Part::Step(_) => Some(at + 1),
-        Part::User { .. } => Some(at),
-        Part::Notice => None,
-    });
-    ends.last().unwrap_or(0)
-}
-
-/// The places of the user's first and latest messages, and of the short ones among the three
-/// before the latest: a follow-up such as "go on" means nothing without the request before it.
-pub(crate) fn pinned<T>(messages: &[T], part: impl Fn(&T) -> Part) -> Vec<usize> {
-    let users = messages.iter().enumerate().filter_map(|(at, message)| match part(message) {
-        Part::User { is_short } => Some((at, is_short)),
-        _ => None,
-    });
-    let users: Vec<(usize, bool)> = users.collect();
-    let kept = users.iter().rev().enumerate().filter(|(back, (_, is_short))| {
-        *back == 0 || *back == users.len() - 1 || (*back <= 3 && *is_short)
-    });
-    kept.map(|(_, (at, _))| *at).collect()
-}
-
-/// Puts `summary` in the place of everything up to step `through` that is not [`pinned`].
-pub(crate) fn replace_steps<T>(
-    messages: &mut Vec<T>,
-    through: u32,
-    summary: T,
-    part: impl Fn(&T) -> Part,
-) {
-    let pinned = pinned(messages, &part);
-    let recent = messages.split_off(covered(messages, through, &part));
-    let old = std::mem::take(messages).into_iter().enumerate();
-    let kept = old.filter(|(at, _)| pinned.contains(at)).map(|(_, message)| message);
-    *messages = kept.chain([summary]).chain(recent).collect();
 }

@@ -1,5 +1,7 @@
 //! When two calls count as the same: by tool, arguments and result, less what changes by itself.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use crate::{Call, CallId, ErrorCode, Observation};
@@ -121,18 +123,18 @@ fn loose(text: &str) -> String {
 /// `text` without timestamps, durations, addresses and the like.
 fn masked(text: &str, failed: bool) -> String {
     let mut kept = String::with_capacity(text.len());
-    for line in text.lines() {
-        let lower = line.to_lowercase();
-        let words =
-            lower.split(|c: char| c.is_whitespace() || "\"'()[]{}<>,;=，：（）".contains(c));
-        let words: Vec<&str> =
-            words.map(|w| w.trim_end_matches(['.', ':'])).filter(|w| !w.is_empty()).collect();
-        let is_share = |three: &[&str]| matches!(three, [done, "of" | "/", all] if has_clock(done) && has_clock(all));
-        let counts_down = words.iter().any(|word| PROGRESS_WORDS.contains(word))
-            || words.windows(3).any(is_share);
+    let (lower, mut words) = (text.to_lowercase(), Vec::new());
+    for (line, lower) in text.lines().zip(lower.lines()) {
+        words.clear();
+        // Most lines have no digit, and a resume reads every line of the run.
+        if failed || has_digit(line) {
+            let all = lower.split(parts_words).map(|word| word.trim_end_matches(['.', ':']));
+            words.extend(all.filter(|word| !word.is_empty()));
+        }
+        let counts_down = LazyCell::new(|| counts_down(&words));
         let noisy = |at: usize| {
             let (before, after) = (words.get(at.wrapping_sub(1)), words.get(at + 1));
-            is_noise(words[at], before.copied(), after.copied(), counts_down)
+            is_noise(words[at], before.copied(), after.copied(), || *counts_down)
                 || (failed && is_random_name(words[at]))
         };
         if (0..words.len()).any(noisy) {
@@ -145,8 +147,32 @@ fn masked(text: &str, failed: bool) -> String {
     kept
 }
 
-fn is_noise(word: &str, before: Option<&str>, after: Option<&str>, counts_down: bool) -> bool {
-    if !word.bytes().any(|byte| byte.is_ascii_digit()) {
+fn parts_words(c: char) -> bool {
+    match c {
+        'a'..='z' => false,
+        '"' | '\'' | '(' | ')' | '[' | ']' | '{' | '}' | '<' | '>' | ',' | ';' | '=' => true,
+        '，' | '：' | '（' | '）' => true,
+        _ => c.is_whitespace(),
+    }
+}
+
+fn has_digit(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+/// Whether the times among the words of a line measure progress.
+fn counts_down(words: &[&str]) -> bool {
+    let is_share = |three: &[&str]| matches!(three, [done, "of" | "/", all] if has_clock(done) && has_clock(all));
+    words.iter().any(|word| PROGRESS_WORDS.contains(word)) || words.windows(3).any(is_share)
+}
+
+fn is_noise(
+    word: &str,
+    before: Option<&str>,
+    after: Option<&str>,
+    counts_down: impl Fn() -> bool,
+) -> bool {
+    if !has_digit(word) {
         return false;
     }
     let numeric = |c: char| c.is_ascii_digit() || c == '.';
@@ -162,7 +188,7 @@ fn is_noise(word: &str, before: Option<&str>, after: Option<&str>, counts_down: 
     let is_epoch = word.starts_with('1')
         && (matches!(whole, 13 | 16 | 19)
             || (whole == 10 && (before.is_none() || word.contains('.'))));
-    (!counts_down && (is_duration || has_clock(word)))
+    ((is_duration || has_clock(word)) && !counts_down())
         || (is_number && (is_epoch || before.is_some_and(is_label)) && after != Some("bytes"))
         || (is_number
             && before.is_some_and(|line| line.parse::<u32>().is_ok())

@@ -24,9 +24,19 @@ const fn weight(byte: u8) -> u64 {
     }
 }
 
+/// Looking a weight up is several times as quick as branching on every byte.
+static WEIGHTS: [u64; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < table.len() {
+        table[byte] = weight(byte as u8);
+        byte += 1;
+    }
+    table
+};
+
 /// The tokens in `text`.
 pub fn estimate(text: &str) -> u64 {
-    text.bytes().map(weight).sum::<u64>().div_ceil(UNIT)
+    text.bytes().map(|byte| WEIGHTS[usize::from(byte)]).sum::<u64>().div_ceil(UNIT)
 }
 
 /// The start and end of `text`, within `tokens`.

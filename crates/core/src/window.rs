@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::aside::STUB_TOKENS;
-use crate::context::{Part, covered, pinned, replace_steps};
+use crate::outline::{Part, covered, pinned, replace_steps};
 use crate::{CallId, Event, ModelInfo, Purpose, Usage, tokens};
 
 /// The most text in one observation, whatever the window.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -119,7 +120,9 @@ impl HostedBuilder {
         }
         info.max_output = model.max_output.map_or(info.max_output, u64::from);
         info.price = self.price.or(model.price.map(Price::from));
+        static BUILT: AtomicU64 = AtomicU64::new(0);
         Ok(Hosted {
+            serial: BUILT.fetch_add(1, Ordering::Relaxed),
             endpoint: self.endpoint(&provider)?,
             id: id.to_owned(),
             reasoning: self.reasoning,

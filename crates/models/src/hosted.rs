@@ -22,6 +22,8 @@ const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// A model behind an HTTP API. Start with [`Hosted::builder`].
 pub struct Hosted {
+    /// Tells it from any other in this process, even one of the same name.
+    pub(crate) serial: u64,
     pub(crate) info: ModelInfo,
     /// The provider's name for it.
     pub(crate) id: String,

@@ -15,6 +15,7 @@
 //! falling back and compacting are the harness's business. What sets one provider apart from
 //! another is data: see [`Providers`] and [`ModelConfig`].
 
+mod body;
 mod builder;
 mod call;
 mod catalogue;

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Response, Url};
 use tokio::sync::OnceCell;
@@ -71,7 +72,7 @@ impl Endpoint {
     /// Sends `body`, and reads the response through `stream`.
     pub(crate) async fn exchange(
         &self,
-        body: Vec<u8>,
+        body: Bytes,
         stream: Stream,
         progress: &Progress,
     ) -> Result<Reply, Failure> {

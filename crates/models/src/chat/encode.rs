@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
 use windlass_core::Image;
 
+use crate::body;
 use crate::history::{DataUrl, Entry, Part, as_string, calls};
 use crate::hosted::Outgoing;
-use crate::provider::Fields;
 use crate::schema::Function;
 
 /// Stands in for the reasoning of a reply that has none. Some servers take no empty string.
@@ -19,9 +20,7 @@ static UNSIGNED: LazyLock<Value> =
     LazyLock::new(|| json!({"google": {"thought_signature": "skip_thought_signature_validator"}}));
 
 #[derive(Serialize)]
-struct Body<'a> {
-    #[serde(flatten)]
-    settings: Fields,
+struct Opening<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     messages: Vec<Message<'a>>,
@@ -90,9 +89,23 @@ struct Invocation<'a> {
     arguments: &'a Value,
 }
 
-pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Vec<u8>> {
-    let mut messages = Vec::from_iter(out.system().map(|content| Message::System { content }));
-    for entry in &out.entries {
+pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Bytes> {
+    let cap = match out.repairs.renamed_cap {
+        true => "max_completion_tokens",
+        false => out.hosted.provider.max_tokens_field.as_deref().unwrap_or("max_tokens"),
+    };
+    let own =
+        json!({cap: out.request.max_output_tokens, "stream_options": {"include_usage": true}});
+    let opening = Opening {
+        tools: out.tools.iter().map(|function| Tool { function }).collect(),
+        messages: Vec::from_iter(out.system().map(|content| Message::System { content })),
+    };
+    body::write(out, &opening, |entries, _| messages(entries, out), &out.settings(own))
+}
+
+fn messages<'a>(entries: &'a [Entry<'a>], out: &Outgoing<'_>) -> Vec<Message<'a>> {
+    let mut messages = Vec::new();
+    for entry in entries {
         match entry {
             Entry::User(said) => match messages.last_mut() {
                 Some(Message::User { content }) if out.repairs.alternate => {
@@ -114,14 +127,7 @@ pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Vec<u8>> {
             }
         }
     }
-    let cap = match out.repairs.renamed_cap {
-        true => "max_completion_tokens",
-        false => out.hosted.provider.max_tokens_field.as_deref().unwrap_or("max_tokens"),
-    };
-    let own =
-        json!({cap: out.request.max_output_tokens, "stream_options": {"include_usage": true}});
-    let tools = out.tools.iter().map(|function| Tool { function }).collect();
-    serde_json::to_vec(&Body { settings: out.settings(own), tools, messages })
+    messages
 }
 
 fn user<'a>(text: Cow<'a, str>, images: &[&'a Image]) -> Message<'a> {

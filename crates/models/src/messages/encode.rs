@@ -1,16 +1,15 @@
 //! Writes a Messages request.
 
+use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::body::{self, Stretch};
 use crate::history::{Content, Entry, Part, calls};
 use crate::hosted::Outgoing;
-use crate::provider::Fields;
 
 #[derive(Serialize)]
-struct Body<'a> {
-    #[serde(flatten)]
-    settings: Fields,
+struct Opening<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,28 +83,7 @@ struct Base64<'a> {
     data: &'a str,
 }
 
-pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Vec<u8>> {
-    // The server joins messages of one role, so none that was sent ever has to change.
-    let mut messages = Vec::new();
-    for entry in &out.entries {
-        match entry {
-            Entry::User(said) => messages.push(message(Role::User, content(said))),
-            Entry::Step(parts) => {
-                messages.push(message(Role::Assistant, parts.iter().filter_map(block)));
-                let results = calls(parts).map(|call| Block::ToolResult {
-                    tool_use_id: &call.id,
-                    content: content(&call.result).collect(),
-                    is_error: call.failed,
-                });
-                messages
-                    .extend(Some(message(Role::User, results)).filter(|it| !it.content.is_empty()));
-            }
-        }
-    }
-    // Writing to the cache costs extra, which a review or a summary would never earn back.
-    if out.request.is_step {
-        mark(&mut messages);
-    }
+pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Bytes> {
     let mut own = json!({"max_tokens": out.request.max_output_tokens});
     if out.request.must_answer {
         own["tool_choice"] = json!({"type": "none"});
@@ -121,8 +99,38 @@ pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Vec<u8>> {
         input_schema: &tool.parameters,
     });
     let marked = |text| [Marked { block: Block::Text { text }, cache_control: Some(CacheMark {}) }];
-    let system = out.system().map(marked);
-    serde_json::to_vec(&Body { settings, tools: tools.collect(), system, messages })
+    let opening =
+        Opening { tools: tools.collect(), system: out.system().map(marked), messages: vec![] };
+    let items = |entries, stretch| {
+        let mut messages = messages(entries);
+        // Writing to the cache costs extra, which a review or a summary would never earn back.
+        if stretch == Stretch::Latest && out.request.is_step {
+            mark(&mut messages);
+        }
+        messages
+    };
+    body::write(out, &opening, items, &settings)
+}
+
+fn messages<'a>(entries: &'a [Entry<'a>]) -> Vec<Message<'a>> {
+    // The server joins messages of one role, so none that was sent ever has to change.
+    let mut messages = Vec::new();
+    for entry in entries {
+        match entry {
+            Entry::User(said) => messages.push(message(Role::User, content(said))),
+            Entry::Step(parts) => {
+                messages.push(message(Role::Assistant, parts.iter().filter_map(block)));
+                let results = calls(parts).map(|call| Block::ToolResult {
+                    tool_use_id: &call.id,
+                    content: content(&call.result).collect(),
+                    is_error: call.failed,
+                });
+                messages
+                    .extend(Some(message(Role::User, results)).filter(|it| !it.content.is_empty()));
+            }
+        }
+    }
+    messages
 }
 
 fn message<'a>(role: Role, blocks: impl Iterator<Item = Block<'a>>) -> Message<'a> {

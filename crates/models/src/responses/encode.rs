@@ -1,20 +1,19 @@
 //! Writes a Responses request.
 
+use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::body;
 use crate::history::{self, DataUrl, Entry, Part, as_string, calls};
 use crate::hosted::Outgoing;
-use crate::provider::Fields;
 use crate::schema::Function;
 
 /// OpenAI refuses a smaller cap.
 const LEAST_CAP: u64 = 16;
 
 #[derive(Serialize)]
-struct Body<'a> {
-    #[serde(flatten)]
-    settings: Fields,
+struct Opening<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -75,17 +74,7 @@ enum Piece<'a> {
     OutputText { text: &'a str, annotations: [(); 0] },
 }
 
-pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Vec<u8>> {
-    let mut input = Vec::new();
-    for entry in &out.entries {
-        match entry {
-            Entry::User(said) => {
-                let (role, content) = ("user", content(said));
-                input.push(Item::Message { role, content, id: None, status: None, phase: None });
-            }
-            Entry::Step(parts) => step(parts, &mut input),
-        }
-    }
+pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Bytes> {
     let mut own = json!({
         "max_output_tokens": out.request.max_output_tokens.max(LEAST_CAP),
         "store": false,
@@ -99,12 +88,22 @@ pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Vec<u8>> {
         own["tool_choice"] = "none".into();
     }
     let tools = out.tools.iter().map(|function| Tool { function, strict: false }).collect();
-    serde_json::to_vec(&Body {
-        settings: out.settings(own),
-        instructions: out.system(),
-        tools,
-        input,
-    })
+    let opening = Opening { instructions: out.system(), tools, input: vec![] };
+    body::write(out, &opening, |entries, _| input(entries), &out.settings(own))
+}
+
+fn input<'a>(entries: &'a [Entry<'a>]) -> Vec<Item<'a>> {
+    let mut input = Vec::new();
+    for entry in entries {
+        match entry {
+            Entry::User(said) => {
+                let (role, content) = ("user", content(said));
+                input.push(Item::Message { role, content, id: None, status: None, phase: None });
+            }
+            Entry::Step(parts) => step(parts, &mut input),
+        }
+    }
+    input
 }
 
 /// Sends the requests of one run to the same cache.

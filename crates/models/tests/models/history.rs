@@ -191,3 +191,35 @@ async fn responses_gets_reasoning_with_its_follower_and_the_phase_of_each_messag
     assert!(!talk.body(RESPONSES).await.to_string().contains("rs_0"));
     assert_eq!(talk.statuses(), [""; 0]);
 }
+
+/// A request is written as an addition to the last one, which must never show.
+#[tokio::test]
+async fn a_context_that_was_sent_before_gives_the_same_request_as_a_fresh_copy() {
+    let fake = Fake::with(|_| Turn::answer("ok"));
+    let sent = async |model: &Hosted, context: &Context| {
+        model.reply(Request::new(context, CAP), &Progress::default()).await.unwrap();
+        String::from_utf8(fake.requests().pop().unwrap().raw).unwrap()
+    };
+    for (name, other) in [(CHAT, "deepseek/scripted"), (RESPONSES, CHAT), (MESSAGES, RESPONSES)] {
+        let [model, other] = [name, other].map(|name| builder(name, &fake).build().unwrap());
+        let mut context = Context::new("Be brief.", Talk::new().tools, Talk::new().messages);
+        let id = |step: u32| format!("{step}.1").parse().unwrap();
+        for step in 1..=24 {
+            let reply = calling(name, &[("repeated", "read")]);
+            context.apply(&Event::Replied { purpose: Purpose::Step, step, reply });
+            let observation = Observation::new(format!("result {step} ["));
+            context.apply(&Event::Observed { call: id(step), name: "read".into(), observation });
+            let (stubs, summary) = (vec![(id(5), "stub".into())], Some("summary".into()));
+            context.apply(&match step {
+                4 | 5 => Event::User { text: "And this.".into(), images: vec![picture()] },
+                8 => Event::Condensed { call: id(2), text: "short".into() },
+                12 => Event::Compacted { through: 5, summary: None, stubs },
+                16 => Event::Compacted { through: 10, summary, stubs: vec![] },
+                _ => Event::Resumed,
+            });
+            let (model, fresh) = (if step == 20 { &other } else { &model }, context.clone());
+            assert_eq!(sent(model, &context).await, sent(model, &fresh).await, "{name}, {step}");
+            assert_eq!(context.digest(), fresh.digest());
+        }
+    }
+}
