@@ -4,18 +4,20 @@
 //! [`Rewind`] restores the files of an earlier step. They are kept in the run's own directory, so
 //! removing a run frees them. `docs/checkpoints.md` says what is covered.
 
-mod blobs;
+mod blob;
 mod diff;
 mod error;
 mod history;
 mod ignores;
 mod log;
 mod observer;
+mod packs;
 mod plan;
 mod recorder;
 mod restore;
 mod rewind;
 mod scan;
+mod scope;
 mod tree;
 mod worker;
 
@@ -24,4 +26,4 @@ pub use history::History;
 pub use observer::Checkpoints;
 pub use plan::Action;
 pub use rewind::Rewind;
-pub use scan::Bounds;
+pub use scope::Bounds;

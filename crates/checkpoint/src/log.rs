@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::scan::Scope;
+use crate::scope::Scope;
 use crate::tree::{Entry, Name};
 
 /// The format that this release writes, and the newest that it reads.

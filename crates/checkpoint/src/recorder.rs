@@ -7,9 +7,10 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::Error;
-use crate::blobs::Packs;
 use crate::log::{self, Author, Line, Log, Snapshot, Window};
-use crate::scan::{Difference, Scan, Scope};
+use crate::packs::Packs;
+use crate::scan::{Difference, Scan};
+use crate::scope::Scope;
 use crate::tree::{Name, Node, Tree};
 
 /// How long after its last sign of life a killed run may still have changed files.

@@ -9,44 +9,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::fs::{Mode, OFlags};
-use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::blobs::Packs;
 use crate::ignores::Ignores;
+use crate::packs::Packs;
+use crate::scope::Scope;
 use crate::tree::{Entry, Gap, Name, Node, Tree};
 
 /// The half of a file's stamp that `chmod` leaves as it is.
 const LOOK: u64 = u64::MAX << 32;
-
-/// How much a snapshot takes on. What lies deepest in the workspace is left out first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Bounds {
-    /// The largest file that is saved: 16 MiB.
-    pub file_bytes: u64,
-    /// The most that one snapshot reads: 512 MiB.
-    pub bytes: u64,
-    /// The number of files and directories at which no new directory is entered: 100,000.
-    pub entries: usize,
-    /// The time after which a snapshot takes on nothing new: 10 seconds.
-    pub time: Duration,
-}
-
-impl Default for Bounds {
-    fn default() -> Self {
-        let time = Duration::from_secs(10);
-        Self { file_bytes: 16 << 20, bytes: 512 << 20, entries: 100_000, time }
-    }
-}
-
-/// What snapshots look at.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Scope {
-    pub(crate) bounds: Bounds,
-    /// Real paths that are never entered.
-    pub(crate) excluded: Vec<Name>,
-}
 
 /// The span in which something last changed. File systems round the time down.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

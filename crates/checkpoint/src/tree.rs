@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 
 use serde::{Deserialize, Serialize};
 
-use crate::blobs::Blob;
+use crate::blob::Blob;
 
 /// A path as bytes, which need not be UTF-8. A directory sorts before all that it holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

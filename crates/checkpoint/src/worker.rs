@@ -11,7 +11,7 @@ use windlass_runtime::{RunInfo, Store};
 
 use crate::log::Author;
 use crate::recorder::Recorder;
-use crate::scan::Scope;
+use crate::scope::Scope;
 use crate::tree::Name;
 use crate::{Bounds, Error};
 

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use windlass_core::{Access, Answer, ErrorCode, Observation, Question, ToolSpec};
 use windlass_runtime::{CallContext, RunInfo, Secrets, Tool, ToolError, async_trait};
 
-use crate::Shell;
 use crate::capture::{Capture, Log};
 use crate::job::{End, Job};
+use crate::keepers::Keepers;
+use crate::options::Place;
 use crate::sandbox::Blocked;
-use crate::shell::Place;
 
 const DEFAULT_TIMEOUT_S: f64 = 120.0;
 const MAX_TIMEOUT_S: f64 = 86_400.0;
@@ -21,7 +21,7 @@ const FIRST_MOMENTS: Duration = Duration::from_millis(500);
 const LEFT_RUNNING: &str = "[It left a process running, which ends with the run. What that prints \
                             from now on is discarded; `background: true` would keep it.]";
 
-pub(crate) struct Bash(pub(crate) Shell);
+pub(crate) struct Bash(pub(crate) Keepers);
 
 #[derive(Deserialize)]
 pub(crate) struct Args {
@@ -69,7 +69,7 @@ impl Tool for Bash {
 
 /// Runs a command where it belongs, and again outside the sandbox if a person wants that.
 pub(crate) async fn execute(
-    shell: &Shell,
+    keepers: &Keepers,
     args: &Args,
     context: &CallContext,
 ) -> Result<Observation, ToolError> {
@@ -79,8 +79,8 @@ pub(crate) async fn execute(
     };
     // "Always" covers this very command: what a program does outside depends on its arguments.
     let rule = format!("outside the sandbox: {}", args.command);
-    let may_leave = !shell.options.read_only;
-    let mut place = shell.usual_place();
+    let may_leave = !keepers.options.read_only;
+    let mut place = keepers.usual_place();
     if args.outside_sandbox && place == Place::Sandbox {
         let denied = |why: &str| Err(ToolError::new(ErrorCode::Denied, why));
         if !may_leave {
@@ -95,7 +95,7 @@ pub(crate) async fn execute(
         }
         place = Place::Host;
     }
-    let (mut observation, blocked) = attempt(shell, args, place, context).await?;
+    let (mut observation, blocked) = attempt(keepers, args, place, context).await?;
     if let Some(Blocked { what, .. }) = blocked.filter(|_| may_leave) {
         let reason = format!(
             "the sandbox seems to have blocked {what}. Run the command again outside it? \
@@ -106,7 +106,7 @@ pub(crate) async fn execute(
                 observation.text += format!("\nThe user kept it in the sandbox. {why}").trim_end();
             }
             Some(_) => {
-                observation = attempt(shell, args, Place::Host, context).await?.0;
+                observation = attempt(keepers, args, Place::Host, context).await?.0;
                 observation.text += "\n[The sandbox blocked a first try; this one ran outside.]";
             }
             None => {}
@@ -120,21 +120,21 @@ pub(crate) fn not_started(error: io::Error) -> ToolError {
 }
 
 async fn attempt(
-    shell: &Shell,
+    keepers: &Keepers,
     args: &Args,
     place: Place,
     context: &CallContext,
 ) -> Result<(Observation, Option<Blocked>), ToolError> {
-    let known = context.secrets().values().iter().chain(shell.options.secrets.values());
+    let known = context.secrets().values().iter().chain(keepers.options.secrets.values());
     let secrets = Secrets::new(known);
-    let keeper = shell.keeper(context.run(), place, &secrets).await.map_err(not_started)?;
+    let keeper = keepers.of(context.run(), place, &secrets).await.map_err(not_started)?;
     let mut job = keeper.run(&args.command).await.map_err(not_started)?;
     let mut capture = Capture::new(secrets.clone(), Some(context));
     let seconds = args.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S).min(MAX_TIMEOUT_S);
 
     let end = if args.background {
         // Later commands run in the usual place, so that is where the log must be.
-        let reader = shell.keeper(context.run(), shell.usual_place(), &secrets).await?;
+        let reader = keepers.of(context.run(), keepers.usual_place(), &secrets).await?;
         let tmp = &reader.layout.tmp;
         let name = format!("background-{}.log", reader.next_id());
         let mut log = Log::new(std::fs::File::create_new(tmp.outside.join(&name))?, secrets);
@@ -150,7 +150,7 @@ async fn attempt(
             Some(end) if end != End::Exited(0) || !job.has_writers() => end,
             _ => {
                 let outside =
-                    if place == shell.usual_place() { "" } else { " outside the sandbox" };
+                    if place == keepers.usual_place() { "" } else { " outside the sandbox" };
                 let started = format!(
                     "Running in the background until the run ends. Stop it with `kill -- -{pid}`\
                      {outside}.\npid: {pid}\nlog: {}\nSo far:",

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 
 use windlass_runtime::Secrets;
 
-use crate::shell::Options;
+use crate::options::Options;
 
 pub(crate) type Environment = BTreeMap<OsString, OsString>;
 

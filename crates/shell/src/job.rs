@@ -8,19 +8,14 @@ use tokio::net::unix::pipe;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::keeper::{GRACE, Remote};
+use crate::link::{Link, Status};
 
+/// How long a process has between TERM and KILL.
+pub(crate) const GRACE: Duration = Duration::from_millis(400);
 const CHUNK_BYTES: usize = 1 << 16;
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long output may trail the exit, as that of `> >(tee log)` does.
 const TRAILING: Duration = Duration::from_millis(200);
-
-/// What the keeper has reported of a command.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Status {
-    pub(crate) pid: Option<u32>,
-    pub(crate) code: Option<u32>,
-}
 
 /// Why we stopped following a command.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,18 +34,18 @@ pub(crate) struct Job {
     /// `None` once every writer has closed it.
     output: Option<pipe::Receiver>,
     status: watch::Receiver<Status>,
-    remote: Remote,
+    link: Link,
 }
 
 impl Job {
     pub(crate) async fn started(
         output: pipe::Receiver,
         mut status: watch::Receiver<Status>,
-        remote: Remote,
+        link: Link,
     ) -> io::Result<Self> {
         let _ = timeout(START_TIMEOUT, status.wait_for(|status| status.pid.is_some())).await;
         let pid = status.borrow().pid.ok_or_else(|| io::Error::other("bash did not start it"))?;
-        Ok(Self { pid, output: Some(output), status, remote })
+        Ok(Self { pid, output: Some(output), status, link })
     }
 
     /// Runs it to its end, or ends it when `limit` has passed or `cancelled` comes.
@@ -66,11 +61,11 @@ impl Job {
             () = cancelled => End::Cancelled,
         };
         if matches!(end, End::TimedOut | End::Cancelled) {
-            self.remote.signal("TERM", self.pid);
+            self.link.signal("TERM", self.pid);
             let deadline = Instant::now() + GRACE;
             let _ = timeout_at(deadline, self.follow(sink)).await;
             let _ = timeout_at(deadline, self.drain(sink)).await;
-            self.remote.signal("KILL", self.pid);
+            self.link.signal("KILL", self.pid);
         }
         self.settle(sink).await;
         end
@@ -127,7 +122,7 @@ impl Job {
 impl Drop for Job {
     fn drop(&mut self) {
         if self.status.borrow().code.is_none() {
-            self.remote.signal("KILL", self.pid);
+            self.link.signal("KILL", self.pid);
         }
     }
 }

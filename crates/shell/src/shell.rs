@@ -1,47 +1,19 @@
-//! A shell's options, and the keepers of the runs that use it.
+//! The public face of the crate: a shell and its builder.
 
-use std::collections::HashMap;
-use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::path::Path;
 
-use windlass_core::RunId;
-use windlass_runtime::{RunInfo, Secrets, Tool, Verifier};
+use windlass_runtime::{Secrets, Tool, Verifier};
 
 use crate::bash::Bash;
-use crate::keeper::Keeper;
+use crate::credentials::credential_stores;
+use crate::keepers::Keepers;
+use crate::options::Options;
+use crate::sandbox::{self, Confinement};
 use crate::verify::Check;
-use crate::{Confinement, credential_stores, lock, sandbox};
 
 /// Runs commands in one workspace. Clones are cheap, and any number of runs may share one.
 #[derive(Clone)]
-pub struct Shell {
-    pub(crate) options: Arc<Options>,
-    keepers: Arc<Mutex<HashMap<(RunId, Place), Slot>>>,
-}
-
-/// Sub-agents may reach for their run's keeper at the same time, and must get the same one.
-type Slot = Arc<tokio::sync::Mutex<Option<Arc<Keeper>>>>;
-
-/// Where a command runs.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Place {
-    Sandbox,
-    Host,
-}
-
-#[derive(Default)]
-pub(crate) struct Options {
-    pub(crate) workspace: PathBuf,
-    pub(crate) sandbox: bool,
-    pub(crate) network: bool,
-    pub(crate) read_only: bool,
-    pub(crate) writable: Vec<PathBuf>,
-    pub(crate) protected: Vec<PathBuf>,
-    pub(crate) hidden: Vec<PathBuf>,
-    pub(crate) removed_env: Vec<String>,
-    pub(crate) secrets: Secrets,
-}
+pub struct Shell(Keepers);
 
 impl Shell {
     /// Begins a shell whose commands start in `workspace`, sandboxed and with no network.
@@ -54,64 +26,27 @@ impl Shell {
 
     /// The `bash` tool.
     pub fn tool(&self) -> impl Tool + use<> {
-        Bash(self.clone())
+        Bash(self.0.clone())
     }
 
     /// A check named `verify`, which accepts an answer only when `command` exits 0.
     pub fn verifier(&self, command: &str) -> impl Verifier + use<> {
-        Check { shell: self.clone(), command: command.into() }
+        Check { keepers: self.0.clone(), command: command.into() }
     }
 
     /// The `run_test` tool, which runs `command`.
     pub fn test_tool(&self, command: &str) -> impl Tool + use<> {
-        Check { shell: self.clone(), command: command.into() }
+        Check { keepers: self.0.clone(), command: command.into() }
     }
 
     /// How well commands are confined on this system. The first call takes a few milliseconds.
     ///
     /// Commands run even when it is not [`Full`](Confinement::Full), so tell your user.
     pub fn confinement(&self) -> Confinement {
-        if self.options.sandbox {
-            sandbox::confinement(&self.options)
+        if self.0.options.sandbox {
+            sandbox::confinement(&self.0.options)
         } else {
             Confinement::None("the sandbox is turned off".into())
-        }
-    }
-
-    /// Where commands run unless a person lets one out.
-    pub(crate) fn usual_place(&self) -> Place {
-        if self.options.sandbox && sandbox::is_available() { Place::Sandbox } else { Place::Host }
-    }
-
-    /// The run's keeper for `place`, started if it has none that is alive.
-    pub(crate) async fn keeper(
-        &self,
-        run: &RunInfo,
-        place: Place,
-        secrets: &Secrets,
-    ) -> io::Result<Arc<Keeper>> {
-        let slot = lock(&self.keepers).entry((run.root.clone(), place)).or_default().clone();
-        let mut slot = slot.lock().await;
-        if let Some(keeper) = slot.as_ref().filter(|keeper| keeper.is_alive()) {
-            return Ok(keeper.clone());
-        }
-        let keeper = Keeper::start(self.options.clone(), place, secrets).await?;
-        Ok(slot.insert(Arc::new(keeper)).clone())
-    }
-
-    /// The run's usual keeper, if an earlier command started it.
-    pub(crate) async fn running_keeper(&self, run: &RunInfo) -> Option<Arc<Keeper>> {
-        let slot = lock(&self.keepers).get(&(run.root.clone(), self.usual_place())).cloned()?;
-        slot.lock().await.clone().filter(|keeper| keeper.is_alive())
-    }
-
-    /// Ends all that the run started. A sub-agent's commands belong to the run at the root.
-    pub(crate) async fn close(&self, run: &RunInfo) {
-        for place in [Place::Host, Place::Sandbox] {
-            let Some(slot) = lock(&self.keepers).remove(&(run.id.clone(), place)) else { continue };
-            if let Some(keeper) = slot.lock().await.take() {
-                keeper.close().await;
-            }
         }
     }
 }
@@ -175,6 +110,6 @@ impl ShellBuilder {
     /// Makes the shell. Nothing starts before its first command.
     pub fn build(mut self) -> Shell {
         self.0.sandbox |= self.0.read_only;
-        Shell { options: Arc::new(self.0), keepers: Arc::default() }
+        Shell(Keepers::new(self.0))
     }
 }

@@ -7,18 +7,18 @@ use serde_json::{Value, json};
 use windlass_core::{Access, Observation, ToolSpec, text};
 use windlass_runtime::{CallContext, RunInfo, Tool, ToolError, Verifier, async_trait};
 
-use crate::Shell;
 use crate::bash::{self, Args};
 use crate::capture::Capture;
 use crate::job::End;
 use crate::keeper::Keeper;
+use crate::keepers::Keepers;
 
 /// A test suite may be slow. The run's own time budget applies too.
 const TIMEOUT: Duration = Duration::from_secs(1800);
 const SHOWN_BYTES: usize = 6000;
 
 pub(crate) struct Check {
-    pub(crate) shell: Shell,
+    pub(crate) keepers: Keepers,
     pub(crate) command: String,
 }
 
@@ -26,7 +26,7 @@ impl Check {
     /// What is wrong, if anything.
     async fn failure(&self, keeper: &Keeper) -> std::io::Result<Option<String>> {
         let mut job = keeper.run(&self.command).await?;
-        let mut capture = Capture::new(self.shell.options.secrets.clone(), None);
+        let mut capture = Capture::new(self.keepers.options.secrets.clone(), None);
         let end =
             job.finish(TIMEOUT, std::future::pending(), &mut |chunk| capture.push(chunk)).await;
         job.release();
@@ -56,13 +56,13 @@ impl Verifier for Check {
         let not_started = |error| bash::not_started(error).message;
         // The run's keeper has its background servers. But a verifier is not told when the run
         // ends, so a keeper that it has to start lasts only for the check.
-        let shared = self.shell.running_keeper(run).await;
-        let Shell { options, .. } = &self.shell;
+        let shared = self.keepers.running(run).await;
+        let Keepers { options, .. } = &self.keepers;
         let keeper = match shared.clone() {
             Some(keeper) => keeper,
             None => {
                 let own =
-                    Keeper::start(options.clone(), self.shell.usual_place(), &options.secrets);
+                    Keeper::start(options.clone(), self.keepers.usual_place(), &options.secrets);
                 Arc::new(own.await.map_err(not_started)?)
             }
         };
@@ -78,7 +78,7 @@ impl Verifier for Check {
 impl Tool for Check {
     fn spec(&self) -> ToolSpec {
         let mut description = format!("Run the check that must pass: `{}`", self.command);
-        self.shell.options.secrets.mask(&mut description);
+        self.keepers.options.secrets.mask(&mut description);
         let schema = json!({"type": "object", "properties": {}});
         ToolSpec::new("run_test", &description, schema, Access::Write)
     }
@@ -86,10 +86,10 @@ impl Tool for Check {
     async fn call(&self, _: Value, context: CallContext) -> Result<Observation, ToolError> {
         let (command, timeout_s) = (self.command.clone(), Some(TIMEOUT.as_secs_f64()));
         let args = Args { command, timeout_s, background: false, outside_sandbox: false };
-        bash::execute(&self.shell, &args, &context).await
+        bash::execute(&self.keepers, &args, &context).await
     }
 
     async fn close(&self, run: &RunInfo) {
-        self.shell.close(run).await;
+        self.keepers.close(run).await;
     }
 }

@@ -22,9 +22,9 @@ use self::policy::Policy;
 use self::restrictions::{Restrictions, SCOPES_SINCE, TRUNCATE_SINCE};
 use super::{Blocked, Confinement};
 use crate::environment::Environment;
-use crate::keeper::Layout;
+use crate::layout::Layout;
 use crate::lock;
-use crate::shell::Options;
+use crate::options::Options;
 use crate::sys::Program;
 use crate::sys::linux::landlock_version;
 

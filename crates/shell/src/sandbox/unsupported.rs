@@ -5,8 +5,8 @@ use std::io;
 
 use super::{Blocked, Confinement};
 use crate::environment::Environment;
-use crate::keeper::Layout;
-use crate::shell::Options;
+use crate::layout::Layout;
+use crate::options::Options;
 use crate::sys::Program;
 
 pub(crate) fn is_available() -> bool {

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use windlass_core::{Access, Answer, CallId, ErrorCode, Question, text};
 use windlass_runtime::{CallContext, ToolError};
 
-use super::{failure, invalid};
+use super::failures::{failure, invalid};
 
 const MAX_LINKS: u32 = 40;
 const MAX_PATH_BYTES: usize = 4096;

@@ -6,10 +6,13 @@ use serde::Deserialize;
 use windlass_core::{Access, ErrorCode, Observation};
 use windlass_runtime::ToolError;
 
+use super::action::Action;
 use super::bounds::Place;
 use super::document::Document;
+use super::failures::invalid;
+use super::job::Job;
+use super::near;
 use super::write::{Change, MAX_BYTES};
-use super::{Action, Job, invalid, near};
 use crate::disk;
 
 const LISTED_LINES: usize = 10;

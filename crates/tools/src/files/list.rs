@@ -9,8 +9,10 @@ use serde::Deserialize;
 use windlass_core::{Access, Observation};
 use windlass_runtime::ToolError;
 
+use super::action::Action;
+use super::job::Job;
+use super::page;
 use super::walk::Walk;
-use super::{Action, Job, page};
 use crate::counted;
 
 const TIME: Duration = Duration::from_secs(30);

@@ -1,8 +1,11 @@
-//! The five file tools, and the way from a call to the code that does it.
+//! The five file tools of a workspace.
 
+mod action;
 mod bounds;
 mod document;
 mod edit;
+mod failures;
+mod job;
 mod list;
 mod near;
 mod page;
@@ -12,17 +15,16 @@ mod seen;
 mod walk;
 mod write;
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-use windlass_core::{Access, Call, ErrorCode, Observation};
-use windlass_runtime::{CallContext, FnTool, Tool, ToolError};
+use windlass_core::Call;
+use windlass_runtime::Tool;
 
-use self::bounds::{Bounds, Place};
-use crate::{Error, blocking};
+use self::action::{Action, tool};
+use self::bounds::Bounds;
+use crate::Error;
 
 /// `list_files`, `read_file`, `search_files`, `write_file` and `edit_file`, for one workspace.
 ///
@@ -97,89 +99,4 @@ impl Files {
         }
         of::<write::Write>(&self.bounds, call).or_else(|| of::<edit::Edit>(&self.bounds, call))
     }
-}
-
-/// The arguments of one file tool, and what it does with them once their path is admitted.
-trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
-    const NAME: &str;
-    const DESCRIPTION: &str;
-    const ACCESS: Access;
-
-    fn path(&self) -> &str;
-
-    /// What it would change.
-    fn diff(&self, _place: &Place) -> Option<String> {
-        None
-    }
-
-    /// This may block.
-    fn run(&self, job: &Job) -> Result<Observation, ToolError>;
-}
-
-/// An admitted call.
-struct Job {
-    bounds: Arc<Bounds>,
-    place: Place,
-    context: CallContext,
-}
-
-fn tool<A: Action>(bounds: &Arc<Bounds>) -> Arc<dyn Tool> {
-    let bounds = bounds.clone();
-    let call = move |action: A, context| call(Arc::new(action), bounds.clone(), context);
-    Arc::new(FnTool::with_context(A::NAME, A::DESCRIPTION, call).access(A::ACCESS))
-}
-
-async fn call<A: Action>(
-    action: Arc<A>,
-    bounds: Arc<Bounds>,
-    context: CallContext,
-) -> Result<Observation, ToolError> {
-    let asked = action.clone();
-    let admit = move || {
-        let place = match Place::saved(asked.path(), A::ACCESS, &context) {
-            Some(saved) => saved?,
-            None => bounds.locate(asked.path(), A::ACCESS)?,
-        };
-        let question = place.outside.then(|| place.question(A::ACCESS, asked.diff(&place)));
-        Ok::<_, ToolError>((Job { bounds, place, context }, question))
-    };
-    let (job, question) = blocking(admit).await?;
-    if let Some(mut question) = question {
-        job.context.secrets().mask(&mut question.detail);
-        job.place.judge(A::ACCESS, job.context.ask(question).await)?;
-    }
-    blocking(move || match action.run(&job) {
-        Err(_) if job.context.is_cancelled() => Err(cut_short()),
-        Err(mut error) if error.code == ErrorCode::FileNotFound => {
-            error.message += &near::paths(&job);
-            Err(error)
-        }
-        outcome => outcome,
-    })
-    .await
-}
-
-/// Words a failure of the file system for the model.
-fn failure(name: &str, error: io::Error) -> ToolError {
-    let (code, what) = match error.kind() {
-        ErrorKind::NotFound => (ErrorCode::FileNotFound, " does not exist.".into()),
-        ErrorKind::IsADirectory => (
-            ErrorCode::InvalidArguments,
-            " is a directory. Use list_files to see its files.".into(),
-        ),
-        ErrorKind::NotADirectory => {
-            (ErrorCode::FileNotFound, " can't exist: a directory in that path is a file.".into())
-        }
-        ErrorKind::PermissionDenied => (ErrorCode::Denied, format!(": {error}.")),
-        _ => (ErrorCode::ToolFailed, format!(": {error}.")),
-    };
-    ToolError::new(code, format!("{name}{what}"))
-}
-
-fn invalid(message: impl Into<String>) -> ToolError {
-    ToolError::new(ErrorCode::InvalidArguments, message)
-}
-
-fn cut_short() -> ToolError {
-    ToolError::new(ErrorCode::Interrupted, "the call was cut short, with no effect.")
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use strsim::{normalized_damerau_levenshtein as likeness, sorensen_dice};
 use windlass_core::text;
 
-use super::Job;
+use super::job::Job;
 use super::walk::Walk;
 
 const TIME: Duration = Duration::from_secs(2);

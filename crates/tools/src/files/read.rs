@@ -8,7 +8,10 @@ use serde::Deserialize;
 use windlass_core::{Access, Observation, text};
 use windlass_runtime::ToolError;
 
-use super::{Action, Job, invalid, page, seen};
+use super::action::Action;
+use super::failures::invalid;
+use super::job::Job;
+use super::{page, seen};
 use crate::encoding::TextReader;
 use crate::{counted, disk, image, load_image};
 

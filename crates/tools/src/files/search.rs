@@ -14,8 +14,11 @@ use serde::Deserialize;
 use windlass_core::{Access, Observation, text};
 use windlass_runtime::{Secrets, ToolError};
 
+use super::action::Action;
+use super::failures::invalid;
+use super::job::Job;
+use super::page;
 use super::walk::Walk;
-use super::{Action, Job, invalid, page};
 use crate::encoding::TextReader;
 use crate::{counted, disk, lock};
 

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Job;
+use super::job::Job;
 use crate::disk;
 
 /// A bigger file is known by its size and time, so that paging through it stays cheap.

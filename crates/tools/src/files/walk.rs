@@ -13,7 +13,8 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use windlass_core::text;
 use windlass_runtime::ToolError;
 
-use super::{Job, cut_short, invalid};
+use super::failures::{cut_short, invalid};
+use super::job::Job;
 use crate::{counted, lock};
 
 /// Version control's own directories.

@@ -9,9 +9,12 @@ use similar::TextDiff;
 use windlass_core::{Access, ErrorCode, Observation};
 use windlass_runtime::{Secrets, ToolError};
 
+use super::action::Action;
 use super::bounds::Place;
 use super::document::Document;
-use super::{Action, Job, cut_short, invalid, seen};
+use super::failures::{cut_short, invalid};
+use super::job::Job;
+use super::seen;
 use crate::{counted, disk};
 
 /// A file is changed in memory, so this is the biggest that can be.

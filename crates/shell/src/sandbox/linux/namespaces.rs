@@ -16,7 +16,7 @@ use rustix::thread::{ThreadNameSpaceType, move_into_thread_name_spaces};
 
 use super::policy::{Policy, is_within};
 use crate::environment::Environment;
-use crate::keeper::Layout;
+use crate::layout::Layout;
 use crate::sys::linux::{bring_up_loopback, in_child, make_read_only};
 use crate::sys::{ChildWork, c_string};
 

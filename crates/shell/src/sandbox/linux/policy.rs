@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use super::git;
-use crate::keeper::Layout;
-use crate::shell::Options;
+use crate::layout::Layout;
+use crate::options::Options;
 
 /// A container is handed these from outside, so the kernel does not list them in it.
 const HANDED_IN_SOCKETS: [&str; 3] =

@@ -17,7 +17,7 @@ use seccompiler::{
 
 use super::namespaces::DEVICES;
 use super::policy::{Policy, all_but};
-use crate::keeper::Layout;
+use crate::layout::Layout;
 use crate::sys::linux::{enforce, landlock_version};
 
 /// The versions of Landlock that began to cover each of these.

@@ -5,66 +5,16 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions};
-use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use crate::Error;
+use crate::blob::{Blob, digest, pack_path};
 use crate::tree::{Node, Tree};
 
 /// The most packs that a run adopts, so that a long line of runs does not pile them up.
 const MOST_ADOPTED: usize = 32;
-
-/// Contents and where they are: digest, pack, offset and length. Equal contents are equal blobs.
-#[derive(Clone, Copy, Debug, Eq, Serialize, Deserialize)]
-pub(crate) struct Blob([u64; 2], u32, u64, u64);
-
-impl PartialEq for Blob {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
-}
-
-impl Hash for Blob {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.hash(state);
-    }
-}
-
-impl Blob {
-    pub(crate) fn len(&self) -> u64 {
-        self.3
-    }
-
-    /// The contents, checked against their digest.
-    pub(crate) fn read(&self, dir: &Path) -> Result<Vec<u8>, Error> {
-        let Self(expected, pack, offset, len) = *self;
-        let path = pack_path(dir, pack);
-        let read = || {
-            let file = File::open(&path)?;
-            let mut bytes = vec![0; len.min(file.metadata()?.len()) as usize];
-            file.read_exact_at(&mut bytes, offset).map(|()| bytes)
-        };
-        let bytes = read().map_err(|error| Error::Damaged(path.clone(), error.to_string()))?;
-        if digest(&bytes) != expected {
-            return Err(Error::Damaged(path, "saved contents differ from their digest".into()));
-        }
-        Ok(bytes)
-    }
-}
-
-fn digest(bytes: &[u8]) -> [u64; 2] {
-    let hash = blake3::hash(bytes);
-    let (words, _) = hash.as_bytes().as_chunks();
-    [u64::from_le_bytes(words[0]), u64::from_le_bytes(words[1])]
-}
-
-fn pack_path(dir: &Path, pack: u32) -> PathBuf {
-    dir.join(format!("{pack:08x}.pack"))
-}
 
 /// Adds contents to a run's packs.
 pub(crate) struct Packs {
