@@ -1,0 +1,305 @@
+//! The measurements, and the target of each.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::{Condvar, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::crowd;
+use crate::harness::{Harness, Outcome, Setting, bare};
+use crate::provider::Script;
+use crate::table::{Row, median, mib, ms};
+use crate::work::{self, Call};
+
+/// A window that fills every few dozen steps.
+const FIXED_WINDOW: u64 = 32_000;
+/// A quarter of the leanest agent library that was measured, which is not one of the peers here.
+const MOST_MIB: f64 = 21.0;
+
+/// Rows that come from the same runs.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Group {
+    /// Process start to first request
+    Start,
+    /// A shell step at step 200, and the peak memory
+    Step,
+    /// Step 2,000 against step 200
+    Growth,
+    /// A shell step among 50,000 files
+    Repository,
+    /// `search_files` against ripgrep
+    Search,
+    /// Resuming 10,000 steps
+    Resume,
+    /// 1,000 runs in one process
+    Crowd,
+}
+
+pub(crate) struct Bench {
+    pub(crate) windlass: Harness,
+    pub(crate) peers: Vec<Harness>,
+    pub(crate) scratch: PathBuf,
+    pub(crate) rounds: u32,
+}
+
+/// One figure of Windlass and of each peer.
+struct Compared {
+    ours: f64,
+    peers: Vec<(&'static str, f64)>,
+}
+
+impl Compared {
+    fn beside(&self, unit: fn(f64) -> String) -> Vec<String> {
+        self.peers.iter().map(|(name, value)| format!("{name} {}", unit(*value))).collect()
+    }
+
+    /// Whether ours is at most the best peer's over `divisor`.
+    fn leads_by(&self, divisor: f64) -> Option<bool> {
+        let best = self.peers.iter().map(|(_, value)| *value).reduce(f64::min)?;
+        Some(self.ours <= best / divisor)
+    }
+}
+
+/// The median of the `count` steps that end with step `last`.
+fn steps_up_to(outcome: &Outcome, last: usize, count: usize) -> f64 {
+    median(outcome.times.steps[last - count..last].iter().copied())
+}
+
+impl Bench {
+    pub(crate) fn measure(&self, group: Group) -> Result<Vec<Row>> {
+        Ok(match group {
+            Group::Start => vec![self.start()?],
+            Group::Step => self.step()?.into(),
+            Group::Growth => vec![self.growth()?],
+            Group::Repository => self.repository()?.into(),
+            Group::Search => vec![self.search()?],
+            Group::Resume => vec![self.resume()?],
+            Group::Crowd => vec![
+                self.crowd("1,000 runs at once in one process, reading files", &Call::read)?,
+                self.crowd("the same, each with a sandboxed shell", &Call::shell)?,
+            ],
+        })
+    }
+
+    fn fresh(&self) -> Result<Setting> {
+        Setting::fresh(&self.scratch)
+    }
+
+    /// A fresh home, and the big repository as the workspace.
+    fn in_repository(&self) -> Result<Setting> {
+        let workspace = self.scratch.join("repository");
+        if !workspace.exists() {
+            work::make_repository(&workspace)?;
+        }
+        Ok(Setting { workspace, ..self.fresh()? })
+    }
+
+    fn repeat<T>(&self, times: u32, mut once: impl FnMut() -> Result<T>) -> Result<Vec<T>> {
+        (0..times * self.rounds).map(|_| once()).collect()
+    }
+
+    fn everyone(&self) -> impl Iterator<Item = &Harness> {
+        [&self.windlass].into_iter().chain(&self.peers)
+    }
+
+    /// The median of `figure` over `rounds`, each of which has an outcome for everyone.
+    fn compare(&self, rounds: &[Vec<Outcome>], figure: impl Fn(&Outcome) -> f64) -> Compared {
+        let of = |at: usize| median(rounds.iter().map(|round| figure(&round[at])));
+        let peers = self.peers.iter().zip(1..).map(|(peer, at)| (peer.name(), of(at)));
+        Compared { ours: of(0), peers: peers.collect() }
+    }
+
+    fn start(&self) -> Result<Row> {
+        // Each keeps its home, as a user does, so that only its first start sets anything up.
+        let settings: Vec<_> = self.everyone().map(|_| self.fresh()).collect::<Result<_>>()?;
+        let round = || {
+            let runs = self.everyone().zip(&settings);
+            runs.map(|(harness, setting)| harness.run(setting, &Script::commands(0))).collect()
+        };
+        round()?;
+        let start = self.compare(&self.repeat(3, round)?, |run| run.times.to_first_request);
+        Ok(Row {
+            what: "process start to first request",
+            windlass: ms(start.ours),
+            beside: start.beside(ms),
+            target: "a tenth of the fastest peer's",
+            met: start.leads_by(10.0),
+        })
+    }
+
+    fn step(&self) -> Result<[Row; 2]> {
+        let mut floors = vec![];
+        let rounds = self.repeat(1, || {
+            let run = |harness: &Harness| harness.run(&self.fresh()?, &Script::commands(200));
+            let ours = run(&self.windlass);
+            for step in 181..=200 {
+                floors.push(work::time(bare("bash").args(["-c", &work::command(step)]))?);
+            }
+            [ours].into_iter().chain(self.peers.iter().map(run)).collect()
+        })?;
+        let (step, floor) =
+            (self.compare(&rounds, |run| steps_up_to(run, 200, 20)), median(floors));
+        let memory = self.compare(&rounds, |run| run.memory.total());
+        Ok([
+            Row {
+                what: "a shell step at step 200, in an empty workspace",
+                windlass: ms(step.ours),
+                beside: [step.beside(ms), vec![format!("bare `bash -c` {}", ms(floor))]].concat(),
+                target: "a fifth of the fastest peer's, and twice the bare command",
+                met: step.leads_by(5.0).map(|leads| leads && step.ours <= 2.0 * floor),
+            },
+            Row {
+                what: "peak memory over 200 steps",
+                windlass: mib(memory.ours),
+                beside: memory.beside(mib),
+                target: "a quarter of the leanest peer's, and 21 MiB",
+                met: memory.leads_by(4.0).map(|leads| leads && memory.ours <= MOST_MIB),
+            },
+        ])
+    }
+
+    fn growth(&self) -> Result<Row> {
+        let setting = || anyhow::Ok(Setting { window: FIXED_WINDOW, ..self.fresh()? });
+        let runs = self.repeat(1, || self.windlass.run(&setting()?, &Script::commands(2000)))?;
+        let [early, late] =
+            [200, 2000].map(|last| median(runs.iter().map(|run| steps_up_to(run, last, 100))));
+        Ok(Row {
+            what: "a step at step 2,000, in a fixed window",
+            windlass: format!("{}: {:.2} times", ms(late), late / early),
+            beside: vec![format!("at step 200 {}", ms(early))],
+            target: "1.2 times",
+            met: Some(late <= 1.2 * early),
+        })
+    }
+
+    fn repository(&self) -> Result<[Row; 2]> {
+        let think = |_| std::thread::sleep(Duration::from_secs(1));
+        let run = |setting: &Setting, steps| {
+            self.windlass.run(setting, &Script { think: &think, ..Script::commands(steps) })
+        };
+        let rounds = self.repeat(1, || {
+            let big = self.in_repository()?;
+            Ok([run(&self.fresh()?, 6)?, run(&big, 6)?, run(&big, 1)?])
+        })?;
+        let of = |at: usize, last, count| {
+            median(rounds.iter().map(|round| steps_up_to(&round[at], last, count)))
+        };
+        let (empty, big) = (of(0, 6, 5), of(1, 6, 5));
+        let [first_empty, first_ever, first_again] = [0, 1, 2].map(|at| of(at, 1, 1));
+        Ok([
+            Row {
+                what: "a shell step among 50,000 files, with a model that takes a second",
+                windlass: ms(big),
+                beside: vec![format!("in an empty workspace {}", ms(empty))],
+                target: "10 ms more",
+                met: Some(big <= empty + 10.0),
+            },
+            Row {
+                what: "the same, for a run's first step",
+                windlass: format!("{} in the first run, {} later", ms(first_ever), ms(first_again)),
+                beside: vec![format!("in an empty workspace {}", ms(first_empty))],
+                target: "10 ms more",
+                met: Some(first_ever.max(first_again) <= first_empty + 10.0),
+            },
+        ])
+    }
+
+    fn search(&self) -> Result<Row> {
+        let (mut ours, (report, theirs)) = (vec![], mpsc::channel());
+        for _ in 0..self.rounds {
+            let setting = self.in_repository()?;
+            // The first two steps see the first snapshots through. Then the two take turns.
+            let call = |step| match step {
+                ..=2 => Call::shell(step),
+                _ => Call::Search(work::pattern(step)),
+            };
+            let think = |done| match done {
+                ..=2 => std::thread::sleep(Duration::from_secs(1)),
+                _ => {
+                    let mut ripgrep = bare("rg");
+                    ripgrep.args(["-n", &work::pattern(done)]).current_dir(&setting.workspace);
+                    drop(report.send(work::time(&mut ripgrep)));
+                }
+            };
+            let script = Script { runs: 1, steps: work::SEARCHES, call: &call, think: &think };
+            ours.extend(&self.windlass.run(&setting, &script)?.times.steps[2..]);
+        }
+        let (ours, theirs) = (median(ours), median(theirs.try_iter().collect::<Result<Vec<_>>>()?));
+        Ok(Row {
+            what: "a `search_files` step among those files",
+            windlass: format!("{}: {:.2} times", ms(ours), ours / theirs),
+            beside: vec![format!("ripgrep {}", ms(theirs))],
+            target: "1.5 times",
+            met: Some(ours <= 1.5 * theirs),
+        })
+    }
+
+    fn resume(&self) -> Result<Row> {
+        let setting = Setting { window: FIXED_WINDOW, ..self.fresh()? };
+        self.windlass.run(&setting, &Script::commands(10_000))?;
+        let setting = Setting { resumes: true, ..setting };
+        let run = fs::read_dir(setting.home.join("windlass/runs"))?.next();
+        let path = run.context("the run left no directory")??.path().join("journal.jsonl");
+        let whole = fs::read_to_string(&path)?;
+        // What `kill -9` would have left just after that step.
+        let after = |step: u32| {
+            let at = whole.find(&format!(r#"{{"type":"observed","call":"{step}.1""#));
+            let end = at.and_then(|at| Some(at + whole[at..].find('\n')? + 1));
+            let mut journal = File::create(&path)?;
+            journal.write_all(&whole.as_bytes()[..end.context("the journal lacks a step")?])?;
+            journal.sync_all()?;
+            let cat = work::time(bare("cat").arg(&path).stdout(Stdio::null()))?;
+            anyhow::Ok([
+                self.windlass.run(&setting, &Script::commands(0))?.times.to_first_request,
+                cat,
+            ])
+        };
+        let rounds = self.repeat(3, || Ok([after(5000)?, after(10_000)?].concat()))?;
+        let [half, all, cat] = [0, 2, 3].map(|at| median(rounds.iter().map(|round| round[at])));
+        let size = mib(whole.len() as f64 / f64::from(1 << 20));
+        Ok(Row {
+            what: "resuming a run of 10,000 steps, to its next request",
+            windlass: format!("{}: {:.0} times", ms(all), all / cat),
+            beside: vec![
+                format!("`cat` on {size} {}", ms(cat)),
+                format!("5,000 steps {}", ms(half)),
+            ],
+            target: "100 times `cat`, and linear (2.2 times the half)",
+            met: Some(all < 100.0 * cat && all <= 2.2 * half),
+        })
+    }
+
+    fn crowd(&self, what: &'static str, call: &(dyn Fn(u32) -> Call + Sync)) -> Result<Row> {
+        const STEPS: u32 = 10;
+        let setting = self.fresh()?;
+        work::make_readings(&setting.workspace, STEPS)?;
+        // No run gets its answer until all have asked for it, so all are alive together.
+        let (waiting, all_here) = (Mutex::new(0), Condvar::new());
+        let think = |done| {
+            if done == STEPS {
+                let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
+                *waiting += 1;
+                if *waiting == crowd::RUNS {
+                    all_here.notify_all();
+                }
+                let patience = Duration::from_secs(240);
+                drop(all_here.wait_timeout_while(waiting, patience, |runs| *runs < crowd::RUNS));
+            }
+        };
+        let script = Script { runs: crowd::RUNS, steps: STEPS, call, think: &think };
+        let started = Instant::now();
+        let memory = Harness::Library(std::env::current_exe()?).run(&setting, &script)?.memory;
+        let seconds = started.elapsed().as_secs_f64();
+        Ok(Row {
+            what,
+            windlass: format!("all finish in {seconds:.1} s; {}", mib(memory.total())),
+            beside: vec![format!("of that, child processes {}", mib(memory.helpers))],
+            target: "all finish, in 500 MiB",
+            met: Some(memory.total() < 500.0),
+        })
+    }
+}
