@@ -1,7 +1,7 @@
 //! The append-only file of a run's records.
 
 use std::fs::{File, TryLockError};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,6 +14,9 @@ use crate::Error;
 pub(crate) const FILE_NAME: &str = "journal.jsonl";
 /// A process that was just killed may hold its lock for a moment longer.
 const LOCK_TRIES: u32 = 20;
+/// No longer line is written, so none is read.
+pub(crate) const MAX_LINE_BYTES: u64 = 256 << 20;
+const TOO_LONG: &str = "a line may have 256 MiB, and this one has more";
 
 /// A journal that is open for writing, with the state and the context that it folds to.
 ///
@@ -103,6 +106,9 @@ impl Journal {
         let mut line =
             serde_json::to_vec(record).map_err(|error| Error::writing(&self.path)(error.into()))?;
         line.push(b'\n');
+        if line.len() as u64 > MAX_LINE_BYTES {
+            return Err(Error::writing(&self.path)(std::io::Error::other(TOO_LONG)));
+        }
         if let Err(cause) = self.file.write_all(&line) {
             // If this fails too, the next `open` finds a torn line and repairs it.
             let _ = self.file.set_len(self.length);
@@ -148,7 +154,11 @@ pub(crate) fn read(path: &Path, mut visit: impl FnMut(Record) -> bool) -> Result
     let mut bytes = Vec::new();
     for line in 1.. {
         bytes.clear();
-        reader.read_until(b'\n', &mut bytes).map_err(Error::reading(path))?;
+        let mut bounded = reader.by_ref().take(MAX_LINE_BYTES + 1);
+        bounded.read_until(b'\n', &mut bytes).map_err(Error::reading(path))?;
+        if bytes.len() as u64 > MAX_LINE_BYTES {
+            return Err(damaged(line, TOO_LONG));
+        }
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
         let whole = bytes.ends_with(b"\n");
         if line == 1 {

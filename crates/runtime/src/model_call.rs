@@ -4,8 +4,9 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
+use windlass_core::json::{MAX_DEPTH, depth};
 use windlass_core::{
     Ask, Block, Context, Event, Fault, Finish, ModelError, Purpose, Reply, Usage,
     repeats_without_end, text, tokens,
@@ -21,8 +22,6 @@ const MAX_CALLS: usize = 1000;
 /// How much text is kept to look for endless repetition, and how often it is looked at.
 const WATCHED_BYTES: usize = 17 << 10;
 const WATCH_EVERY_BYTES: usize = 2 << 10;
-/// Deeper arguments would make a journal line that a JSON parser refuses to read back.
-const MAX_ARGUMENT_DEPTH: usize = 64;
 
 /// What has come of a reply so far.
 #[derive(Default)]
@@ -149,19 +148,11 @@ fn fill_usage(reply: &mut Reply, guess: &Usage) {
 }
 
 fn refuse_deep_arguments(block: &mut Block) {
-    fn depth(value: &Value) -> usize {
-        match value {
-            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-            Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-            _ => 0,
-        }
-    }
     if let Block::Call(call) = block
-        && depth(&call.args) > MAX_ARGUMENT_DEPTH
+        && depth(&call.args) > MAX_DEPTH
     {
         call.args = json!({});
-        call.defect = Some(format!(
-            "the arguments are nested over {MAX_ARGUMENT_DEPTH} deep; send flatter ones"
-        ));
+        call.defect =
+            Some(format!("the arguments are nested over {MAX_DEPTH} deep; send flatter ones"));
     }
 }

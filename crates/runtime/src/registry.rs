@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use jsonschema::Validator;
 use serde_json::Value;
-use windlass_core::{ErrorCode, ToolSpec, text};
+use windlass_core::{ErrorCode, ToolSpec, json, text};
 
 use crate::{Error, Tool, ToolError};
 
@@ -88,7 +88,10 @@ pub(crate) fn coerce(value: &mut Value, schema: &Value) {
     if let Value::String(text) = value
         && !schema["type"].is_null()
         && !wants("string")
+        && !json::is_too_wide(text)
         && let Ok(parsed) = serde_json::from_str(text)
+        // It lies inside the other arguments, and the journal must still be able to hold it.
+        && json::depth(&parsed) <= json::MAX_DEPTH / 2
     {
         *value = parsed;
     }

@@ -186,7 +186,7 @@ fn glance(path: &Path, listing: &mut Listing) -> std::io::Result<()> {
     listing.running = file.try_lock_shared().is_err();
     file.unlock()?;
     let mut bytes = Vec::new();
-    BufReader::new(&file).read_until(b'\n', &mut bytes)?;
+    BufReader::new(&file).take(journal::MAX_LINE_BYTES).read_until(b'\n', &mut bytes)?;
     if let Event::Started { task, setup, .. } = serde_json::from_slice::<Record>(&bytes)?.event {
         (listing.task, listing.model) = (task, setup.model.name);
     }
