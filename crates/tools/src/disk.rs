@@ -41,7 +41,7 @@ pub(crate) fn head(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let bytes = head(path, limit + 1)?;
     if bytes.len() > limit {
-        let why = format!("it is over the limit of {limit} bytes");
+        let why = format!("it is over {} MiB", limit >> 20);
         return Err(io::Error::new(ErrorKind::FileTooLarge, why));
     }
     Ok(bytes)

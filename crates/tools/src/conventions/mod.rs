@@ -15,8 +15,9 @@ use crate::{counted, decode_text, disk, project};
 const RULES_FILE: &str = "AGENTS.md";
 /// The directories in a project that may hold `skills/`. The later wins a clash of names.
 const PROJECT_DIRS: [&str; 3] = [".claude", ".agents", ".windlass"];
-/// More than any budget holds.
-const READ_BYTES: usize = 1 << 18;
+const MAX_TOKENS: u64 = 100_000;
+/// More than those tokens hold, so a longer file is seen to be cut.
+const READ_BYTES: usize = 1 << 20;
 const MAX_SKILLS: usize = 500;
 /// What is kept for the note that says where a text was cut.
 const NOTE_TOKENS: u64 = 25;
@@ -49,7 +50,7 @@ impl Conventions {
     ///
     /// A repository is untrusted, so its links are followed only to its own Markdown files.
     pub fn load(workspace: impl AsRef<Path>, user_dirs: &[PathBuf], max_tokens: u64) -> Self {
-        let workspace = workspace.as_ref();
+        let (workspace, max_tokens) = (workspace.as_ref(), max_tokens.min(MAX_TOKENS));
         let workspace = workspace.canonicalize().unwrap_or_else(|_| workspace.to_owned());
         let root = project::root(&workspace);
         let mut found = Found { workspace: workspace.clone(), ..Found::default() };
@@ -127,9 +128,16 @@ impl Found {
     }
 
     fn skills_in(&mut self, dir: &Path, repository: Option<&Path>) {
-        let entries = fs::read_dir(dir).into_iter().flatten().flatten().take(MAX_SKILLS);
+        let entries = fs::read_dir(dir).into_iter().flatten().flatten();
         let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
         folders.sort();
+        if let Some(first) = folders.get(MAX_SKILLS) {
+            let (dir, first) = (dir.display(), first.display());
+            self.warn(format!(
+                "{dir} has over {MAX_SKILLS} skills, so those from {first} on are left out"
+            ));
+            folders.truncate(MAX_SKILLS);
+        }
         for folder in folders {
             let file = folder.join("SKILL.md");
             let Some(page) = self.page(&file, repository) else { continue };

@@ -71,6 +71,13 @@ impl Edit {
         }
         let text = Unified::new(&document.text);
         let hits = self.hits(&text, &old, name)?;
+        let growth = new.len().saturating_sub(old.len()).saturating_mul(hits.len());
+        if growth > MAX_BYTES - bytes.len() {
+            let most = MAX_BYTES >> 20;
+            return Err(invalid(format!(
+                "this would make {name} over {most} MiB, so it is unchanged. Use a command."
+            )));
+        }
         let after = text.replace(&hits, old.as_bytes(), new.as_bytes());
         let lines = text.lines(&hits);
         Ok((Change::of(document, after, name)?, lines))

@@ -17,6 +17,9 @@ pub(super) fn failure(name: &str, error: io::Error) -> ToolError {
             (ErrorCode::FileNotFound, " can't exist: a directory in that path is a file.".into())
         }
         ErrorKind::PermissionDenied => (ErrorCode::Denied, format!(": {error}.")),
+        ErrorKind::FileTooLarge => {
+            (ErrorCode::ToolFailed, format!(": {error}, so it is unchanged. Use a command."))
+        }
         _ => (ErrorCode::ToolFailed, format!(": {error}.")),
     };
     ToolError::new(code, format!("{name}{what}"))
@@ -24,6 +27,15 @@ pub(super) fn failure(name: &str, error: io::Error) -> ToolError {
 
 pub(super) fn invalid(message: impl Into<String>) -> ToolError {
     ToolError::new(ErrorCode::InvalidArguments, message)
+}
+
+/// Refuses a regex or glob that would take long, or much memory, to compile.
+pub(super) fn check_length(argument: &str, pattern: &str) -> Result<(), ToolError> {
+    const MAX_KIB: usize = 16;
+    match pattern.len() > MAX_KIB << 10 {
+        true => Err(invalid(format!("{argument} is over {MAX_KIB} KiB. Give a shorter one."))),
+        false => Ok(()),
+    }
 }
 
 pub(super) fn cut_short() -> ToolError {

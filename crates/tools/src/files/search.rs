@@ -15,7 +15,7 @@ use windlass_core::{Access, Observation, text};
 use windlass_runtime::{Secrets, ToolError};
 
 use super::action::Action;
-use super::failures::invalid;
+use super::failures::{check_length, invalid};
 use super::job::Job;
 use super::page;
 use super::walk::Walk;
@@ -109,6 +109,7 @@ impl Search {
         if self.pattern.is_empty() {
             return Err(invalid("pattern is empty. To find files by name, use list_files."));
         }
+        check_length("pattern", &self.pattern)?;
         let mut builder = RegexMatcherBuilder::new();
         builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
         let error = match builder.build(&self.pattern) {

@@ -13,7 +13,7 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use windlass_core::text;
 use windlass_runtime::ToolError;
 
-use super::failures::{cut_short, invalid};
+use super::failures::{check_length, cut_short, invalid};
 use super::job::Job;
 use crate::{counted, lock};
 
@@ -72,6 +72,7 @@ impl<'a> Walk<'a> {
         let Some(glob) = glob.map(str::trim).filter(|glob| !glob.is_empty()) else {
             return Ok(self);
         };
+        check_length("glob", glob)?;
         let (glob, picks) = glob.strip_prefix('!').map_or((glob, true), |rest| (rest, false));
         let glob = glob.trim_start_matches("./");
         let depth = if glob.trim_end_matches('/').contains('/') { "" } else { "**/" };
@@ -184,8 +185,9 @@ fn is_dir(entry: &DirEntry) -> bool {
     entry.file_type().is_some_and(|kind| kind.is_dir())
 }
 
-/// Whether an ignore file in `dir` is a pipe or a device, which the walker would read for ever.
+/// Whether an ignore file in `dir` is a pipe, a device or huge. The walker would read all of it.
 fn has_endless_rules(dir: &Path) -> bool {
-    let is_endless = |file: fs::Metadata| !file.is_file() && !file.is_dir();
+    let is_endless =
+        |file: fs::Metadata| !file.is_dir() && (!file.is_file() || file.len() >= 1 << 20);
     [".gitignore", ".ignore"].iter().any(|name| fs::metadata(dir.join(name)).is_ok_and(is_endless))
 }
