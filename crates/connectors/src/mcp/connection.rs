@@ -94,6 +94,12 @@ impl Connection {
         };
         let message = match outcome {
             Ok(result) => return Ok(result),
+            // The SDK's own words name a setting that is not the user's to change.
+            Err(ServiceError::ResponseTooLarge { max_line_length }) => format!(
+                "The MCP server `{name}` ran the call, but its result is over {} MiB and was \
+                 dropped. Ask for less at a time.",
+                max_line_length >> 20
+            ),
             Err(ServiceError::McpError(error)) => {
                 format!("The MCP server `{name}` says: {}", error.message)
             }

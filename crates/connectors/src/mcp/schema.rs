@@ -2,7 +2,10 @@
 //!
 //! The result may accept more than the original. The server checks the rest.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
+use windlass_core::json::{MAX_DEPTH, depth};
 
 type Fields = Map<String, Value>;
 
@@ -10,6 +13,10 @@ type Fields = Map<String, Value>;
 const MOST_DEPTH: usize = 5;
 /// How many schemas one tool's may grow to, since references multiply.
 const MOST_NODES: usize = 2000;
+const MOST_BYTES: usize = 1 << 20;
+const TOO_LARGE: &str = "its schema has over 2,000 parts or 1 MiB, with its references filled in";
+const TOO_DEEP: &str = "its schema is nested over 64 deep, with its references filled in";
+const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
 const KEPT: [&str; 12] = [
     "type",
     "description",
@@ -26,13 +33,16 @@ const KEPT: [&str; 12] = [
 ];
 
 pub(super) fn normalise(schema: &Value) -> Result<Value, &'static str> {
-    let mut walk = Walk { root: schema, nodes: 0 };
+    if depth(schema) > MAX_DEPTH {
+        return Err(TOO_DEEP);
+    }
+    let mut walk = Walk { root: schema, nodes: 0, bytes: 0 };
     let mut root = walk.rewrite(schema, 0)?;
     // The root may not be a choice, so it takes the properties of every branch, as optional.
     if let Some(Value::Array(branches)) = root.remove("anyOf") {
         for mut branch in branches.into_iter().filter_map(|branch| branch.as_object().cloned()) {
             branch.retain(|key, _| key == "properties");
-            merge(&mut root, branch, |own, other| *own = json!({"anyOf": [own, other]}));
+            merge(&mut root, branch, widen);
         }
     }
     if root.entry("type").or_insert(json!("object")) != "object" {
@@ -40,19 +50,20 @@ pub(super) fn normalise(schema: &Value) -> Result<Value, &'static str> {
     }
     root.entry("properties").or_insert(json!({}));
     root.remove("enum");
-    Ok(root.into())
+    Some(root.into()).filter(|root| depth(root) <= MAX_DEPTH).ok_or(TOO_DEEP)
 }
 
 struct Walk<'a> {
     root: &'a Value,
     nodes: usize,
+    bytes: usize,
 }
 
 impl Walk<'_> {
     fn rewrite(&mut self, schema: &Value, depth: usize) -> Result<Fields, &'static str> {
         self.nodes += 1;
         if self.nodes > MOST_NODES {
-            return Err("its schema is too large");
+            return Err(TOO_LARGE);
         }
         let Some(given) = schema.as_object() else { return Ok(Fields::new()) };
         let kept =
@@ -60,6 +71,11 @@ impl Walk<'_> {
         let mut out: Fields = kept.map(|(key, value)| (key.clone(), value.clone())).collect();
         if let Some(only) = given.get("const") {
             out.insert("enum".into(), json!([only]));
+        }
+        let names = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+        self.bytes += json!(out).to_string().len() + names.map(String::len).sum::<usize>();
+        if self.bytes > MOST_BYTES {
+            return Err(TOO_LARGE);
         }
         if let Some(properties) = schema["properties"].as_object() {
             let each = properties
@@ -89,10 +105,13 @@ impl Walk<'_> {
         }
         if let Some(Value::Array(types)) = out.get("type").cloned() {
             out.remove("type");
-            for name in types.into_iter().take(7) {
+            // A type that is named twice would double all that is inside it.
+            let mut seen = HashSet::new();
+            let names = types.iter().filter_map(Value::as_str);
+            for name in names.filter(|name| TYPES.contains(name) && seen.insert(*name)) {
                 let mut branch = out.clone();
                 branch.retain(|key, _| ["properties", "required", "items"].contains(&key.as_str()));
-                branch.insert("type".into(), name);
+                branch.insert("type".into(), name.into());
                 branches.push(tidy(branch));
             }
             out.retain(|key, _| !["properties", "required", "items"].contains(&key.as_str()));
@@ -113,6 +132,14 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Makes `own` accept what `other` does too, and no deeper for each further choice.
+fn widen(own: &mut Value, other: Value) {
+    match own.as_object_mut().filter(|own| own.len() == 1).and_then(|own| own.get_mut("anyOf")) {
+        Some(Value::Array(choices)) => choices.push(other),
+        _ => *own = json!({"anyOf": [own, other]}),
+    }
+}
+
 /// Adds to `out` what it lacks. `clash` settles a property that the two describe differently.
 fn merge(out: &mut Fields, part: Fields, clash: fn(&mut Value, Value)) {
     for (key, value) in part {
@@ -126,7 +153,8 @@ fn merge(out: &mut Fields, part: Fields, clash: fn(&mut Value, Value)) {
                 }
             }
             ("required", Some(Value::Array(own)), Value::Array(mut more)) => {
-                more.retain(|name| !own.contains(name));
+                let known: HashSet<&Value> = own.iter().collect();
+                more.retain(|name| !known.contains(name));
                 own.extend(more);
             }
             (_, None, value) => drop(out.insert(key, value)),

@@ -34,6 +34,7 @@ const SCHEMA_BYTES: usize = 6000;
 const SCHEMA_COLUMNS: usize = 20_000;
 /// The most that is held in memory on the way to one cell.
 const FETCH_BYTES: usize = 64 << 20;
+const STATEMENT_BYTES: usize = 64 << 10;
 
 /// The `query_sql` tool. Nothing is opened until it is needed.
 ///
@@ -83,7 +84,7 @@ impl Failure {
     /// For a connection that broke, which is also how `FETCH_BYTES` shows itself.
     fn lost(error: &(dyn std::error::Error + 'static)) -> Self {
         Self::Other(format!(
-            "{}. The server went away, or sent over {} MB: shorten long values with left().",
+            "{}. The server went away, or sent over {} MiB: shorten long values with left().",
             crate::cause::with_causes(error),
             FETCH_BYTES >> 20
         ))
@@ -200,6 +201,10 @@ impl Tool for Sql {
         let sql = args["sql"].as_str().unwrap_or_default().trim();
         if sql.is_empty() {
             return Err(ToolError::new(ErrorCode::InvalidArguments, "`sql` is empty."));
+        }
+        if sql.len() > STATEMENT_BYTES {
+            let message = format!("`sql` is over {} KiB. Ask in parts.", STATEMENT_BYTES >> 10);
+            return Err(ToolError::new(ErrorCode::InvalidArguments, message));
         }
         // Masked before a cell is cut, since half a secret would no longer be recognised.
         let rows = Rows::new(self.max_rows, context.max_bytes()).masking(context.secrets());

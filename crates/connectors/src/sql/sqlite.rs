@@ -21,6 +21,9 @@ pub(super) const COLUMNS: &str = r#"
     WHERE t.type != 'shadow' AND t.name NOT GLOB 'sqlite_*' AND c.hidden != 1
     ORDER BY t.name, c.cid"#;
 
+/// SQLite holds a whole row at once, so the columns of a wide one share this.
+const ROW_BYTES: usize = 16 * FETCH_BYTES;
+
 /// These take the name of what to describe. Any other pragma's argument is a value to set.
 const DESCRIBING_PRAGMAS: [&str; 7] = [
     "foreign_key_list",
@@ -72,7 +75,6 @@ pub(super) fn confine(connection: &mut Connection) -> Result<(), Error> {
     // Left on, a misspelt "column" is taken for a string, and sums to 0.
     connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, FETCH_BYTES as i32)?;
     connection.authorizer(Some(authorize))
 }
 
@@ -95,11 +97,13 @@ fn authorize(context: AuthContext<'_>) -> Authorization {
 pub(super) fn fetch(connection: &mut Connection, query: Query) -> Result<Rows, Failure> {
     let Query { sql, mut rows, halt, .. } = query;
     connection.progress_handler(1000, Some(move || halt.is_cancelled()))?;
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, FETCH_BYTES as i32)?;
     let mut statement = connection.prepare(&sql)?;
     let width = statement.column_count();
     if width == 0 || !statement.readonly() {
         return Err(Failure::Refused("This statement is not a query".into()));
     }
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, FETCH_BYTES.min(ROW_BYTES / width) as i32)?;
     rows.name_columns(statement.column_names());
     let mut found = statement.query([])?;
     while !rows.is_cut
@@ -137,6 +141,12 @@ impl From<Error> for Failure {
             Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => {
                 Self::Refused(format!("SQLite refused the statement ({message})"))
             }
+            Some(ErrorCode::TooBig) => Self::Other(format!(
+                "{message}: a value may have {} MiB, and less in a row of over {} columns. Select \
+                 fewer columns, or leave the long one out.",
+                FETCH_BYTES >> 20,
+                ROW_BYTES / FETCH_BYTES
+            )),
             _ if message.starts_with("no such table") || message.starts_with("no such column") => {
                 Self::Unknown(message)
             }

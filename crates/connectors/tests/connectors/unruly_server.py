@@ -30,7 +30,9 @@ def answer(method: str, params: dict[str, object]) -> object:
     if params["name"] == "return":
         return params["arguments"]
     if params["name"] == "flood":
-        return {"content": [{"type": "text", "text": "x" * 500_000}]}
+        args = params["arguments"]
+        size = args.get("bytes", 500_000) if isinstance(args, dict) else 0
+        return {"content": [{"type": "text", "text": "x" * size}]}
     if params["name"] == "env":
         return {"content": [{"type": "text", "text": json.dumps(dict(os.environ))}]}
     return {"content": [{"type": "text", "text": f"called {params['name']}"}]}

@@ -12,6 +12,13 @@ use crate::sql::{Failure, source};
 /// From the likeliest to be part of a value to the least, which wins a tie.
 const SEPARATORS: [u8; 4] = *b",|;\t";
 const SAMPLE_ROWS: usize = 200;
+/// The most that SQLite takes.
+const MOST_COLUMNS: usize = 2000;
+const LINE_BYTES: usize = 16 << 20;
+/// Short rows are filled up, so a small file with a wide header could make a vast table.
+const MOST_CELLS: usize = 500_000_000;
+/// A footer is a few lines. More are rows whose other columns happen to be empty.
+const FOOTER_ROWS: usize = 5;
 const TOTALS: [&str; 12] = [
     "total",
     "totals",
@@ -39,7 +46,7 @@ pub(super) struct Layout<'a> {
 #[derive(Clone)]
 struct Row {
     line: usize,
-    /// Without the empty ones at the end.
+    /// Without the empty ones at the end, and at most one more than a table may have.
     cells: Vec<String>,
     /// How many cells there were, those included.
     written: usize,
@@ -87,6 +94,10 @@ impl Row {
 
 impl<'a> Layout<'a> {
     pub(super) fn find(text: &'a str) -> Result<Self, String> {
+        if let Some(at) = text.split('\n').position(|line| line.len() > LINE_BYTES) {
+            let (line, most) = (at + 1, LINE_BYTES >> 20);
+            return Err(format!("line {line} is over {most} MiB. Import it into a database."));
+        }
         let sample = |separator| rows(text, separator).take(SAMPLE_ROWS).collect::<Vec<_>>();
         let regularity = |separator: &u8| {
             let sample = sample(*separator);
@@ -109,6 +120,12 @@ impl<'a> Layout<'a> {
         let first = sample.iter().find(spans).or(sample.first()).ok_or("it has no rows.")?.clone();
         let has_header = !first.looks_like_data();
         let width = if has_header { first.cells.len() } else { first.written };
+        if width > MOST_COLUMNS {
+            return Err(format!("it has over {MOST_COLUMNS} columns. Save only those you need."));
+        }
+        if width.saturating_mul(text.lines().filter(|line| !line.is_empty()).count()) > MOST_CELLS {
+            return Err(format!("it has over {MOST_CELLS} cells. Import it into a database."));
+        }
         let names = (0..width).map(|index| match first.cells.get(index) {
             Some(name) if has_header && !name.is_empty() => text::one_line(name, 200),
             _ => format!("column{}", index + 1),
@@ -134,7 +151,7 @@ impl<'a> Layout<'a> {
             take(row.line, &row.cells)
         };
         // Rows that are a footer if nothing but the like follows them.
-        let mut held = Vec::new();
+        let (mut held, mut in_a_row) = (Vec::new(), 0);
         for row in rows(self.text, self.separator) {
             if row.is_unclosed {
                 let why = format!("a quote in {} is never closed.", row.quote());
@@ -148,24 +165,24 @@ impl<'a> Layout<'a> {
             }
             if row.cells.len() > width {
                 return Err(Failure::Other(format!(
-                    "{} has {} values, but the header in line {} has {width} names. \
+                    "{} has {}{} values, but the header in line {} has {width} names. \
                      Put quotes round any value that holds the separator.",
                     row.quote(),
-                    row.cells.len(),
+                    if row.cells.len() > MOST_COLUMNS { "over " } else { "" },
+                    row.cells.len().min(MOST_COLUMNS),
                     self.first.line,
                 )));
             }
             if row.line == self.first.line + 1 && row.looks_like_units() {
                 notes.push(format!("{} looks like units, and is left out.", row.quote()));
-            } else if row.is_total() || (width > 2 && row.cells.len() == 1) {
-                held.push(row);
-            } else {
-                held.drain(..).chain([row]).try_for_each(&mut give)?;
+                continue;
             }
-        }
-        // A footer is a few lines. More are rows whose other columns happen to be empty.
-        if held.len() > 5 {
-            held.drain(..).try_for_each(&mut give)?;
+            let may_be_footer = row.is_total() || (width > 2 && row.cells.len() == 1);
+            in_a_row = if may_be_footer { in_a_row + 1 } else { 0 };
+            held.push(row);
+            if !(1..=FOOTER_ROWS).contains(&in_a_row) {
+                held.drain(..).try_for_each(&mut give)?;
+            }
         }
         notes.extend(
             held.iter().map(|row| format!("{} looks like a footer, and is left out.", row.quote())),
@@ -198,8 +215,9 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
         reader.read_record(&mut record).ok().filter(|more| *more)?;
         let raw = text.get(from..reader.position().byte() as usize).unwrap_or_default();
         let blank_lines = raw.len() - raw.trim_start_matches('\n').len();
-        let mut cells: Vec<String> = record.iter().map(clean).collect();
-        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+        let blanks = record.iter().rev().take_while(|cell| clean(cell).is_empty()).count();
+        let kept = record.iter().take((record.len() - blanks).min(MOST_COLUMNS + 1));
+        let cells = kept.map(|cell| clean(cell).to_owned()).collect();
         let is_unclosed =
             record.iter().any(|cell| cell.contains('\n')) && raw.matches('"').count() % 2 == 1;
         Some(Row { line: line + blank_lines, cells, written: record.len(), is_unclosed })
@@ -212,12 +230,12 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
 
 /// Also undoes `="007"`, which keeps a spreadsheet from dropping the zeros, and quotes that a
 /// space after the separator hid from the reader.
-fn clean(cell: &str) -> String {
+fn clean(cell: &str) -> &str {
     let trimmed =
         cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
     let opened =
         trimmed.strip_prefix("=\"").or(trimmed.strip_prefix('"').filter(|_| cell.starts_with(' ')));
-    opened.and_then(|rest| rest.strip_suffix('"')).unwrap_or(trimmed).to_owned()
+    opened.and_then(|rest| rest.strip_suffix('"')).unwrap_or(trimmed)
 }
 
 /// The value that occurs most, the largest of them in a tie, and how often.

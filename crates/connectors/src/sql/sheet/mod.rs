@@ -125,7 +125,7 @@ fn load_file(connection: &Connection, table: &str, path: &Path) -> Result<Vec<St
 
 fn read(path: &Path) -> Result<String, String> {
     if stamp(path).is_some_and(|(bytes, _)| bytes > FILE_BYTES) {
-        return Err(format!("it is over {} MB. Import it into a database.", FILE_BYTES >> 20));
+        return Err(format!("it is over {} MiB. Import it into a database.", FILE_BYTES >> 20));
     }
     let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
     let (text, ..) = crate::charset::detect(&bytes).decode(&bytes);
@@ -134,7 +134,8 @@ fn read(path: &Path) -> Result<String, String> {
     if text.contains('\0') {
         return Err("it is not text.".into());
     }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    let text = text.replace("\r\n", "\n");
+    Ok(if text.contains('\r') { text.replace('\r', "\n") } else { text })
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {
