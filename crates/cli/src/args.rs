@@ -1,5 +1,7 @@
 //! The commands and their arguments. The options that shape a run are in `options.rs`.
 
+pub(crate) mod eval;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -85,7 +87,7 @@ pub(crate) enum Command {
   windlass rewind last --undo")]
     Rewind(Rewind),
     /// Score a model on a suite of cases, or compare two scores
-    Eval(Box<crate::commands::eval::Eval>),
+    Eval(Box<eval::Eval>),
     /// List or remove what runs have remembered
     Memory(Memory),
     /// Let this project's config start programs, widen permissions and choose providers

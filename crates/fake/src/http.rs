@@ -2,23 +2,22 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::TcpStream;
-use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::Value;
 
 use crate::turn::{End, Events};
-use crate::{Request, Shared, Turn};
+use crate::{Request, Turn};
 
-/// Answers requests until either side hangs up.
-pub(crate) fn serve(stream: &TcpStream, shared: &Shared) -> io::Result<()> {
+/// Answers requests until the client hangs up, or `answer` has no turn.
+pub(crate) fn serve(
+    stream: &TcpStream,
+    answer: impl Fn(&mut Request) -> Option<Turn>,
+) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream);
     loop {
         let mut request = read(&mut reader)?;
-        if shared.stopped.load(SeqCst) {
-            return Ok(());
-        }
-        let turn = shared.answer(&mut request);
+        let Some(turn) = answer(&mut request) else { return Ok(()) };
         std::thread::sleep(turn.delay);
         if turn.end != End::HangUp {
             respond(stream, &turn, &request)?;

@@ -6,42 +6,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::Value;
 
 use crate::request::{Entry, string};
-use crate::{Protocol, Request, chat, messages, responses};
 
 /// `Err` holds the message of the 400.
 pub(crate) type Verdict<T = ()> = Result<T, String>;
 
 pub(crate) fn require(holds: bool, otherwise: &str) -> Verdict {
     if holds { Ok(()) } else { Err(otherwise.to_owned()) }
-}
-
-/// Parses `request` and checks it.
-pub(crate) fn check(request: &mut Request, max_tokens: Option<u64>) -> Verdict {
-    request.body = serde_json::from_slice(&request.raw).map_err(|error| error.to_string())?;
-    require(!string(&request.body["model"]).is_empty(), "`model` is required")?;
-    require(request.body["stream"] == true, "this provider only streams")?;
-    require(request.max_output() != Some(0), "the output cap must be at least 1")?;
-    match request.path.split('?').next().unwrap_or_default() {
-        path if path.ends_with("/chat/completions") => chat::read(request)?,
-        path if path.ends_with("/responses") => responses::read(request)?,
-        path if path.ends_with("/v1/messages") => messages::read(request)?,
-        path => return Err(format!("no such path: {path}")),
-    }
-    tools(&request.tools)?;
-    pairs(&request.entries)?;
-    let tokens = request.tokens();
-    match (max_tokens.filter(|most| tokens > *most), request.protocol) {
-        (None, _) => Ok(()),
-        (Some(most), Protocol::Chat) => Err(format!(
-            "This model's maximum context length is {most} tokens. However, your messages resulted in {tokens} tokens."
-        )),
-        (Some(_), Protocol::Responses) => {
-            Err("Your input exceeds the context window of this model.".into())
-        }
-        (Some(most), Protocol::Messages) => {
-            Err(format!("prompt is too long: {tokens} tokens > {most} maximum"))
-        }
-    }
 }
 
 pub(crate) fn is_name(name: &str) -> bool {
@@ -63,7 +33,7 @@ pub(crate) fn sign(data: impl Hash) -> String {
     format!("{:016x}", hasher.finish())
 }
 
-fn tools(tools: &[(String, Value)]) -> Verdict {
+pub(crate) fn tools(tools: &[(String, Value)]) -> Verdict {
     let mut seen = HashSet::new();
     for (name, schema) in tools {
         require(is_name(name), "a tool's name does not match '^[a-zA-Z0-9_-]{1,64}$'")?;
@@ -75,7 +45,7 @@ fn tools(tools: &[(String, Value)]) -> Verdict {
 }
 
 /// Each call has one result, straight after its message and in order.
-fn pairs(entries: &[Entry]) -> Verdict {
+pub(crate) fn pairs(entries: &[Entry]) -> Verdict {
     const UNANSWERED: &str = "tool calls were found without results immediately after";
     let (mut open, mut seen) = (VecDeque::new(), HashSet::new());
     for entry in entries {

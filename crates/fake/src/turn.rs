@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{Protocol, Request, chat, messages, responses};
+use crate::Request;
 
 /// One scripted response.
 #[derive(Clone, Debug, Default)]
@@ -147,20 +147,6 @@ impl Turn {
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.into(), value.into()));
         self
-    }
-
-    /// The events with which this turn answers `request`, if nothing cuts it short.
-    pub fn events(&self, request: &Request) -> Vec<Value> {
-        let Events { opening, text, calls, closing } = self.parts(request);
-        [opening, text, calls, closing].concat()
-    }
-
-    pub(crate) fn parts(&self, request: &Request) -> Events {
-        match request.protocol {
-            Protocol::Chat => chat::events(self, request),
-            Protocol::Responses => responses::events(self, request),
-            Protocol::Messages => messages::events(self, request),
-        }
     }
 
     pub(crate) fn counts(&self, request: &Request) -> Option<Counts> {

@@ -49,6 +49,7 @@ pub use tool::{FnTool, Tool, ToolError, schema_of};
 pub use verifier::{Verifier, parse_answer};
 
 /// Locks a mutex whose data stays sound even if a holder panicked.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+#[doc(hidden)]
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -29,11 +29,8 @@ mod shell;
 mod sys;
 mod verify;
 
+use windlass_runtime::lock;
+
 pub use credentials::credential_stores;
 pub use sandbox::Confinement;
 pub use shell::{Shell, ShellBuilder};
-
-/// Locks a mutex whose data stays sound even if a holder panicked.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

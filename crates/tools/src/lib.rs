@@ -15,6 +15,8 @@ mod memory;
 mod plan;
 mod project;
 
+use windlass_runtime::lock;
+
 pub use conventions::Conventions;
 pub use encoding::decode_text;
 pub use error::Error;
@@ -34,9 +36,4 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 /// `count` and `noun`, in the plural where that is needed.
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Locks a mutex whose data stays sound even if a holder panicked.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -24,6 +24,9 @@ mod story;
 mod text;
 mod trace;
 
+#[cfg(any(feature = "debugger", feature = "otel"))]
+use windlass_runtime::lock;
+
 #[cfg(feature = "debugger")]
 pub use debugger::{Breakpoint, LiveDebugger, debug};
 pub use error::Error;
@@ -32,9 +35,3 @@ pub use otel::Otel;
 pub use replay::Replay;
 pub use request::Request;
 pub use trace::Trace;
-
-/// Locks a mutex whose data stays usable even if a holder panicked.
-#[cfg(any(feature = "debugger", feature = "otel"))]
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -1,7 +1,7 @@
 //! The editor as the run sees it: who watches, and who approves.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use agent_client_protocol::v1::schema::{
     ContentChunk, PermissionOption, PermissionOptionKind, RequestPermissionOutcome,
@@ -50,7 +50,7 @@ impl Editor {
     }
 
     fn latest(&self) -> MutexGuard<'_, Latest> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+        windlass_runtime::lock(&self.latest)
     }
 
     /// If the editor has gone, the connection ends and stops the run.

@@ -5,7 +5,7 @@ mod editor;
 mod session;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
@@ -25,7 +25,7 @@ struct Sessions(Mutex<BTreeMap<String, Arc<Session>>>);
 
 impl Sessions {
     fn all(&self) -> std::sync::MutexGuard<'_, BTreeMap<String, Arc<Session>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        windlass_runtime::lock(&self.0)
     }
 
     fn add(&self, name: &SessionId, session: Session) {

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result};
 use windlass::tools::McpServers;
-use windlass::{Agent, Event, Journal, Reason, Record, Run, RunId, State, Stop, Store};
-use windlass_core::{NoticeKind, tokens};
+use windlass::{Agent, Event, Journal, NoticeKind, Reason, Record, Run, RunId, State, Stop, Store};
+use windlass_core::tokens;
 
-use super::changes::Undone;
 use super::front::{Front, Job};
 use super::mentions;
+use super::undone::Undone;
 use crate::assemble::{self, Models};
 use crate::config::Settings;
 use crate::display::{Line, NOTE};
@@ -85,6 +85,10 @@ impl Conversation {
         Ok(self.store().read(self.started()?)?)
     }
 
+    pub(super) fn undone(&self) -> Result<Undone> {
+        Ok(Undone::of(self.store(), self.started()?))
+    }
+
     /// Tells the front where the run stands, and gives its journal if it has begun.
     pub(super) fn take_stand(&self, front: &mut impl Front) -> Result<Option<Journal>> {
         let journal = self.run.is_some().then(|| self.journal()).transpose()?;
@@ -107,7 +111,7 @@ impl Conversation {
             self.run = Some(run.id().clone());
             return follow(front, run).await;
         };
-        if let Some(note) = Undone::of(self)?.take_note()? {
+        if let Some(note) = self.undone()?.take_note()? {
             message.text = format!("{note}\n\n{}", message.text);
         }
         follow(front, self.agent.resume(journal).with_message(message)).await

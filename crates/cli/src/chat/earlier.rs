@@ -7,11 +7,10 @@ use anyhow::{Context, Result, ensure};
 use windlass::{Event, Reason, Record, RunId};
 use windlass_core::text::{ends, one_line};
 
-use super::changes::without_note;
 use super::conversation::Conversation;
 use super::front::Front;
-use crate::commands::runs::{age, ago};
-use crate::display::{ACTION, DIM, Line, PLAIN};
+use super::undone::without_note;
+use crate::display::{ACTION, DIM, Line, PLAIN, age, ago};
 
 const MOST_LISTED: usize = 15;
 const RECAP_BYTES: usize = 1500;

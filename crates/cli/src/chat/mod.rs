@@ -9,6 +9,7 @@ mod model_choice;
 mod plain;
 mod slash;
 mod terminal;
+mod undone;
 
 use std::io::IsTerminal;
 

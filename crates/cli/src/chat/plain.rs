@@ -8,7 +8,7 @@ use windlass::AgentBuilder;
 use windlass_core::text::printable;
 
 use super::front::{Front, Job};
-use crate::display::{Line, Screen, warn};
+use crate::display::{self, Line, Screen, warn};
 use crate::follow::Signals;
 use crate::{exit, input, prompt};
 
@@ -71,8 +71,7 @@ impl Front for Plain {
     }
 
     fn say(&mut self, lines: Vec<Line>) {
-        let text: String = lines.iter().map(|line| line.render(true) + "\n").collect();
-        let _ = anstream::stderr().write_all(text.as_bytes());
+        display::say(&lines);
     }
 
     fn answered(&mut self, answer: &str) {

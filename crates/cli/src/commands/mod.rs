@@ -1,12 +1,12 @@
 //! One function for each command. Each gives an exit code.
 
 mod doctor;
-pub(crate) mod eval;
+mod eval;
 mod memory;
 mod reference;
 mod rewind;
 mod run;
-pub(crate) mod runs;
+mod runs;
 mod show;
 mod trust;
 

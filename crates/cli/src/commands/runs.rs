@@ -1,14 +1,11 @@
 //! `runs`: list and prune.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use serde_json::json;
-use windlass::Listing;
 use windlass_core::text::{one_line, printable};
 
 use crate::args::Runs;
-use crate::display::warn;
+use crate::display::{age, ago, warn};
 use crate::exit::print;
 use crate::home::Home;
 
@@ -47,15 +44,4 @@ pub(crate) fn runs(args: &Runs) -> Result<()> {
         }
     }
     Ok(())
-}
-
-pub(crate) fn age(run: &Listing) -> Duration {
-    run.updated.elapsed().unwrap_or_default()
-}
-
-pub(crate) fn ago(age: Duration) -> String {
-    let units = [(86_400, "d"), (3600, "h"), (60, "m")];
-    let (size, unit) =
-        units.into_iter().find(|(size, _)| age.as_secs() >= *size).unwrap_or((1, "s"));
-    format!("{}{unit} ago", age.as_secs() / size)
 }

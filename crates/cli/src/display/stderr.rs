@@ -1,10 +1,44 @@
 //! The plain surface: everything goes to stderr as it comes, and nothing is drawn twice.
 
+use std::fmt::Display;
 use std::io::{IsTerminal, Write};
+use std::sync::Mutex;
 
 use windlass_core::text::printable;
+use windlass_runtime::lock;
 
-use super::{DIM, Line, PLAIN, Surface, Voice, is_dumb, warn};
+use super::{DIM, Line, NOTE, PLAIN, Surface, Voice};
+
+/// Where warnings go while something else owns the terminal.
+static DIVERTED: Mutex<Option<Box<dyn Surface>>> = Mutex::new(None);
+
+/// Says something of the harness's own on stderr.
+pub(crate) fn warn(text: impl Display) {
+    let mut lines = Line::each(PLAIN, &text.to_string());
+    if let Some(first) = lines.first_mut() {
+        *first = Line::new(NOTE, "windlass:").with(PLAIN, " ").then(first.clone());
+    }
+    match lock(&DIVERTED).as_mut() {
+        Some(surface) => surface.lines(lines),
+        None => say(&lines),
+    }
+}
+
+/// Sends warnings to `surface`, or without one to stderr again.
+pub(crate) fn divert_warnings(surface: Option<Box<dyn Surface>>) {
+    *lock(&DIVERTED) = surface;
+}
+
+/// Whether the terminal can't move its cursor.
+pub(crate) fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
+/// Writes `lines` to stderr at one go.
+pub(crate) fn say(lines: &[Line]) {
+    let text: String = lines.iter().map(|line| line.render(true) + "\n").collect();
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
 
 #[derive(Default)]
 pub(super) struct Stderr {
@@ -16,8 +50,7 @@ pub(super) struct Stderr {
 
 impl Surface for Stderr {
     fn lines(&mut self, lines: Vec<Line>) {
-        let text: String = lines.iter().map(|line| line.render(true) + "\n").collect();
-        let _ = anstream::stderr().write_all(text.as_bytes());
+        say(&lines);
     }
 
     fn stream(&mut self, voice: Voice, piece: &str) {

@@ -1,6 +1,7 @@
 //! Results as one page, with no script.
 
-use super::{escaped, or_dash, passed, rate};
+use super::markup::escaped;
+use super::{or_dash, passed, rate};
 use crate::{Outcome, Results, Trial};
 
 impl Results {

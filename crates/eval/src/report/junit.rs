@@ -1,6 +1,6 @@
 //! Results as JUnit XML: a wrong answer is a `failure`, and a trial with no score an `error`.
 
-use super::escaped;
+use super::markup::escaped;
 use crate::{Outcome, Results, Trial};
 
 impl Results {

@@ -3,6 +3,7 @@
 mod comparison;
 mod html;
 mod junit;
+mod markup;
 mod table;
 
 use serde_json::json;
@@ -10,7 +11,7 @@ use windlass_core::text::one_line;
 
 pub use self::comparison::Comparison;
 use self::table::Table;
-use crate::{Outcome, Results, Summary};
+use crate::{Outcome, Results, Summary, results};
 
 impl Results {
     /// The figures for each family, and why each trial that did not pass did not.
@@ -33,6 +34,7 @@ impl Results {
     /// The trials and their figures, in the form that [`load`](Self::load) reads.
     pub fn json(&self) -> String {
         let mut value = json!(self);
+        value["version"] = json!(results::VERSION);
         value["summary"] = json!(self.summary());
         value["families"] = json!(self.by(|trial| &trial.family));
         format!("{value:#}\n")
@@ -112,10 +114,4 @@ fn rate(summary: &Summary) -> String {
 
 fn time(summary: &Summary) -> String {
     or_dash(summary.median_seconds.map(|seconds| format!("{seconds:.1} s")))
-}
-
-/// Text that stays text in HTML and in XML, which allows no control character even as an entity.
-fn escaped(text: &str) -> String {
-    let text = windlass_core::text::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -1,6 +1,6 @@
 //! One table, for a terminal, for Markdown or for a page.
 
-use super::escaped;
+use super::markup::escaped;
 
 /// The first row is the heading.
 pub(super) struct Table(Vec<Vec<String>>);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use windlass_core::{Context, Message, Reply};
 
-use super::calls;
+use super::ask::calls;
 
 const THOUGHT: &str = include_str!("prompts/first_look.txt").trim_ascii();
 

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use windlass_core::{Access, Context, ErrorCode, Message, Observation, ToolCall, ToolSpec};
 
+use super::ask::{Ask, calls};
+use super::first_look;
 use super::paths::{Paths, has_more};
-use super::{Ask, calls, first_look};
 
 pub(super) struct Menu<'a> {
     /// The only reply allowed, if there is no choice.

@@ -3,6 +3,7 @@
 //! All of it is a function of the request, so a resumed or forked run gets the same help.
 //! Nothing here may know a task's words or a workspace's file names.
 
+mod ask;
 mod first_look;
 mod grammar;
 mod guide;
@@ -13,11 +14,10 @@ mod prompt;
 #[cfg(test)]
 mod tests;
 
-use windlass_core::{
-    Access, Block, Context, Message, Observation, Reply, ToolCall, Usage, json_protocol,
-};
-use windlass_runtime::{Delta, Request};
+use windlass_core::{Access, Block, Context, Message, Reply, ToolCall, Usage, json_protocol};
+use windlass_runtime::Delta;
 
+pub(crate) use self::ask::Ask;
 use self::menu::Menu;
 use crate::engine::{Engine, Generation};
 use crate::error::Result;
@@ -25,21 +25,6 @@ use crate::job::Job;
 
 /// How often one reply is begun again because it repeated a call or a thought.
 const SECOND_TRIES: usize = 3;
-
-/// A [`Request`] that can go to another thread.
-pub(crate) struct Ask {
-    context: Context,
-    cap: usize,
-    must_call: bool,
-    must_answer: bool,
-}
-
-impl From<Request<'_>> for Ask {
-    fn from(request: Request<'_>) -> Self {
-        let Request { context, max_output_tokens, must_call, must_answer, .. } = request;
-        Self { context: context.clone(), cap: max_output_tokens as usize, must_call, must_answer }
-    }
-}
 
 pub(crate) fn reply(engine: &mut Engine, ask: &Ask, job: &Job) -> Result<Reply> {
     let mut turns = prompt::turns(&ask.context);
@@ -96,13 +81,4 @@ fn as_reply(generation: Generation) -> Reply {
     reply.usage = Usage::new(generation.prompt_tokens as u64, generation.output_tokens as u64);
     reply.usage.cached_tokens = generation.cached_tokens as u64;
     reply
-}
-
-/// Each call in `messages` with its observation, oldest first.
-fn calls(messages: &[Message]) -> Vec<(&ToolCall, &Observation)> {
-    let steps = messages.iter().filter_map(|message| match message {
-        Message::Step { reply, observations, .. } => Some(reply.calls().zip(observations)),
-        _ => None,
-    });
-    steps.flatten().collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use windlass_core::{CallId, Context, Message};
 
-use super::calls;
+use super::ask::calls;
 
 /// More than this makes a slow grammar, and no longer narrows much.
 const MOST_PATHS: usize = 1000;

@@ -2,7 +2,8 @@
 
 use llguidance::Matcher;
 use serde_json::{Value, json};
-use windlass_core::{Access, ErrorCode, Finish, ToolSpec};
+use windlass_core::{Access, ErrorCode, Finish, Observation, ToolSpec};
+use windlass_runtime::Request;
 
 use super::*;
 use crate::engine::synthetic;

@@ -29,7 +29,7 @@ async fn small_model() -> Option<Local> {
         Err(error) => {
             let in_ci = std::env::var("CI").is_ok_and(|ci| ci == "true");
             assert!(error.message.contains("HF_") && !in_ci, "{error}");
-            println!("skipped: {error}");
+            windlass_fake::skip(error);
             return None;
         }
     }

@@ -10,8 +10,9 @@ use windlass::trace::Trace;
 use windlass::{Context, Delta, JsonProtocol, Model, Request, Stop, Store, Verifier};
 use windlass_eval::{Attempt, Results, Rig, Suite};
 
-use super::progress::show;
+use super::progress;
 use crate::assemble::{self, Models};
+use crate::commands::show;
 use crate::config::Settings;
 use crate::display::warn;
 use crate::exit::misuse;
@@ -86,7 +87,7 @@ impl Bench {
             let progress = windlass::Progress::new(|delta| match delta {
                 Delta::Status(text) => warn(text),
                 Delta::Meter { label, done, total } => {
-                    show(&format!("{label} {}%", done * 100 / total.max(1)))
+                    progress::show(&format!("{label} {}%", done * 100 / total.max(1)))
                 }
                 _ => {}
             });
@@ -163,7 +164,7 @@ impl Bench {
         servers.shutdown().await;
 
         let (stop, store, pages) = (stop?, self.store(), settings.home.data.join("traces"));
-        let page = super::super::show::page(&store, &stop.run, &Trace::load(&store, &stop.run)?);
+        let page = show::page(&store, &stop.run, &Trace::load(&store, &stop.run)?);
         std::fs::create_dir_all(&pages)?;
         std::fs::write(pages.join(format!("{}.html", stop.run)), page)?;
         Ok(stop)

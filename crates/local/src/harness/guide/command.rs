@@ -65,6 +65,7 @@ pub(super) fn grammar(notes: &Notes) -> String {
             return None;
         }
         // Offered arguments that the script never reads, a small model invents some.
+        // "offset" is in the note on a file that was cut, whose unseen part may read them.
         let may_take = ["arg", "ARG", "$1", "${1", "$@", "click", "typer", "offset"];
         let rest = if may_take.iter().any(|sign| source.contains(sign)) {
             r"/( .{1,160})?\n/"

@@ -9,6 +9,7 @@ mod clues;
 mod command;
 mod intent;
 mod named;
+mod next;
 mod notes;
 mod query;
 mod rewrite;
@@ -22,17 +23,11 @@ mod tests;
 use windlass_core::{Block, Reply};
 
 use self::intent::Intent;
+use self::next::Next;
 use self::notes::Notes;
 pub(super) use self::voice::Voice;
 use super::Ask;
 use crate::error::Result;
-
-/// What one part of the course says about the next step.
-enum Next {
-    Step(Vec<Block>),
-    Answer,
-    Menu,
-}
 
 /// The next reply, or `None` if the model is to choose it.
 pub(super) fn reply(voice: &mut Voice, ask: &Ask) -> Result<Option<Reply>> {

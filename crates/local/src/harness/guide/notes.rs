@@ -6,8 +6,9 @@ use windlass_core::{Context, ErrorCode, Message, Observation, ToolCall, text};
 
 use super::{named, words};
 use crate::engine::Turn;
+use crate::harness::ask::calls;
 use crate::harness::paths::has_more;
-use crate::harness::{calls, prompt::say};
+use crate::harness::prompt::say;
 
 /// The tools whose use the course knows. With any other on offer, the task may well need it.
 const KNOWN_TOOLS: [&str; 8] = [

@@ -1,64 +1,14 @@
 //! Thought, action and observation, as they happen.
 
-mod line;
-mod render;
-mod stderr;
-
-use std::fmt::Display;
 use std::io::IsTerminal;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use windlass::{Block, CallId, Delta, Event, Observer, Purpose, Record, Reply, RunId, RunInfo};
+use windlass_runtime::lock;
 
-pub(crate) use self::line::{Line, TAB};
-pub(crate) use self::render::*;
-use self::stderr::Stderr;
-
-/// Where warnings go while something else owns the terminal.
-static DIVERTED: Mutex<Option<Box<dyn Surface>>> = Mutex::new(None);
-
-/// Something that a run can be shown on.
-pub(crate) trait Surface: Send {
-    fn lines(&mut self, lines: Vec<Line>);
-    /// More of a reply, as the model wrote it.
-    fn stream(&mut self, voice: Voice, piece: &str);
-    fn meter(&mut self, label: &str, percent: u64);
-    /// Ends a stream or a meter, if there is one.
-    fn close(&mut self);
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Voice {
-    Thought,
-    #[default]
-    Speech,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Says something of the harness's own on stderr.
-pub(crate) fn warn(text: impl Display) {
-    let mut lines = Line::each(PLAIN, &text.to_string());
-    if let Some(first) = lines.first_mut() {
-        *first = Line::new(NOTE, "windlass:").with(PLAIN, " ").then(first.clone());
-    }
-    match lock(&DIVERTED).as_mut() {
-        Some(surface) => surface.lines(lines),
-        None => Stderr::default().lines(lines),
-    }
-}
-
-/// Sends warnings to `surface`, or without one to stderr again.
-pub(crate) fn divert_warnings(surface: Option<Box<dyn Surface>>) {
-    *lock(&DIVERTED) = surface;
-}
-
-/// Whether the terminal can't move its cursor.
-pub(crate) fn is_dumb() -> bool {
-    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
-}
+use super::render::folded;
+use super::stderr::Stderr;
+use super::{ACTION, DIM, Line, NOTE, PLAIN, Surface, Voice, call_line, remark, warn};
 
 /// The display of a run.
 #[derive(Clone)]
