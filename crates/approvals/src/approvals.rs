@@ -19,6 +19,7 @@ use crate::{BadRule, paths, reading};
 /// How much runs without asking.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Mode {
     /// Run ordinary work, and ask about high-risk actions.
     #[default]

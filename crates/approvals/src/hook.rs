@@ -20,6 +20,7 @@ const MOST_REASON: usize = 4000;
 /// When a [`Hook`] runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum When {
     /// Before the call, to judge it.
     #[default]

@@ -71,6 +71,7 @@ impl Planning {
 
 impl Event {
     /// The event for the outcome of the check named `by`; an error is what is wrong with the answer.
+    #[doc(hidden)]
     pub fn verified(by: &str, outcome: Result<(), String>) -> Self {
         let rejection = outcome.err().map(|feedback| {
             fill(

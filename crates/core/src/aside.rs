@@ -15,6 +15,7 @@ const LISTED_BYTES: usize = 160;
 impl Context {
     /// The prompt for any purpose but a step, cut to the size that the budgets were asked about.
     /// `output` is the whole output that is to be condensed.
+    #[doc(hidden)]
     pub fn prompt_for(&self, ask: &Ask, output: &str) -> Option<String> {
         let mut room = ask.input_tokens.saturating_sub(INSTRUCTION_TOKENS + FRAME);
         let mut take = |text: &str, share: u64| {
@@ -44,6 +45,7 @@ impl Context {
     }
 
     /// The event that carries out `compaction`.
+    #[doc(hidden)]
     pub fn compact(&self, compaction: &Compaction) -> Event {
         match compaction {
             Compaction::Stub(through) => {

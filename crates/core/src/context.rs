@@ -23,7 +23,7 @@ pub struct Context {
     encoded: Memo<Box<dyn Any + Send>>,
 }
 
-/// One entry of a [`Context`].
+/// One entry of a [`Context`]. No kind will be added, since a model could not pass one over.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[expect(missing_docs, reason = "each variant describes its fields")]

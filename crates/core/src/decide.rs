@@ -16,6 +16,7 @@ pub(crate) type Rule = Option<Result<Effect, Ending>>;
 
 impl State {
     /// What to do at working time `now`, in milliseconds.
+    #[doc(hidden)]
     pub fn next(&self, now: u64) -> Effect {
         if let Some(stop) = &self.stop {
             return Effect::Stop(stop.clone());

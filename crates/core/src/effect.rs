@@ -22,7 +22,7 @@ pub enum Effect {
     Approve(Question),
     /// Run the verifier at this place in the setup on this answer: `Verified`.
     Verify(usize, String),
-    /// Record what [`Context::compact`](crate::Context::compact) makes of this: `Compacted`.
+    /// Record what `Context::compact` makes of this: `Compacted`.
     Compact(Compaction),
     /// Do nothing until this working time.
     Wait(u64),

@@ -2,7 +2,7 @@
 //!
 //! A run is a list of [`Record`]s. Two pure folds read it:
 //!
-//! - [`State`] holds what decisions need, and [`State::next`] names the next [`Effect`]. It keeps
+//! - [`State`] holds what decisions need, and `State::next` names the next [`Effect`]. It keeps
 //!   sizes and handles in place of bodies, so it stays small however long the run.
 //! - [`Context`] holds what the model sees.
 //!

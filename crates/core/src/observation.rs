@@ -99,6 +99,7 @@ impl fmt::Display for ErrorCode {
 
 /// A picture.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Image {
     /// Such as `image/png`.
     pub media_type: String,
@@ -106,13 +107,28 @@ pub struct Image {
     pub data: String,
 }
 
+impl Image {
+    /// A picture of this type, from its bytes in base64.
+    pub fn new(media_type: impl Into<String>, data: impl Into<String>) -> Self {
+        Self { media_type: media_type.into(), data: data.into() }
+    }
+}
+
 /// One line of the model's plan.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PlanItem {
     /// What is to be done.
     pub step: String,
     /// How far it is.
     pub status: PlanStatus,
+}
+
+impl PlanItem {
+    /// A step, and how far it is.
+    pub fn new(step: impl Into<String>, status: PlanStatus) -> Self {
+        Self { step: step.into(), status }
+    }
 }
 
 /// How far a [`PlanItem`] is.

@@ -78,6 +78,7 @@ impl State {
     }
 
     /// The working time at which the run must stop.
+    #[doc(hidden)]
     pub fn deadline_ms(&self) -> u64 {
         self.turn.began_ms.saturating_add(self.setup.limits.time_ms)
     }
@@ -103,6 +104,7 @@ impl State {
     }
 
     /// Whether a person has already said "always" to the like of `question`.
+    #[doc(hidden)]
     pub fn is_allowed(&self, question: &Question) -> bool {
         question.rule.as_ref().is_some_and(|rule| self.always.contains(rule))
     }
@@ -122,6 +124,7 @@ impl State {
     }
 
     /// Whether `event` can come next. If not, the journal has lost, gained or swapped a line.
+    #[doc(hidden)]
     pub fn admits(&self, event: &Event) -> bool {
         match event {
             Event::Requested { ask, .. } => {

@@ -19,7 +19,7 @@ const MODELS: [&str; 5] = [
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let picture = || Image { media_type: "image/png".into(), data: "AAAA".into() };
+    let picture = || Image::new("image/png", "AAAA");
     let schema = json!({"type": "object", "properties": {"path": {"type": "string"}}});
     let tools = vec![ToolSpec::new("read", "Reads a file.", schema, Access::Read)];
     let read = || Turn::call("read", json!({"path": "a"}));

@@ -210,6 +210,16 @@ impl AgentBuilder {
         self.with(|parts| parts.setup.limits.steps = steps)
     }
 
+    /// Sets the budget of tool calls.
+    pub fn max_tool_calls(self, calls: u64) -> Self {
+        self.with(|parts| parts.setup.limits.tool_calls = calls)
+    }
+
+    /// Sets the budget of tokens, input and output together.
+    pub fn max_tokens(self, tokens: u64) -> Self {
+        self.with(|parts| parts.setup.limits.tokens = tokens)
+    }
+
     /// Sets the budget of money. It applies where the model's price is known.
     pub fn max_cost(self, cost: Money) -> Self {
         self.with(|parts| parts.setup.limits.cost_usd = cost)

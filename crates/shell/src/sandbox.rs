@@ -12,6 +12,7 @@ pub(crate) use unsupported::{Sandbox, confinement, is_available};
 
 /// How well a [`Shell`](crate::Shell)'s commands are confined.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Confinement {
     /// Every protection holds.
     Full,

@@ -28,7 +28,7 @@ pub fn load_image(path: impl AsRef<Path>) -> Result<Image, Error> {
         return Err(refuse(format!("it is {width}x{height}; scale it to {MAX_SIDE} a side")));
     }
     let data = base64::engine::general_purpose::STANDARD.encode(bytes);
-    Ok(Image { media_type: media_type.into(), data })
+    Ok(Image::new(media_type, data))
 }
 
 /// The kind of picture that starts with these bytes. Twelve are enough.

@@ -44,13 +44,13 @@ async fn update(Update { plan }: Update) -> Result<Observation, ToolError> {
     if let Some(blank) = plan.iter().position(|item| item.step.trim().is_empty()) {
         return invalid(format!("step {} is empty. Say what is to be done.", blank + 1));
     }
-    let item = |item: &Item| PlanItem {
-        step: text::one_line(&item.step, STEP_BYTES),
-        status: match item.status {
+    let item = |item: &Item| {
+        let status = match item.status {
             Status::Pending => PlanStatus::Pending,
             Status::InProgress => PlanStatus::InProgress,
             Status::Done => PlanStatus::Done,
-        },
+        };
+        PlanItem::new(text::one_line(&item.step, STEP_BYTES), status)
     };
     let plan: Vec<PlanItem> = plan.iter().map(item).collect();
     let with = |status| plan.iter().filter(move |item| item.status == status);

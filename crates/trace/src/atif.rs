@@ -8,8 +8,8 @@ use windlass_core::{
 };
 
 use crate::Trace;
-use crate::moment::with_pictures;
 use crate::text::timestamp;
+use crate::wording::with_pictures;
 
 /// The first version that embeds sub-agents.
 const VERSION: &str = "ATIF-v1.7";

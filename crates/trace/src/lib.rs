@@ -23,6 +23,7 @@ mod request;
 mod story;
 mod text;
 mod trace;
+mod wording;
 
 #[cfg(any(feature = "debugger", feature = "otel"))]
 use windlass_runtime::lock;

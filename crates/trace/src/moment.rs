@@ -8,6 +8,8 @@ use windlass_core::{
     Question, Reason, Reply, State, Stop,
 };
 
+use crate::wording::{duration, picture};
+
 const SUMMARY_BYTES: usize = 160;
 
 /// A party to a hand-over.
@@ -283,32 +285,5 @@ fn gist(args: &Value) -> String {
         Value::Object(fields) => fields.values().map(gist).collect::<Vec<_>>().join(" · "),
         Value::Array(items) => items.iter().map(gist).collect::<Vec<_>>().join(", "),
         other => arguments(other),
-    }
-}
-
-/// `text`, and a line that stands for each image.
-pub(crate) fn with_pictures(text: &str, images: &[Image]) -> String {
-    images.iter().fold(text.to_owned(), |text, image| text + "\n" + &picture(image))
-}
-
-fn picture(image: &Image) -> String {
-    format!("[{}, {} B]", image.media_type, image.data.trim_end_matches('=').len() * 3 / 4)
-}
-
-pub(crate) fn indented(text: &str, spaces: usize) -> String {
-    let lines = text.lines().map(|line| format!("{:spaces$}{line}", ""));
-    lines.collect::<Vec<_>>().join("\n")
-}
-
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-pub(crate) fn duration(ms: u64) -> String {
-    match ms {
-        ..1000 => format!("{ms} ms"),
-        1000..60_000 => format!("{:.1} s", ms as f64 / 1000.0),
-        _ if (ms / 1000).is_multiple_of(60) => format!("{} min", ms / 60_000),
-        _ => format!("{} min {} s", ms / 60_000, ms / 1000 % 60),
     }
 }

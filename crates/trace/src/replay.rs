@@ -5,7 +5,8 @@ use std::fmt;
 use windlass_core::text::printable;
 use windlass_core::{Context, Event, Reason, RunId};
 
-use crate::moment::{counted, purpose_of};
+use crate::moment::purpose_of;
+use crate::wording::counted;
 use crate::{Error, Trace};
 
 /// What a replay checked and found sound.

@@ -10,7 +10,8 @@ use windlass_core::{
     Block, CallId, Context, Event, Limits, Message, PlanItem, Record, State, Totals,
 };
 
-use crate::moment::{Moment, duration, with_pictures};
+use crate::moment::Moment;
+use crate::wording::{duration, with_pictures};
 
 /// One piece of a context.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

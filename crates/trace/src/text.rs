@@ -3,8 +3,9 @@
 use windlass_core::text::{one_line, printable};
 use windlass_core::{Origin, State};
 
-use crate::moment::{Mark, duration, indented};
+use crate::moment::Mark;
 use crate::story::Frame;
+use crate::wording::{duration, indented};
 use crate::{Error, Trace};
 
 const LINE_BYTES: usize = 100;

@@ -36,6 +36,10 @@
 //! | `local` | `models::Local`: the embedded model | no |
 //! | `sql`, `http`, `mcp` | `tools::Sql`, `tools::HttpGet`, `tools::McpConfig` | no |
 //! | `trace`, `debugger`, `otel` | replay and pages; the terminal debugger; OpenTelemetry | no |
+//!
+//! What is documented here is the public API. The `windlass-*` crates are its parts, and what else
+//! they export may change in any release. Variants of [`Event`] and of the errors may gain fields,
+//! so match them with `..`.
 
 pub use windlass_core::{
     Access, Answer, Ask, Block, Call, CallId, Context, Decision, ErrorCode, Event, Fault, Finish,
@@ -43,29 +47,79 @@ pub use windlass_core::{
     PlanItem, PlanStatus, Policy, Price, Purpose, Question, Reason, Record, Reply, Role, RunId,
     Setup, State, Stop, ToolCall, ToolSpec, Totals, Usage,
 };
-pub use windlass_runtime::*;
+pub use windlass_runtime::{
+    Agent, AgentBuilder, CallContext, Delta, Error, FnTool, Journal, JsonProtocol, Listing,
+    Middleware, Model, Observer, Person, Progress, Remote, Request, Run, RunInfo, Scripted,
+    Secrets, Stepper, Stepping, Store, Tool, ToolError, Update, UserMessage, Verifier, async_trait,
+    parse_answer, schema_of,
+};
 
-/// Models to build an agent around.
+/// Models to build an agent around: `Hosted` for a provider over HTTP, `Local` for the embedded one.
 pub mod models {
     #[cfg(feature = "local")]
     pub use windlass_local::Local;
     #[cfg(feature = "hosted")]
-    pub use windlass_models::*;
+    pub use windlass_models::{
+        Api, BuildError, Hosted, HostedBuilder, ModelConfig, Preset, PriceConfig, ProviderConfig,
+        Providers, Reasoning,
+    };
 }
 
 /// Ready-made tools, and the middleware that guards them.
+///
+/// | For | Start at |
+/// |---|---|
+/// | listing, reading, searching and changing files | `Files` |
+/// | commands, in a sandbox | `Shell` |
+/// | which calls run, wait or are refused | `Approvals`, `Hook` |
+/// | `AGENTS.md` and skills, lasting facts, a plan | `Conventions`, `Memory`, `plan_tool` |
+/// | databases, the web, MCP servers | `Sql`, `HttpGet`, `McpConfig` |
 pub mod tools {
-    #[cfg(any(feature = "sql", feature = "http", feature = "mcp"))]
-    pub use windlass_connectors::*;
     #[cfg(feature = "tools")]
-    pub use {windlass_approvals::*, windlass_shell::*, windlass_tools::*};
+    pub use windlass_approvals::{Approvals, BadRule, Hook, Mode, When};
+    #[cfg(feature = "http")]
+    pub use windlass_connectors::HttpGet;
+    #[cfg(feature = "mcp")]
+    pub use windlass_connectors::{McpConfig, McpConfigError, McpServers};
+    #[cfg(feature = "sql")]
+    pub use windlass_connectors::{Sql, SqlError};
+    #[cfg(feature = "tools")]
+    pub use windlass_shell::{Confinement, Shell, ShellBuilder, credential_stores};
+    #[cfg(feature = "tools")]
+    pub use windlass_tools::{
+        Conventions, Error, Fact, Files, Memory, Scope, decode_text, load_image, plan_tool,
+    };
 }
 
+/// Snapshots of a run's workspace: see what the run changed, and take it back.
+///
+/// [`Checkpoints`](checkpoint::Checkpoints) is the observer that takes them,
+/// [`History`](checkpoint::History) gives diffs, and [`Rewind`](checkpoint::Rewind) restores files.
 #[cfg(feature = "tools")]
-pub use windlass_checkpoint as checkpoint;
-#[cfg(feature = "trace")]
-pub use windlass_trace as trace;
+pub mod checkpoint {
+    pub use windlass_checkpoint::{Action, Bounds, Checkpoints, Error, History, Rewind};
+}
 
+/// Views of a run, all made from its journal. Start at [`Trace`](trace::Trace).
+#[cfg(feature = "trace")]
+pub mod trace {
+    #[cfg(feature = "otel")]
+    pub use windlass_trace::Otel;
+    #[cfg(feature = "debugger")]
+    pub use windlass_trace::{Breakpoint, LiveDebugger, debug};
+    pub use windlass_trace::{Error, Replay, Request, Trace};
+}
+
+/// The examples in these pages of the manual are compiled with the tests.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/library.md")]
-struct TheManualsExampleCompiles;
+mod manual {
+    #[doc = include_str!("../../../docs/library.md")]
+    struct Library;
+    #[doc = include_str!("../../../docs/files.md")]
+    struct Files;
+    #[doc = include_str!("../../../docs/memory.md")]
+    struct Memory;
+    #[cfg(feature = "local")]
+    #[doc = include_str!("../../../docs/embedded-model.md")]
+    struct EmbeddedModel;
+}

@@ -22,7 +22,7 @@ pub(super) fn message(blocks: Vec<ContentBlock>) -> Result<UserMessage> {
         match block {
             ContentBlock::Text(text) => parts.push(text.text),
             ContentBlock::Image(image) => {
-                message.images.push(Image { media_type: image.mime_type, data: image.data })
+                message.images.push(Image::new(image.mime_type, image.data))
             }
             ContentBlock::ResourceLink(link) => {
                 parts.push(format!("[{}]({})", link.name, path_of(&link.uri)))
@@ -40,7 +40,7 @@ pub(super) fn message(blocks: Vec<ContentBlock>) -> Result<UserMessage> {
                     blob,
                     ..
                 }) if media_type.starts_with("image/") => {
-                    message.images.push(Image { media_type, data: blob })
+                    message.images.push(Image::new(media_type, blob))
                 }
                 _ => bail!("only text files and pictures can be attached"),
             },

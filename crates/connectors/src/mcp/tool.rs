@@ -84,7 +84,7 @@ fn observe(result: &Value) -> Observation {
             "resource_link" => format!("[link: {} at {}]", field("name"), field("uri")),
             "image" if IMAGE_TYPES.contains(&media_type) && data.len() <= room => {
                 room -= data.len();
-                images.push(Image { media_type: media_type.into(), data: data.into() });
+                images.push(Image::new(media_type, data));
                 format!("[image: {media_type}]")
             }
             kind => format!("[{kind} that cannot be shown: {media_type} {}]", field("uri")),

@@ -13,7 +13,7 @@ fn under(change: impl FnOnce(&mut Policy)) -> Bench {
 
 fn plan(status: PlanStatus) -> Observation {
     let mut observation = Observation::new("Noted.");
-    observation.plan = Some(vec![PlanItem { step: "read the log".into(), status }]);
+    observation.plan = Some(vec![PlanItem::new("read the log", status)]);
     observation
 }
 

@@ -195,8 +195,7 @@ impl World {
         };
         observation.full_bytes = one_in(&mut self.rng, 10).then_some(50_000);
         if call.access == Access::Notes {
-            observation.plan =
-                Some(vec![PlanItem { step: "do".into(), status: PlanStatus::Pending }]);
+            observation.plan = Some(vec![PlanItem::new("do", PlanStatus::Pending)]);
         }
         if let Some(share) = grant.allowance {
             let mut spent = Totals::default();

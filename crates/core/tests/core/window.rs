@@ -57,8 +57,7 @@ fn the_requests_the_plan_and_the_changed_files_survive_even_without_a_summary() 
     let mut bench = Bench::new(small());
     let mut edited = Observation::new("Edited.");
     edited.changed = vec!["src/pay.py".into()];
-    edited.plan =
-        Some(vec![PlanItem { step: "mend the rounding".into(), status: PlanStatus::Done }]);
+    edited.plan = Some(vec![PlanItem::new("mend the rounding", PlanStatus::Done)]);
     bench.step("edit_file", json!({}), edited);
     bench.say("Done.");
     bench.stop();

@@ -34,7 +34,7 @@ fn providers(config: &str) -> Providers {
 }
 
 fn picture() -> Image {
-    Image { media_type: "image/png".into(), data: "UElDVFVSRQ==".into() }
+    Image::new("image/png", "UElDVFVSRQ==")
 }
 
 fn sse(events: &[Value]) -> Turn {

@@ -36,6 +36,15 @@ async fn the_deadline_cuts_a_silent_stream_whose_tokens_still_count() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_builder_sets_the_budgets_of_calls_and_of_tokens() {
+    let agent = || Log::default().agent(calling([job("act", "a", 0), job("act", "b", 0)]));
+    let stop = agent().max_tool_calls(1).build().unwrap().run("Work.").await.unwrap();
+    assert_eq!((stop.reason, stop.usage.tool_calls), (Reason::MaxToolCalls, 1));
+    let stop = agent().max_tokens(10).build().unwrap().run("Work.").await.unwrap();
+    assert_eq!((stop.reason, stop.usage.steps), (Reason::MaxTokens, 0));
+}
+
+#[tokio::test(start_paused = true)]
 async fn text_without_end_is_cut_and_then_stops_the_run() {
     let agent = Agent::builder(Endless("Let me try that again. ", Duration::from_millis(1)))
         .build()

@@ -9,8 +9,9 @@ use windlass_core::PlanStatus;
 use windlass_core::text::{one_line, printable};
 
 use super::session::{Level, Pane, Prompt, Session};
-use crate::moment::{Lane, Mark, duration};
+use crate::moment::{Lane, Mark};
 use crate::story::{Entry, Frame};
+use crate::wording::duration;
 
 /// In a narrower window, the list of hand-overs gives way to the one at hand.
 const WIDE: u16 = 90;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use windlass_core::text::ends;
 use windlass_core::{Block, CallId, Context, Message, Observation, Reply};
 
-use crate::moment::with_pictures;
+use crate::wording::with_pictures;
 
 const TEXT_BYTES: usize = 8 << 10;
 const INPUT_BYTES: usize = 64 << 10;
