@@ -9,6 +9,7 @@ mod connectors;
 mod editor;
 mod eval;
 mod files;
+mod formats;
 mod harness;
 mod long_runs;
 mod memory;
