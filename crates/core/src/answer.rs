@@ -1,9 +1,9 @@
 //! Whether a reply without tool calls is really the end: evidence, the plan, verifiers and review.
 
-use serde::{Deserialize, Serialize};
-
 use crate::aside::INSTRUCTION_TOKENS;
+use crate::candidate::Candidate;
 use crate::notice::fill;
+use crate::planning::Planning;
 use crate::stop::Ending;
 use crate::{Effect, Event, NoticeKind, PlanStatus, Purpose, Question, Reason, State, text};
 
@@ -11,63 +11,6 @@ const REVIEW: &str = "review";
 const REVIEW_TRIES: usize = 2;
 const REVIEW_OUTPUT_TOKENS: u64 = 4096;
 const FEEDBACK_BYTES: usize = 8000;
-
-/// An answer on its way through the checks.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Candidate {
-    text: String,
-    /// How many checks it has passed: the verifiers in order, then the review.
-    pub(crate) passed: usize,
-    pub(crate) reviews: Vec<String>,
-}
-
-impl Candidate {
-    pub(crate) fn new(text: String) -> Self {
-        Self { text, passed: 0, reviews: vec![] }
-    }
-}
-
-/// Where a run that must plan first stands.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Planning {
-    #[default]
-    Off,
-    Unannounced,
-    Exploring,
-    Asking(Question),
-    Approved,
-    Rejected(String),
-}
-
-impl Planning {
-    pub(crate) fn new(plan_first: bool) -> Self {
-        if plan_first { Self::Unannounced } else { Self::Off }
-    }
-
-    pub(crate) fn question(&self) -> Option<&Question> {
-        match self {
-            Self::Asking(question) => Some(question),
-            _ => None,
-        }
-    }
-
-    /// A new message in place of an answer is a comment on the plan, and no approval.
-    pub(crate) fn superseded(&mut self) {
-        if matches!(self, Self::Asking(_) | Self::Rejected(_)) {
-            *self = Self::Unannounced;
-        }
-    }
-
-    pub(crate) fn next(&self) -> Option<Effect> {
-        match self {
-            Self::Off | Self::Exploring => None,
-            Self::Unannounced => Some(NoticeKind::PlanFirst.give("")),
-            Self::Asking(question) => Some(Effect::Approve(question.clone())),
-            Self::Approved => Some(NoticeKind::PlanApproved.give("")),
-            Self::Rejected(why) => Some(NoticeKind::PlanRejected.give(why)),
-        }
-    }
-}
 
 impl Event {
     /// The event for the outcome of the check named `by`; an error is what is wrong with the answer.

@@ -1,8 +1,8 @@
 //! Shrinking the context: condensed outputs, stubs and summaries.
 
-use crate::answer::Planning;
 use crate::aside::INSTRUCTION_TOKENS;
 use crate::decide::Rule;
+use crate::planning::Planning;
 use crate::stop::Ending;
 use crate::turn::WrapUp;
 use crate::window::Fit;

@@ -1,8 +1,8 @@
 //! The next effect, as a function of the state and the time.
 
-use crate::answer::Planning;
 use crate::batch::Terms;
 use crate::budget::NextStep;
+use crate::planning::Planning;
 use crate::stall::Stall;
 use crate::stop::Ending;
 use crate::turn::WrapUp;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Access, Answer, CallId, Event, Limits, Question, Stop};
+use crate::{Access, Answer, Ask, CallId, Event, Limits, NoticeKind, Question, Stop};
 
 /// The next thing to do. Each ends in the [`Event`] that its description names.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,56 +30,6 @@ pub enum Effect {
     Record(Event),
     /// The run is over.
     Stop(Stop),
-}
-
-/// A model call that the budgets and the window allow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Ask {
-    /// What it is for.
-    pub purpose: Purpose,
-    /// The step that it makes or, for other purposes, follows.
-    pub step: u32,
-    /// Which model gets it.
-    pub role: Role,
-    /// The estimated input. A prompt for any purpose but a step is cut to fit it.
-    pub input_tokens: u64,
-    /// The output cap.
-    pub max_output_tokens: u64,
-    /// An answer would be rejected, so a model that can be constrained should call a tool.
-    #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub must_call: bool,
-    /// No tool call would run, so a model that can be constrained should answer.
-    #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub must_answer: bool,
-}
-
-/// Why a model is called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Purpose {
-    /// To take the next step.
-    Step,
-    /// To check an answer.
-    Review,
-    /// To summarise the steps up to this one.
-    Summary(u32),
-    /// To condense this call's output.
-    Condense(CallId),
-}
-
-/// Which of a run's models is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Role {
-    /// The one that the user named.
-    Main,
-    /// The one that takes over when retries run out.
-    Fallback,
-    /// The one for summaries.
-    Summary,
 }
 
 /// A call of a known tool, on its way to being run.
@@ -127,4 +77,16 @@ pub enum Compaction {
         /// The room for the summary.
         max_tokens: u64,
     },
+}
+
+impl NoticeKind {
+    /// The event that tells the model this.
+    #[doc(hidden)]
+    pub fn event(self, detail: &str) -> Event {
+        Event::Notice { kind: self, text: self.text(detail) }
+    }
+
+    pub(crate) fn give(self, detail: &str) -> Effect {
+        Effect::Record(self.event(detail))
+    }
 }

@@ -12,8 +12,10 @@
 mod answer;
 mod approval;
 mod aside;
+mod ask;
 mod batch;
 mod budget;
+mod candidate;
 mod compaction;
 mod context;
 mod decide;
@@ -29,6 +31,7 @@ mod money;
 mod notice;
 mod observation;
 mod outline;
+mod planning;
 mod reply;
 mod setup;
 mod stall;
@@ -36,13 +39,15 @@ mod state;
 mod stop;
 pub mod text;
 pub mod tokens;
+mod totals;
 mod turn;
 mod window;
 
 pub use approval::{Answer, Decision, Question};
-pub use budget::{Limits, Totals};
+pub use ask::{Ask, Purpose, Role};
+pub use budget::Limits;
 pub use context::{Context, Message};
-pub use effect::{Ask, Call, Compaction, Effect, Grant, Purpose, Role};
+pub use effect::{Call, Compaction, Effect, Grant};
 pub use event::{Event, FORMAT_VERSION, Origin, Record};
 pub use fault::{Fault, ModelError};
 pub use id::{CallId, RunId};
@@ -54,6 +59,7 @@ pub use setup::{Access, ModelInfo, Policy, Setup, ToolSpec};
 pub use stall::repeats_without_end;
 pub use state::State;
 pub use stop::{Reason, Stop};
+pub use totals::Totals;
 
 /// Keeps unset fields out of the journal, and so out of digests when a later release adds one.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

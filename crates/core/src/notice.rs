@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Effect, Event, Reason};
+use crate::Reason;
 
 /// Why the harness spoke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,12 +30,8 @@ pub enum NoticeKind {
 }
 
 impl NoticeKind {
-    pub(crate) fn give(self, detail: &str) -> Effect {
-        Effect::Record(self.event(detail))
-    }
-
     /// This notice, with `detail` in the place that its text leaves for it.
-    pub fn event(self, detail: &str) -> Event {
+    pub(crate) fn text(self, detail: &str) -> String {
         let template = match self {
             Self::WrapUp(_) => include_str!("prompts/wrap_up.txt"),
             Self::LimitsRaised => include_str!("prompts/limits_raised.txt"),
@@ -47,7 +43,7 @@ impl NoticeKind {
             Self::PlanApproved => include_str!("prompts/plan_approved.txt"),
             Self::PlanRejected => include_str!("prompts/plan_rejected.txt"),
         };
-        Event::Notice { kind: self, text: fill(template, &[detail]) }
+        fill(template, &[detail])
     }
 }
 

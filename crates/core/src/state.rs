@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use crate::answer::{Candidate, Planning};
 use crate::batch::Batch;
+use crate::candidate::Candidate;
+use crate::planning::Planning;
 use crate::stop::Ending;
 use crate::turn::{Attempt, Turn, WrapUp};
 use crate::window::Window;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::answer::Candidate;
+use crate::candidate::Candidate;
 use crate::stall::Stalls;
 use crate::stop::Ending;
 use crate::{CallId, ModelError, Purpose, Reason, Totals};

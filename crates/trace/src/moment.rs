@@ -8,7 +8,7 @@ use windlass_core::{
     Question, Reason, Reply, State, Stop,
 };
 
-use crate::wording::{duration, picture};
+use crate::wording::{duration, indented, picture};
 
 const SUMMARY_BYTES: usize = 160;
 

@@ -7,7 +7,7 @@ use windlass_core::text::one_line;
 
 use super::conversation::Conversation;
 use super::front::Front;
-use super::undone::{Undone, without_note};
+use super::undone::without_note;
 use crate::display::{self, Line, PLAIN};
 use crate::options::on;
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use windlass::tools::{Memory, Scope};
 use windlass_fake::{Fake, Turn};
 
-use crate::harness::Project;
+use crate::harness::{Finish, Project};
 
 /// The scripted run that left the checkpoints and the memory.
 const RUN: &str = "154e55f93bb2";
@@ -59,7 +59,8 @@ fn a_config_of_version_1_is_read_and_obeyed() {
     let project = project.file("orders.csv", "id\n1\n").file("mcp.json", r#"{"mcpServers": {}}"#);
     let fake = Fake::script([Turn::call("bash", json!({"command": "ls"})), Turn::answer("No.")]);
     let args = ["run", "--model", "work/big", "--base-url", &fake.url(), "--json", "Go."];
-    let setup = &project.windlass(&args).exits(0).events()[0]["setup"];
+    let outcome = project.command(&args).env("WORK_PROJECT", "project-7").finish();
+    let setup = &outcome.exits(0).events()[0]["setup"];
     assert_eq!(
         setup["limits"],
         json!({"steps": 50, "tool_calls": 200, "tokens": 1_000_000, "cost_usd": 2.5, "time_ms": 1_200_000})

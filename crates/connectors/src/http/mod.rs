@@ -14,7 +14,7 @@ use windlass_core::{Access, ErrorCode, Observation, ToolSpec, text};
 use windlass_runtime::{CallContext, Tool, ToolError, async_trait};
 
 use self::page::Page;
-use crate::cause::with_causes;
+use self::route::failed;
 
 const MOST_REDIRECTS: usize = 10;
 const ERROR_BODY_BYTES: usize = 2000;
@@ -109,11 +109,6 @@ impl HttpGet {
             }
         }
     }
-}
-
-fn failed(url: &Url, error: reqwest::Error) -> ToolError {
-    let why = with_causes(&error.without_url());
-    ToolError::new(ErrorCode::ToolFailed, format!("Could not fetch {url}: {why}."))
 }
 
 #[async_trait]

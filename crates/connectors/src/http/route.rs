@@ -9,7 +9,8 @@ use url::{Position, Url};
 use windlass_core::ErrorCode;
 use windlass_runtime::ToolError;
 
-use super::{address, failed};
+use super::address;
+use crate::cause::with_causes;
 
 pub(super) async fn request(url: &Url, allowed: &[String]) -> Result<RequestBuilder, ToolError> {
     let ("http" | "https", Some(host), Some(port)) =
@@ -84,6 +85,11 @@ async fn bound(
         request = request.header(HOST, &url[Position::BeforeHost..Position::AfterPort]);
     }
     Ok(request.header(ACCEPT, "text/markdown, text/html, application/json, */*;q=0.8"))
+}
+
+pub(super) fn failed(url: &Url, error: reqwest::Error) -> ToolError {
+    let why = with_causes(&error.without_url());
+    ToolError::new(ErrorCode::ToolFailed, format!("Could not fetch {url}: {why}."))
 }
 
 #[cfg(test)]

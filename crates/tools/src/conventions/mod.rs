@@ -1,5 +1,6 @@
 //! The `AGENTS.md` files and the skills that apply to a workspace, as text for the system prompt.
 
+mod page;
 mod skill;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use windlass_core::{text, tokens};
 
+use self::page::Page;
 use self::skill::Skill;
 use crate::{counted, decode_text, disk, project};
 
@@ -73,14 +75,6 @@ impl Conventions {
         conventions.readable.retain(|path| !path.starts_with(&workspace));
         conventions
     }
-}
-
-/// A Markdown file.
-struct Page {
-    real: PathBuf,
-    /// The path that `read_file` takes.
-    name: String,
-    text: String,
 }
 
 #[derive(Default)]

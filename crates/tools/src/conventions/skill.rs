@@ -7,7 +7,7 @@ use std::path::Path;
 
 use windlass_core::text;
 
-use super::Page;
+use super::page::Page;
 
 const NAME_BYTES: usize = 64;
 

@@ -1,24 +1,25 @@
-//! Facts that outlast a run: choosing them for a prompt, and the tools that store and find them.
+//! Facts that outlast a run: keeping them, and choosing those for a prompt.
 
+mod fact;
 mod ranking;
 mod recall;
 mod remember;
 mod sheet;
 mod terms;
+mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use windlass_core::{Access, RunId, text, tokens};
-use windlass_runtime::{FnTool, Store, Tool};
+use windlass_core::{text, tokens};
+use windlass_runtime::Store;
 
+pub use self::fact::{Fact, Scope};
 use self::sheet::Sheet;
-use crate::{Error, blocking, counted, project};
+use crate::{Error, counted, decode_text, disk, project};
 
+const READ_BYTES: usize = 8 << 20;
 /// What is kept for the line that counts the facts left out.
 const NOTE_TOKENS: u64 = 20;
 /// How much of a task is compared with the facts.
@@ -40,39 +41,6 @@ pub struct Memory {
     dir: PathBuf,
     project: PathBuf,
     runs: Option<Store>,
-}
-
-// Doc comments on the variants would become part of every request.
-/// Where a fact holds: in this `Project`, or in all of this `User`'s.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(description = "user: for all projects")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the variants are described above")]
-pub enum Scope {
-    #[default]
-    Project,
-    User,
-}
-
-impl fmt::Display for Scope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::User { "user" } else { "project" })
-    }
-}
-
-/// One line of memory.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Fact {
-    /// Its name for [`Memory::remove`], which stays the same while its text does.
-    pub id: String,
-    /// Where it holds.
-    pub scope: Scope,
-    /// What it says, on one line that is safe to print.
-    pub text: String,
-    /// The run that stored it, unless a person did.
-    pub run: Option<RunId>,
 }
 
 impl Memory {
@@ -101,14 +69,14 @@ impl Memory {
 
     /// The project's facts and then the user's, each the oldest first.
     pub fn list(&self) -> Result<Vec<Fact>, Error> {
-        let mut facts = Sheet::read(self, Scope::Project)?.facts();
-        facts.extend(Sheet::read(self, Scope::User)?.facts());
+        let mut facts = self.read(Scope::Project)?.facts();
+        facts.extend(self.read(Scope::User)?.facts());
         Ok(facts)
     }
 
     /// Stores a fact of at most 600 bytes, unless it is there already.
     pub fn add(&self, scope: Scope, fact: &str) -> Result<Fact, Error> {
-        Sheet::change(self, scope, |sheet| sheet.add(fact, None))
+        self.change(scope, |sheet| sheet.add(fact, None))
     }
 
     /// Removes the fact whose id is `id`, or starts with it.
@@ -119,7 +87,7 @@ impl Memory {
         if facts.iter().any(|other| other.id != fact.id) {
             return Err(Error::AmbiguousFact(id.into()));
         }
-        Sheet::change(self, fact.scope, |sheet| {
+        self.change(fact.scope, |sheet| {
             sheet.remove(&fact);
             Ok(fact)
         })
@@ -130,7 +98,7 @@ impl Memory {
     /// If not all facts fit, those that share rare words with `task` come first, then the newest.
     /// A file that can't be read is passed over here; [`list`](Self::list) reports it.
     pub fn relevant(&self, task: &str, max_tokens: u64) -> String {
-        let sheets = [Scope::Project, Scope::User].map(|scope| Sheet::read(self, scope));
+        let sheets = [Scope::Project, Scope::User].map(|scope| self.read(scope));
         let facts: Vec<Fact> = sheets.iter().flatten().flat_map(Sheet::facts).collect();
         let heading = include_str!("prompt.txt");
         let lines: Vec<String> = facts.iter().map(|fact| format!("- {}\n", fact.text)).collect();
@@ -154,20 +122,34 @@ impl Memory {
         text.trim_end().to_owned()
     }
 
-    /// The `remember` and `recall` tools.
-    pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
-        let (keeper, finder) = (self.clone(), self.clone());
-        let remember = move |args: remember::Remember, context| {
-            let memory = keeper.clone();
-            blocking(move || args.run(&memory, &context))
+    fn read(&self, scope: Scope) -> Result<Sheet, Error> {
+        let path = self.path(scope);
+        let text = match disk::read(&path, READ_BYTES) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(match scope {
+                Scope::User => "# Memory for all projects\n\n".into(),
+                Scope::Project => format!("# Memory for {:?}\n\n", self.project),
+            }),
+            bytes => bytes.and_then(|bytes| {
+                decode_text(&bytes).ok_or_else(|| io::Error::other("it is not text"))
+            }),
         };
-        let recall = move |args: recall::Recall, context| {
-            let memory = finder.clone();
-            blocking(move || args.run(&memory, &context))
-        };
-        let remember = FnTool::with_context("remember", remember::DESCRIPTION, remember);
-        let recall = FnTool::with_context("recall", recall::DESCRIPTION, recall);
-        vec![Arc::new(remember.access(Access::Notes)), Arc::new(recall.access(Access::Read))]
+        Ok(Sheet::new(scope, &text.map_err(Error::reading(&path))?))
+    }
+
+    /// Reads, changes and replaces a file, with every other writer kept waiting.
+    fn change<T>(
+        &self,
+        scope: Scope,
+        change: impl FnOnce(&mut Sheet) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let _lock = disk::lock(&self.dir).map_err(Error::writing(&self.dir))?;
+        let mut sheet = self.read(scope)?;
+        let outcome = change(&mut sheet)?;
+        // People link such files into their dotfiles.
+        let path = self.path(scope).canonicalize().unwrap_or_else(|_| self.path(scope));
+        disk::replace(&path, sheet.text().as_bytes(), disk::PRIVATE)
+            .map_err(Error::writing(&path))?;
+        Ok(outcome)
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use windlass_core::ErrorCode;
 use windlass_runtime::{CallContext, ToolError};
 
-use super::sheet::{Sheet, flattened};
+use super::sheet::flattened;
 use super::{Memory, Scope};
 use crate::Error;
 
@@ -44,7 +44,7 @@ impl Remember {
         }
         let replaces = self.replaces.as_deref().map(flattened).filter(|text| !text.is_empty());
         let scope = self.scope.unwrap_or_default();
-        let stored = Sheet::change(memory, scope, |sheet| {
+        let stored = memory.change(scope, |sheet| {
             let fact = sheet.add(&self.fact, Some(&context.run().id))?;
             let Some(replaces) = replaces else { return Ok(String::new()) };
             let mut old = sheet.facts();

@@ -1,16 +1,13 @@
 //! One file of memory: a fact a line, among whatever headings and comments a person has added.
 
-use std::io::{self, ErrorKind};
-
 use windlass_core::{RunId, text};
 
-use super::{Fact, Memory, Scope};
-use crate::{Error, decode_text, disk};
+use super::{Fact, Scope};
+use crate::Error;
 
 const FACT_BYTES: usize = 600;
 /// No fact is added to a file of this size, but a person may let it grow well beyond.
 const FULL_BYTES: usize = 1 << 20;
-const READ_BYTES: usize = 8 << 20;
 const SOURCE: (&str, &str) = ("<!-- run ", "-->");
 
 pub(super) struct Sheet {
@@ -19,35 +16,13 @@ pub(super) struct Sheet {
 }
 
 impl Sheet {
-    pub(super) fn read(memory: &Memory, scope: Scope) -> Result<Self, Error> {
-        let path = memory.path(scope);
-        let text = match disk::read(&path, READ_BYTES) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(match scope {
-                Scope::User => "# Memory for all projects\n\n".into(),
-                Scope::Project => format!("# Memory for {:?}\n\n", memory.project),
-            }),
-            bytes => bytes.and_then(|bytes| {
-                decode_text(&bytes).ok_or_else(|| io::Error::other("it is not text"))
-            }),
-        };
-        let text = text.map_err(Error::reading(&path))?.replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { scope, lines: text.lines().map(Into::into).collect() })
+    pub(super) fn new(scope: Scope, text: &str) -> Self {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        Self { scope, lines: text.lines().map(Into::into).collect() }
     }
 
-    /// Reads, changes and replaces a file, with every other writer kept waiting.
-    pub(super) fn change<T>(
-        memory: &Memory,
-        scope: Scope,
-        change: impl FnOnce(&mut Self) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let _lock = disk::lock(&memory.dir).map_err(Error::writing(&memory.dir))?;
-        let mut sheet = Self::read(memory, scope)?;
-        let outcome = change(&mut sheet)?;
-        // People link such files into their dotfiles.
-        let path = memory.path(scope).canonicalize().unwrap_or_else(|_| memory.path(scope));
-        let text = sheet.lines.join("\n") + "\n";
-        disk::replace(&path, text.as_bytes(), disk::PRIVATE).map_err(Error::writing(&path))?;
-        Ok(outcome)
+    pub(super) fn text(&self) -> String {
+        self.lines.join("\n") + "\n"
     }
 
     pub(super) fn facts(&self) -> Vec<Fact> {

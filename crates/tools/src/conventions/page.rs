@@ -1,0 +1,10 @@
+//! A Markdown file that was read.
+
+use std::path::PathBuf;
+
+pub(super) struct Page {
+    pub(super) real: PathBuf,
+    /// The path that `read_file` takes.
+    pub(super) name: String,
+    pub(super) text: String,
+}
