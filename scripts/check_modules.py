@@ -70,8 +70,10 @@ def load(crate: Path) -> dict[Name, Module]:
     modules = {}
     for file in sorted((crate / "src").rglob("*.rs")):
         name = file.relative_to(crate / "src").with_suffix("").parts
-        if name[-1] not in ("tests", "main"):
-            modules[name[:-1] if name[-1] in ("lib", "mod") else name] = read(file)
+        if name[-1] != "tests":
+            # Of `lib.rs` and `main.rs`, the first is the root.
+            is_root = name[-1] in ("lib", "main", "mod")
+            modules.setdefault(name[:-1] if is_root else name, read(file))
     return modules
 
 
