@@ -1,12 +1,13 @@
 //! Layers of options: flags over the environment, over the project's config, over the user's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, FromArgMatches};
 use serde_json::{Map, Value, json};
 use windlass::{Event, Record};
+use windlass_core::json::{MAX_DEPTH, check_depth};
 
 use crate::display::warn;
 use crate::exit::misuse;
@@ -19,6 +20,8 @@ pub(crate) const PROJECT_DIR: &str = ".windlass";
 /// The source of what flags set.
 pub(crate) const COMMAND_LINE: &str = "the command line";
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// A longer one quotes a long key or value.
+const MAX_COMPLAINT_BYTES: usize = 2000;
 
 type Layer = Map<String, Value>;
 
@@ -174,7 +177,8 @@ impl Settings {
             self.sources.insert(key.clone(), earlier.unwrap_or_default() + &source(&key));
             match (self.merged.entry(key).or_insert(Value::Null), value) {
                 (Value::Array(old), Value::Array(mut new)) => {
-                    new.retain(|item| !old.contains(item));
+                    let known: HashSet<&Value> = old.iter().collect();
+                    new.retain(|item| !known.contains(item));
                     old.extend(new);
                 }
                 (Value::Object(old), Value::Object(new)) => old.extend(new),
@@ -233,8 +237,9 @@ pub(crate) fn read(file: &Path) -> Result<Option<String>> {
 }
 
 pub(crate) fn parse(file: &Path, text: &str) -> Result<Layer> {
-    let checked = toml::from_str::<Options>(text)
-        .and_then(|options| Ok((options, toml::from_str::<Layer>(text)?)));
+    let checked = toml::Deserializer::parse(text)
+        .and_then(check_depth)
+        .and_then(|()| Ok((toml::from_str::<Options>(text)?, toml::from_str::<Layer>(text)?)));
     let (options, mut tables) = checked.map_err(|error| {
         // The error's own display quotes the line, which may hold a key.
         let line = error.span().map_or(1, |span| {
@@ -249,6 +254,12 @@ pub(crate) fn parse(file: &Path, text: &str) -> Result<Layer> {
 
 /// The parser's complaint with what to do: for an unknown key, the one that was probably meant.
 fn advice(message: &str) -> String {
+    if message.contains("recursion") {
+        return format!("this is nested over {MAX_DEPTH} deep; write it flatter");
+    }
+    if message.len() > MAX_COMPLAINT_BYTES {
+        return windlass_core::text::one_line(message, 200);
+    }
     if message.starts_with("unknown field `api_key`") {
         return "a key goes in a variable, not in config; `key_env` under [providers.NAME] names it".into();
     }

@@ -18,6 +18,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_READ: Duration = Duration::from_secs(30 * 60);
 /// More than the largest context window holds.
 const MAX_BYTES: usize = 16 << 20;
+/// In base64, for all the pictures of one message. Their files then have 75 MiB.
+const MAX_PICTURE_BYTES: usize = 100 << 20;
 
 /// The task with any piped input after it. The task `-` is the input alone.
 pub(crate) fn task(words: &str) -> Result<String> {
@@ -42,11 +44,17 @@ pub(crate) fn task(words: &str) -> Result<String> {
 
 pub(crate) fn message(text: String, images: &[PathBuf]) -> Result<UserMessage> {
     let mut message = UserMessage::from(text);
+    let mut bytes = 0;
     for path in images {
-        let image = windlass::tools::load_image(path);
-        message
-            .images
-            .push(image.map_err(|error| misuse(format!("--image {}: {error}", path.display())))?);
+        let image = windlass::tools::load_image(path).map_err(misuse)?;
+        bytes += image.data.len();
+        if bytes > MAX_PICTURE_BYTES {
+            return Err(misuse(format!(
+                "with {}, the pictures of this message are over 75 MiB; send fewer, or scale them down",
+                path.display()
+            )));
+        }
+        message.images.push(image);
     }
     Ok(message)
 }
@@ -80,9 +88,12 @@ fn read_pipe(patient: bool) -> Result<Vec<u8>> {
             Err(RecvTimeoutError::Disconnected) => return Ok(bytes),
             Err(RecvTimeoutError::Timeout) => {
                 let what = if bytes.is_empty() { "ignored" } else { "taken as far as it came" };
+                let why = match wait < pause {
+                    true => format!("had not ended after {} minutes", LONGEST_READ.as_secs() / 60),
+                    false => format!("was silent for {} seconds", pause.as_secs()),
+                };
                 warn(format_args!(
-                    "the piped input was silent for {} seconds, and is {what}; the task `-` waits for all of it",
-                    pause.as_secs()
+                    "the piped input {why}, and is {what}; the task `-` waits for all of it"
                 ));
                 return Ok(bytes);
             }

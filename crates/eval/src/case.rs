@@ -95,7 +95,9 @@ impl Case {
             line: 1 + text.bytes().take(at).filter(|byte| *byte == b'\n').count(),
             problem: problem.trim_end().into(),
         };
-        let spec: Spec = toml::from_str(&text)
+        let spec: Spec = toml::Deserializer::parse(&text)
+            .and_then(windlass_core::json::check_depth)
+            .and_then(|()| toml::from_str(&text))
             .map_err(|error| mistake(error.span().map_or(0, |span| span.start), error.message()))?;
         if let Some((key, problem)) = spec.gap() {
             let line = text.find(&format!("\n{key}")).map_or(0, |at| at + 1);

@@ -32,9 +32,5 @@ pub(super) fn pictures(text: &str, workspace: &Path) -> Vec<PathBuf> {
 }
 
 pub(super) fn message(text: &str, workspace: &Path) -> Result<UserMessage> {
-    let mut message = UserMessage::from(text);
-    for path in pictures(text, workspace) {
-        message.images.push(windlass::tools::load_image(path)?);
-    }
-    Ok(message)
+    crate::input::message(text.into(), &pictures(text, workspace))
 }

@@ -19,4 +19,5 @@ mod rewind;
 mod run;
 mod sandbox;
 mod shell;
+mod sizes;
 mod trace;
