@@ -144,6 +144,12 @@ pub(crate) struct Working {
     pub(crate) options: Box<Options>,
 }
 
+impl Working {
+    pub(crate) fn is_stepping(&self) -> bool {
+        self.step || !self.breakpoints.is_empty()
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct Run {
     /// What to do; `-` takes it from the input alone

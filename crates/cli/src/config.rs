@@ -23,7 +23,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// A longer one quotes a long key or value.
 const MAX_COMPLAINT_BYTES: usize = 2000;
 
-type Layer = Map<String, Value>;
+pub(crate) type Layer = Map<String, Value>;
 
 /// All that a command needs to know to assemble an agent.
 #[derive(Clone)]
@@ -35,6 +35,8 @@ pub(crate) struct Settings {
     pub(crate) sources: BTreeMap<String, String>,
     /// What the tools must not read, beside the user's keys.
     pub(crate) hidden: Vec<PathBuf>,
+    /// What must be masked, beside the providers' keys.
+    pub(crate) secrets: Vec<String>,
     merged: Layer,
 }
 
@@ -69,6 +71,19 @@ impl Settings {
         load().map_err(misuse)
     }
 
+    /// The user's settings without any project's: their file, the environment and `flags`.
+    pub(crate) fn of_user(flags: &Options) -> Result<Self> {
+        let mut settings = Self::blank(std::env::current_dir()?)?.with_user_file()?;
+        settings.add_environment()?;
+        settings.with_flags(flags)
+    }
+
+    /// No setting at all, for a workspace that need not be on this machine.
+    pub(crate) fn blank(workspace: PathBuf) -> Result<Self> {
+        let (options, sources, hidden, secrets, merged) = Default::default();
+        Ok(Self { home: Home::find()?, workspace, options, sources, hidden, secrets, merged })
+    }
+
     /// These settings under further flags.
     pub(crate) fn with_flags(mut self, flags: &Options) -> Result<Self> {
         let mut flags = flags.clone();
@@ -86,24 +101,22 @@ impl Settings {
         let mut presets = crate::assemble::providers(&options).list().into_iter();
         let preset = presets.find(|preset| preset.name == provider(options.model_name()));
         let from_variable = preset.and_then(|preset| std::env::var(preset.base_url_variable?).ok());
-        options.base_url = options
-            .base_url
-            .or(from_variable.filter(|url| !url.trim().is_empty()))
-            .map(|url| without_keys(&url));
-        for source in options.db.iter_mut().chain(&mut options.base_url) {
-            *source = windlass::tools::Sql::without_password(source);
+        options.base_url = options.base_url.or(from_variable.filter(|url| !url.trim().is_empty()));
+        let options = layer(&without_secrets(options));
+        json!({"workspace": self.workspace.to_string_lossy(), "options": options})
+    }
+
+    fn with_user_file(mut self) -> Result<Self> {
+        let file = self.home.config_file();
+        if let Some(text) = read(&file)? {
+            self.add(parse(&file, &text)?, &file.to_string_lossy());
         }
-        json!({"workspace": self.workspace.to_string_lossy(), "options": layer(&options)})
+        Ok(self)
     }
 
     fn from_files(dir: Option<&Path>) -> Result<Self> {
-        let (home, workspace) = (Home::find()?, workspace(dir)?);
-        let (options, sources, hidden, merged) = Default::default();
-        let mut settings = Self { home, workspace, options, sources, hidden, merged };
+        let mut settings = Self::blank(workspace(dir)?)?.with_user_file()?;
         let user_file = settings.home.config_file();
-        if let Some(text) = read(&user_file)? {
-            settings.add(parse(&user_file, &text)?, &user_file.to_string_lossy());
-        }
         if let Some(file) = project_file(&settings.workspace).filter(|file| *file != user_file)
             && let Some(text) = read(&file)?
         {
@@ -121,7 +134,7 @@ impl Settings {
     }
 
     /// All variables make one layer, so that the model's does not drop the address's.
-    fn add_environment(&mut self) -> Result<()> {
+    pub(crate) fn add_environment(&mut self) -> Result<()> {
         let parser = Options::augment_args(clap::Command::new("windlass").no_binary_name(true));
         let (mut all, mut names) = (Layer::new(), BTreeMap::new());
         for argument in parser.get_arguments() {
@@ -153,7 +166,7 @@ impl Settings {
         Ok(())
     }
 
-    fn add(&mut self, layer: Layer, source: &str) {
+    pub(crate) fn add(&mut self, layer: Layer, source: &str) {
         self.add_from(layer, |_| source.into());
     }
 
@@ -187,6 +200,15 @@ impl Settings {
         }
         self.sources.retain(|key, _| self.merged.contains_key(key));
     }
+}
+
+/// `options` without the keys and passwords that their addresses may hold.
+pub(crate) fn without_secrets(mut options: Options) -> Options {
+    options.base_url = options.base_url.map(|url| without_keys(&url));
+    for source in options.db.iter_mut().chain(&mut options.base_url) {
+        *source = windlass::tools::Sql::without_password(source);
+    }
+    options
 }
 
 /// `url` without the parts of its query that hold a key.
@@ -279,7 +301,7 @@ fn advice(message: &str) -> String {
 }
 
 /// The options that are set.
-fn layer(options: &Options) -> Layer {
+pub(crate) fn layer(options: &Options) -> Layer {
     let Ok(Value::Object(mut layer)) = serde_json::to_value(options) else { return Layer::new() };
     layer.retain(|_, value| !value.is_null() && *value != json!([]));
     layer

@@ -24,7 +24,7 @@ impl Display for Misuse {
 impl std::error::Error for Misuse {}
 
 /// An error that exits with 2.
-pub(crate) fn misuse(what: impl Display) -> anyhow::Error {
+pub fn misuse(what: impl Display) -> anyhow::Error {
     Misuse(format!("{what:#}")).into()
 }
 
@@ -43,7 +43,7 @@ pub(crate) fn code(reason: Reason) -> u8 {
 }
 
 /// Runs `work`, and turns its error into a message and a code.
-pub(crate) fn with(work: impl FnOnce() -> anyhow::Result<u8>) -> ExitCode {
+pub fn with(work: impl FnOnce() -> anyhow::Result<u8>) -> ExitCode {
     use windlass::Error::{AmbiguousRun, NoSuchRun, NoSuchStep, NotAsking};
     let error = match work() {
         Ok(code) => return code.into(),
@@ -68,7 +68,7 @@ pub(crate) fn with(work: impl FnOnce() -> anyhow::Result<u8>) -> ExitCode {
 }
 
 /// Prints a command's result on stdout. Unlike `println!`, it does not panic on a closed pipe.
-pub(crate) fn print(text: impl Display) -> std::io::Result<()> {
+pub fn print(text: impl Display) -> std::io::Result<()> {
     let text = text.to_string();
     let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     write!(std::io::stdout().lock(), "{text}{newline}")

@@ -59,6 +59,17 @@ pub(crate) fn message(text: String, images: &[PathBuf]) -> Result<UserMessage> {
     Ok(message)
 }
 
+/// The message that a run is resumed with, if there is one.
+pub(crate) fn follow_up(text: Option<String>, images: &[PathBuf]) -> Result<Option<UserMessage>> {
+    match text {
+        Some(text) if text.trim().is_empty() => Err(misuse("the message is empty")),
+        Some(text) if text == "-" => message(task(&text)?, images).map(Some),
+        Some(text) => message(text, images).map(Some),
+        None if images.is_empty() => Ok(None),
+        None => Err(misuse("--image needs a message to go with")),
+    }
+}
+
 /// Text from bytes in any of the encodings that people save in.
 pub(crate) fn decode(bytes: &[u8]) -> String {
     windlass::tools::decode_text(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into())

@@ -11,6 +11,8 @@ mod display;
 mod exit;
 mod follow;
 mod home;
+#[doc(hidden)]
+pub mod hosting;
 mod input;
 mod json_lines;
 mod options;

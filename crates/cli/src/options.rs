@@ -198,7 +198,10 @@ pub(crate) enum Protocol {
     Json,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+/// Each is stricter than the one before.
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize,
+)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Approval {
     #[default]

@@ -47,7 +47,7 @@ pub struct Call {
 }
 
 /// The terms on which a call may start.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Grant {
     /// The most text that its observation may hold.
@@ -61,7 +61,8 @@ pub struct Grant {
 }
 
 /// A decision to shrink the context.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Compaction {
     /// Replace the observations up to this step by one line each.

@@ -21,6 +21,22 @@ impl RunId {
         Self(format!("{self}-{call}"))
     }
 
+    /// The run and the call that delegated to this one: the inverse of [`child`](Self::child).
+    pub fn parent(&self) -> Option<(Self, CallId)> {
+        let (parent, call) = self.0.rsplit_once('-')?;
+        Some((Self::new(parent), call.parse().ok()?))
+    }
+
+    /// The run that the user started: this one, unless it is a sub-agent's.
+    pub fn root(&self) -> Self {
+        self.parent().map_or_else(|| self.clone(), |(parent, _)| parent.root())
+    }
+
+    /// 0, or how many sub-agents deep it is.
+    pub fn depth(&self) -> u32 {
+        self.parent().map_or(0, |(parent, _)| parent.depth() + 1)
+    }
+
     /// Whether this names a sub-agent's run.
     pub fn is_child(&self) -> bool {
         self.0.contains('-')

@@ -108,6 +108,13 @@ impl Agent {
         task: UserMessage,
         origin: Option<Origin>,
     ) -> Result<Run, Error> {
+        let started = self.started(&run, task, origin);
+        let journal = self.0.store.create(&run, std::slice::from_ref(&started))?;
+        Ok(Run::new(self.clone(), journal, Some(started), vec![]))
+    }
+
+    /// The first record of a run.
+    pub(crate) fn started(&self, run: &RunId, task: UserMessage, origin: Option<Origin>) -> Record {
         let UserMessage { text: mut task, images } = task;
         self.0.secrets.mask(&mut task);
         let setup = Box::new(self.0.setup.clone());
@@ -119,20 +126,22 @@ impl Agent {
             setup,
             origin,
         };
-        let started = Record::new(event, clock::wall_ms(), 0);
-        let journal = self.0.store.create(&run, std::slice::from_ref(&started))?;
-        Ok(Run::new(self.clone(), journal, Some(started), vec![]))
+        Record::new(event, clock::wall_ms(), 0)
     }
 
     /// Carries on a run that stopped or was killed, with this agent's model, tools and limits.
     /// The run keeps its own system prompt.
     pub fn resume(&self, journal: Journal) -> Run {
-        let recorded = journal.state().setup();
+        let opening = self.reopening(journal.state().setup());
+        Run::new(self.clone(), journal, None, opening)
+    }
+
+    /// The events by which this agent takes up a run that had the `recorded` setup.
+    pub(crate) fn reopening(&self, recorded: &Setup) -> Vec<Event> {
         let mut setup = Box::new(self.0.setup.clone());
         setup.system.clone_from(&recorded.system);
         let changed = (*setup != *recorded).then_some(Event::Configured { setup });
-        let opening = [Event::Resumed].into_iter().chain(changed).collect();
-        Run::new(self.clone(), journal, None, opening)
+        [Event::Resumed].into_iter().chain(changed).collect()
     }
 
     /// Summarises all the steps of a stopped run, to make room for what comes next.

@@ -1,5 +1,6 @@
 //! Tool calls: through the middleware, into the journal, off to run, and back as observations.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use windlass_core::{
 use crate::call_context::Consultation;
 use crate::driver::Driver;
 use crate::registry::Entry;
-use crate::{CallContext, Error, Middleware, Stepping, Tool, outputs};
+use crate::{CallContext, Error, Middleware, Stepping, Tool, ToolError, outputs};
 
 /// How long a cancelled tool has to say what it had done. A sub-agent waits for its own tools first.
 const GRACE: Duration = Duration::from_secs(1);
@@ -43,6 +44,21 @@ impl Running {
         self.cancel.cancel();
         while self.tasks.join_next().await.is_some() {}
     }
+
+    /// Cuts the calls short, and gives their next event.
+    pub(crate) async fn abort(&mut self) -> Option<Event> {
+        self.cancel.cancel();
+        if let Some(event) = self.finished.next() {
+            return Some(event);
+        }
+        let done = self.tasks.join_next().await?;
+        self.first_of(done)
+    }
+
+    fn first_of(&mut self, done: Result<Vec<Event>, tokio::task::JoinError>) -> Option<Event> {
+        self.finished = done.expect("a call catches its own panics").into_iter();
+        self.finished.next()
+    }
 }
 
 impl Drop for Running {
@@ -65,47 +81,69 @@ fn observed(call: &Call, observation: Observation) -> Event {
     Event::Observed { call: call.id, name: call.name.clone(), observation }
 }
 
+/// The intent to run a call.
+pub(crate) fn started(call: &Call, grant: &Grant) -> Event {
+    let (name, args) = (call.name.clone(), call.args.clone());
+    Event::CallStarted { call: call.id, name, args, allowance: grant.allowance }
+}
+
+pub(crate) fn may_change(call: &Call) -> bool {
+    matches!(call.access, Access::Write | Access::Delegate)
+}
+
 impl Driver {
-    pub(crate) async fn start_call(
+    /// The tool, if the call may start. Otherwise, what came of the call.
+    pub(crate) async fn clear(
         &mut self,
-        mut call: Call,
-        grant: Grant,
-    ) -> Result<Option<Event>, Error> {
+        call: &mut Call,
+        grant: &Grant,
+    ) -> Result<ControlFlow<Option<Event>, Arc<dyn Tool>>, Error> {
         let Some(entry) = self.agent.0.tools.get(&call.name).cloned() else {
             let gone = format!("`{}` is no longer offered", call.name);
-            return Ok(Some(observed(&call, Observation::error(ErrorCode::UnknownTool, gone))));
+            let gone = Observation::error(ErrorCode::UnknownTool, gone);
+            return Ok(Break(Some(observed(call, gone))));
         };
-        if !grant.admitted {
-            match self.admit(&mut call, &entry).await? {
-                Admission::Run => {}
-                Admission::Cut => return Ok(None),
-                Admission::Refuse(observation) => return Ok(Some(observed(&call, observation))),
-                Admission::Ask(question) => {
-                    return Ok(Some(Event::Asked {
-                        call: Some(call.id),
-                        args: Some(call.args),
-                        question,
-                    }));
-                }
+        let admission =
+            if grant.admitted { Admission::Run } else { self.admit(call, &entry).await? };
+        Ok(match admission {
+            Admission::Run => Continue(entry.tool.clone()),
+            Admission::Cut => Break(None),
+            Admission::Refuse(observation) => Break(Some(observed(call, observation))),
+            Admission::Ask(question) => {
+                let (call, args) = (Some(call.id), Some(std::mem::take(&mut call.args)));
+                Break(Some(Event::Asked { call, args, question }))
             }
-        }
-        let may_change = matches!(call.access, Access::Write | Access::Delegate);
-        if may_change && self.unless_cut(self.before_change()).await.is_none() {
+        })
+    }
+
+    /// Puts the intent on disk, and only then starts the call.
+    pub(crate) async fn launch(
+        &mut self,
+        tool: Arc<dyn Tool>,
+        call: Call,
+        grant: Grant,
+    ) -> Result<Option<Event>, Error> {
+        if may_change(&call) && self.unless_cut(self.before_change()).await.is_none() {
             return Ok(None);
         }
-        let (name, args) = (call.name.clone(), call.args.clone());
-        let started = Event::CallStarted { call: call.id, name, args, allowance: grant.allowance };
-        if self.record(started).await? != Stepping::Continue {
-            return Ok(Some(observed(
-                &call,
-                Observation::error(ErrorCode::Denied, "the user skipped this call"),
-            )));
+        if self.note(started(&call, &grant)).await? != Stepping::Continue {
+            let skipped = Observation::error(ErrorCode::Denied, "the user skipped this call");
+            return Ok(Some(observed(&call, skipped)));
         }
-        if may_change {
+        if may_change(&call) {
             self.journal.sync()?;
         }
-        let context = CallContext {
-            id: call.id,
+        let context = self.context_for(call.id, grant);
+        self.running.tasks.spawn(async move {
+            execute(async { tool.call(call.args.clone(), context.clone()).await }, &call, &context)
+                .await
+        });
+        Ok(None)
+    }
+
+    pub(crate) fn context_for(&self, id: CallId, grant: Grant) -> CallContext {
+        CallContext {
+            id,
             grant,
             run: self.run.clone(),
             agent: self.agent.clone(),
@@ -113,9 +151,7 @@ impl Driver {
             cancel: self.running.cancel.clone(),
             consult: self.running.consult.clone(),
             passed_up: Arc::default(),
-        };
-        self.running.tasks.spawn(execute(entry.tool.clone(), call, context));
-        Ok(None)
+        }
     }
 
     /// Checks the arguments, and lets each middleware have its say.
@@ -140,7 +176,7 @@ impl Driver {
                 }
             };
             let by = middleware.name().to_owned();
-            self.record(Event::Decided { call: call.id, by, decision: decision.clone() }).await?;
+            self.note(Event::Decided { call: call.id, by, decision: decision.clone() }).await?;
             match decision {
                 Decision::Change(args) => unchecked = Some(args),
                 Decision::Ask(question) if !self.journal.state().is_allowed(&question) => {
@@ -159,14 +195,15 @@ impl Driver {
         Ok(joint.map_or(Admission::Run, Admission::Ask))
     }
 
-    pub(crate) async fn next_result(&mut self) -> Option<Event> {
+    /// The next event of a running call, or of a question that one asks.
+    pub(crate) async fn await_call(&mut self) -> Option<Event> {
         if let Some(event) = self.running.finished.next() {
             return Some(event);
         }
         let cut = self.cut();
         let (call, question, reply) = tokio::select! {
             biased;
-            done = self.running.tasks.join_next() => return self.first_of(done?),
+            done = self.running.tasks.join_next() => return self.running.first_of(done?),
             () = cut => return None,
             consultation = self.running.consultations.recv() => consultation?,
         };
@@ -176,30 +213,15 @@ impl Driver {
         Some(Event::Consulted { call, question, answer })
     }
 
-    pub(crate) async fn abort_calls(&mut self) -> Option<Event> {
-        self.running.cancel.cancel();
-        match self.running.finished.next() {
-            Some(event) => Some(event),
-            None => {
-                let done = self.running.tasks.join_next().await?;
-                self.first_of(done)
-            }
-        }
-    }
-
-    fn first_of(&mut self, done: Result<Vec<Event>, tokio::task::JoinError>) -> Option<Event> {
-        self.running.finished = done.expect("a call catches its own panics").into_iter();
-        self.running.finished.next()
-    }
-
-    pub(crate) fn recover(&self, call: &Call) -> Event {
+    /// The observation of a call that a crash cut off.
+    pub(crate) fn lost(&self, call: &Call) -> Event {
         let message = "Windlass was stopped during this call, so it may have partly run. It was not run \
                        again. Check its effects before you repeat it.";
         let mut observation = interrupted(&self.run.dir, call.id, message);
         if call.access == Access::Delegate
-            && let Ok(child) = self.agent.store().open(&self.run.id.child(call.id))
+            && let Ok(child) = self.agent.store().state(&self.run.id.child(call.id))
         {
-            crate::delegate::account(child.state(), &mut observation);
+            crate::delegate::account(&child, &mut observation);
         }
         observed(call, observation)
     }
@@ -215,17 +237,21 @@ fn interrupted(run_dir: &std::path::Path, call: CallId, message: &str) -> Observ
     observation
 }
 
-async fn execute(tool: Arc<dyn Tool>, call: Call, context: CallContext) -> Vec<Event> {
+/// Sees the `work` of a call through to its events, however it ends.
+pub(crate) async fn execute(
+    work: impl Future<Output = Result<Observation, ToolError>>,
+    call: &Call,
+    context: &CallContext,
+) -> Vec<Event> {
     let grace = if call.access == Access::Delegate { GRACE * 3 } else { GRACE };
     let mut events = vec![];
     let working = async {
-        let mut observation =
-            tool.call(call.args.clone(), context.clone()).await.unwrap_or_else(Into::into);
+        let mut observation = work.await.unwrap_or_else(Into::into);
         let parts = &context.agent.0;
         let redaction: &dyn Middleware = &parts.secrets;
         for middleware in [redaction].into_iter().chain(parts.middleware.iter().map(Arc::as_ref)) {
             let before = observation.clone();
-            middleware.after(&call, &mut observation, &context.run).await;
+            middleware.after(call, &mut observation, &context.run).await;
             if observation != before {
                 events.push(Event::Rewritten { call: call.id, by: middleware.name().to_owned() });
             }
@@ -254,6 +280,6 @@ async fn execute(tool: Arc<dyn Tool>, call: Call, context: CallContext) -> Vec<E
         None => {}
     }
     outputs::bound(&context.run.dir, call.id, &mut observation, context.max_bytes());
-    events.push(observed(&call, observation));
+    events.push(observed(call, observation));
     events
 }

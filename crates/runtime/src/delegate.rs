@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use windlass_core::{
-    Access, Decision, ErrorCode, Observation, Origin, Question, Reason, State, Stop, ToolSpec,
+    Access, Decision, ErrorCode, Limits, Observation, Origin, Question, Reason, State, Stop,
+    ToolSpec,
 };
 
 use crate::{Agent, CallContext, Error, Tool, ToolError, schema_of};
@@ -14,9 +15,9 @@ use crate::{Agent, CallContext, Error, Tool, ToolError, schema_of};
 const MAX_DEPTH: u32 = 2;
 
 #[derive(Deserialize, JsonSchema)]
-struct Args {
+pub(crate) struct Args {
     /// The whole task; the sub-agent sees nothing else.
-    task: String,
+    pub(crate) task: String,
 }
 
 pub(crate) struct Delegate {
@@ -36,9 +37,14 @@ impl Delegate {
         Self { spec: spec("delegate", description), agent: None }
     }
 
+    /// `tool`, if it is a sub-agent.
+    pub(crate) fn behind(tool: &dyn Tool) -> Option<&Self> {
+        (tool as &dyn std::any::Any).downcast_ref()
+    }
+
     /// The agent, on the caller's terms: its middleware, its watchers, and a share of its budget.
-    fn child(&self, context: &CallContext) -> Agent {
-        let parent = &*context.agent.0;
+    pub(crate) fn child(&self, caller: &Agent, depth: u32, allowance: Option<Limits>) -> Agent {
+        let parent = &*caller.0;
         let mut child = self.agent.as_ref().map_or(parent, |agent| &agent.0).clone();
         if self.agent.is_some() {
             child.middleware.extend(parent.middleware.iter().cloned());
@@ -51,15 +57,13 @@ impl Delegate {
             child.verifiers.clear();
             (child.setup.policy.review, child.setup.policy.plan_first) = (false, false);
         }
-        if context.run.depth + 1 >= MAX_DEPTH {
+        if depth >= MAX_DEPTH {
             child.tools.retain(|tool| tool.access != Access::Delegate);
         }
         child.stepper = None;
         child.setup.host = Value::Null;
-        child.setup.limits = context
-            .grant
-            .allowance
-            .map_or(child.setup.limits, |share| share.min(child.setup.limits));
+        child.setup.limits =
+            allowance.map_or(child.setup.limits, |share| share.min(child.setup.limits));
         child.into_agent()
     }
 }
@@ -102,32 +106,40 @@ impl Tool for Delegate {
 
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
         let Args { task } = serde_json::from_value(args)?;
-        let agent = self.child(&context);
-        let Stop { run, reason, answer, detail, .. } = work(&agent, task, &context).await?;
-        let (answer, detail) = (answer.unwrap_or_default(), detail.unwrap_or_default());
-        let code = match reason {
-            Reason::Interrupted => ErrorCode::Interrupted,
-            Reason::Denied => ErrorCode::Denied,
-            _ => ErrorCode::ToolFailed,
-        };
-        let mut observation = match reason {
-            Reason::Answered => Observation::new(answer),
-            _ => Observation::error(
-                code,
-                format!("the sub-agent stopped ({reason}): {detail}\n{answer}").trim_end(),
-            ),
-        };
-        let journal = agent.store().open(&run)?;
-        account(journal.state(), &mut observation);
-        if let Some(question) =
-            journal.state().question().filter(|_| reason == Reason::AwaitingApproval)
-        {
-            // No rule: the answer must reach the sub-agent, whose rules are its own.
-            let question = Question::new(&question.reason, &question.detail);
-            let _ = context.passed_up.set(Decision::Ask(question));
-        } else if reason == Reason::Denied {
-            let _ = context.passed_up.set(Decision::Stop(detail));
-        }
-        Ok(observation)
+        let agent = self.child(&context.agent, context.run.depth + 1, context.grant.allowance);
+        work(&agent, task, &context).await?;
+        report(&context)
     }
+}
+
+/// The observation of a call whose sub-agent has stopped.
+pub(crate) fn report(context: &CallContext) -> Result<Observation, ToolError> {
+    let child = context.agent.store().state(&context.run.id.child(context.id))?;
+    let Some(Stop { reason, answer, detail, .. }) = child.stop().cloned() else {
+        let mut lost = Observation::error(ErrorCode::Interrupted, "the sub-agent was cut off");
+        account(&child, &mut lost);
+        return Ok(lost);
+    };
+    let (answer, detail) = (answer.unwrap_or_default(), detail.unwrap_or_default());
+    let code = match reason {
+        Reason::Interrupted => ErrorCode::Interrupted,
+        Reason::Denied => ErrorCode::Denied,
+        _ => ErrorCode::ToolFailed,
+    };
+    let mut observation = match reason {
+        Reason::Answered => Observation::new(answer),
+        _ => Observation::error(
+            code,
+            format!("the sub-agent stopped ({reason}): {detail}\n{answer}").trim_end(),
+        ),
+    };
+    account(&child, &mut observation);
+    if let Some(question) = child.question().filter(|_| reason == Reason::AwaitingApproval) {
+        // No rule: the answer must reach the sub-agent, whose rules are its own.
+        let question = Question::new(&question.reason, &question.detail);
+        let _ = context.passed_up.set(Decision::Ask(question));
+    } else if reason == Reason::Denied {
+        let _ = context.passed_up.set(Decision::Stop(detail));
+    }
+    Ok(observation)
 }

@@ -1,11 +1,18 @@
-//! What the loop works with, and its small effects. `model_call.rs` and `calls.rs` hold the big ones.
+//! The loop's driver in this process, and its small effects. `model_call.rs` and `calls.rs` hold
+//! the big ones.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
-use windlass_core::{Answer, Decision, Event, NoticeKind, Question, Record, Stop};
+use windlass_core::{
+    Answer, Ask, Call, Compaction, Decision, Event, Grant, NoticeKind, Question, Record, State,
+    Stop,
+};
 
 use crate::calls::Running;
 use crate::clock::{Clock, wall_ms};
+use crate::effects::{Effects, Outcome};
+use crate::the_loop::the_loop;
 use crate::{
     Agent, CallContext, Error, Journal, Observer, Remote, RunInfo, Secrets, Stepping, outputs,
 };
@@ -23,6 +30,8 @@ pub(crate) struct Driver {
     started: Option<Record>,
     /// What to record before the first turn of the loop.
     pub(crate) opening: Vec<Event>,
+    /// Where records go while the loop runs elsewhere, and decides which enter the journal.
+    pub(crate) outbox: Option<Vec<Record>>,
 }
 
 impl Driver {
@@ -39,6 +48,7 @@ impl Driver {
             running: Running::new(),
             remote: Remote::default(),
             interrupt_noted: false,
+            outbox: None,
             agent,
             journal,
             started,
@@ -57,10 +67,15 @@ impl Driver {
     pub(crate) async fn drive(mut self: Box<Self>) -> Result<Stop, Error> {
         let outcome = async {
             self.open().await?;
-            let stop = self.the_loop().await?;
+            let stop = the_loop(&mut *self).await?;
             self.journal.sync().map(|()| stop)
         };
         let outcome = outcome.await;
+        self.close().await;
+        outcome
+    }
+
+    pub(crate) async fn close(&mut self) {
         self.running.drain().await;
         for entry in self.agent.0.tools.entries() {
             entry.tool.close(&self.run).await;
@@ -68,7 +83,6 @@ impl Driver {
         for observer in &self.observers {
             observer.close(&self.run).await;
         }
-        outcome
     }
 
     async fn open(&mut self) -> Result<(), Error> {
@@ -83,19 +97,31 @@ impl Driver {
     }
 
     /// Journals an event, folds it in and tells whoever is watching.
-    pub(crate) async fn record(&mut self, mut event: Event) -> Result<Stepping, Error> {
-        mask(&mut event, &self.agent.0.secrets);
-        let record = Record::new(event, wall_ms(), self.clock.now());
-        self.journal.append(&record)?;
+    pub(crate) async fn note(&mut self, event: Event) -> Result<Stepping, Error> {
+        let record = self.stamp(event);
+        if let Some(outbox) = &mut self.outbox {
+            outbox.push(record);
+            return Ok(Stepping::Continue);
+        }
+        self.write(&record)?;
+        Ok(self.announce(&record).await)
+    }
+
+    pub(crate) fn stamp(&self, event: Event) -> Record {
+        stamp(event, &self.agent.0.secrets, &self.clock)
+    }
+
+    pub(crate) fn write(&mut self, record: &Record) -> Result<(), Error> {
+        self.journal.append(record)?;
         if let Event::Observed { call, observation, .. } = &record.event
             && observation.full_bytes.is_none()
         {
             outputs::discard(&self.run.dir, *call);
         }
-        Ok(self.announce(&record).await)
+        Ok(())
     }
 
-    async fn announce(&self, record: &Record) -> Stepping {
+    pub(crate) async fn announce(&self, record: &Record) -> Stepping {
         self.observers.iter().for_each(|observer| observer.record(&self.run, record));
         let Some(stepper) = &self.agent.0.stepper else {
             // With a model and tools that never wait, nothing else would get a turn.
@@ -108,21 +134,6 @@ impl Driver {
             self.remote.interrupt.cancel();
         }
         stepping.unwrap_or(Stepping::Stop)
-    }
-
-    /// Records what came through the [`Remote`].
-    pub(crate) async fn hear_user(&mut self) -> Result<(), Error> {
-        if self.interrupt_noted || self.journal.state().stop().is_some() {
-            return Ok(());
-        }
-        if self.remote.interrupt.is_cancelled() {
-            self.interrupt_noted = true;
-            return self.record(Event::Interrupted).await.map(drop);
-        }
-        for text in self.remote.take_steering() {
-            self.record(NoticeKind::Steer.event(&text)).await?;
-        }
-        Ok(())
     }
 
     /// Ends at the deadline or on an interrupt. Every wait of the loop races this.
@@ -140,29 +151,10 @@ impl Driver {
         }
     }
 
-    pub(crate) async fn wait(&self, until: u64) -> Option<Event> {
-        self.unless_cut(self.clock.until(until)).await;
-        None
-    }
-
     pub(crate) async fn before_change(&self) {
         for observer in &self.observers {
             observer.before_change(&self.run).await;
         }
-    }
-
-    pub(crate) async fn verify(&self, place: usize, answer: &str) -> Option<Event> {
-        let verifier = &self.agent.0.verifiers[place];
-        let check = async {
-            self.before_change().await;
-            Event::verified(verifier.name(), verifier.check(answer, &self.run).await)
-        };
-        self.unless_cut(check).await
-    }
-
-    pub(crate) async fn ask_person(&self, question: &Question) -> Option<Event> {
-        let answer = self.unless_cut(self.consent(question)).await?;
-        Some(answer.map_or(Event::Unattended, |answer| Event::Answered { answer }))
     }
 
     /// A person's answer, given now or earlier as "always".
@@ -172,6 +164,88 @@ impl Driver {
         }
         self.clock.paused(self.agent.0.person.as_ref()?.answer(question)).await
     }
+}
+
+impl Effects for Driver {
+    type Error = Error;
+
+    fn state(&self) -> &State {
+        self.journal.state()
+    }
+
+    fn now(&self) -> u64 {
+        self.clock.now()
+    }
+
+    async fn record(&mut self, event: Event) -> Result<(), Error> {
+        self.note(event).await.map(drop)
+    }
+
+    async fn hear_user(&mut self) -> Result<(), Error> {
+        if self.interrupt_noted || self.state().stop().is_some() {
+            return Ok(());
+        }
+        if self.remote.interrupt.is_cancelled() {
+            self.interrupt_noted = true;
+            return self.record(Event::Interrupted).await;
+        }
+        for text in self.remote.take_steering() {
+            self.record(NoticeKind::Steer.event(&text)).await?;
+        }
+        Ok(())
+    }
+
+    async fn ask_model(&mut self, ask: Ask) -> Outcome<Self> {
+        self.call_model(ask).await.map(Some)
+    }
+
+    async fn start_call(&mut self, mut call: Call, grant: Grant) -> Outcome<Self> {
+        match self.clear(&mut call, &grant).await? {
+            Continue(tool) => self.launch(tool, call, grant).await,
+            Break(outcome) => Ok(outcome),
+        }
+    }
+
+    async fn ask_person(&mut self, question: Question) -> Outcome<Self> {
+        let answer = self.unless_cut(self.consent(&question)).await;
+        Ok(answer.map(|said| said.map_or(Event::Unattended, |answer| Event::Answered { answer })))
+    }
+
+    async fn next_result(&mut self) -> Outcome<Self> {
+        Ok(self.await_call().await)
+    }
+
+    async fn abort_calls(&mut self) -> Outcome<Self> {
+        Ok(self.running.abort().await)
+    }
+
+    async fn recover(&mut self, call: Call) -> Outcome<Self> {
+        Ok(Some(self.lost(&call)))
+    }
+
+    async fn verify(&mut self, place: usize, answer: String) -> Outcome<Self> {
+        let verifier = &self.agent.0.verifiers[place];
+        let check = async {
+            self.before_change().await;
+            Event::verified(verifier.name(), verifier.check(&answer, &self.run).await)
+        };
+        Ok(self.unless_cut(check).await)
+    }
+
+    async fn compact(&mut self, plan: Compaction) -> Outcome<Self> {
+        Ok(Some(self.journal.context().compact(&plan)))
+    }
+
+    async fn wait(&mut self, until: u64) -> Outcome<Self> {
+        self.unless_cut(self.clock.until(until)).await;
+        Ok(None)
+    }
+}
+
+/// An event as the journal will hold it: without secrets, and with its time.
+pub(crate) fn stamp(mut event: Event, secrets: &Secrets, clock: &Clock) -> Record {
+    mask(&mut event, secrets);
+    Record::new(event, wall_ms(), clock.now())
 }
 
 /// Masks the texts that come from outside by another way than a tool's result.

@@ -18,6 +18,8 @@ const LOCK_TRIES: u32 = 20;
 pub(crate) const MAX_LINE_BYTES: u64 = 256 << 20;
 const TOO_LONG: &str = "a line may have 256 MiB, and this one has more";
 
+type Lock = fn(&File) -> Result<(), TryLockError>;
+
 /// A journal that is open for writing, with the state and the context that it folds to.
 ///
 /// It is locked against a second writer until it is dropped.
@@ -25,6 +27,7 @@ pub struct Journal {
     path: PathBuf,
     file: File,
     length: u64,
+    records: u64,
     /// Whether the directories that lead to the file are known to be on disk.
     is_rooted: bool,
     work_ms: u64,
@@ -38,7 +41,8 @@ impl Journal {
         let (draft, path) = (dir.join("journal.draft"), dir.join(FILE_NAME));
         let _ = std::fs::remove_file(&draft);
         let file = File::options().append(true).create_new(true).mode(0o600).open(&draft);
-        let mut journal = Self::locked(file.map_err(Error::writing(&path))?, path.clone())?;
+        let mut journal =
+            Self::locked(file.map_err(Error::writing(&path))?, path.clone(), File::try_lock)?;
         records.iter().try_for_each(|record| journal.append(record))?;
         std::fs::rename(&draft, &path).map_err(Error::writing(&path))?;
         Ok(journal)
@@ -46,9 +50,18 @@ impl Journal {
 
     /// Opens the journal in `dir`, and repairs a last line that a crash tore.
     pub(crate) fn open(dir: &Path) -> Result<Self, Error> {
+        Self::open_with(dir, File::try_lock)
+    }
+
+    /// The same, for writers that take turns by a lock of their own. Others are still kept out.
+    pub(crate) fn share(dir: &Path) -> Result<Self, Error> {
+        Self::open_with(dir, File::try_lock_shared)
+    }
+
+    fn open_with(dir: &Path, lock: Lock) -> Result<Self, Error> {
         let path = dir.join(FILE_NAME);
-        let file = File::options().append(true).open(&path).map_err(Error::writing(&path))?;
-        let mut journal = Self::locked(file, path.clone())?;
+        let file = File::options().read(true).append(true).open(&path);
+        let mut journal = Self::locked(file.map_err(Error::writing(&path))?, path.clone(), lock)?;
         let end = read(&path, |record| {
             let follows = journal.state.admits(&record.event);
             journal.fold(&record);
@@ -61,15 +74,16 @@ impl Journal {
         Ok(journal)
     }
 
-    fn locked(file: File, path: PathBuf) -> Result<Self, Error> {
+    fn locked(file: File, path: PathBuf, lock: Lock) -> Result<Self, Error> {
         for _ in 0..LOCK_TRIES {
-            match file.try_lock() {
+            match lock(&file) {
                 Ok(()) => {
                     let (state, context) = Default::default();
                     return Ok(Self {
                         path,
                         file,
                         length: 0,
+                        records: 0,
                         is_rooted: false,
                         work_ms: 0,
                         state,
@@ -91,6 +105,10 @@ impl Journal {
     /// What the model would see next.
     pub fn context(&self) -> &Context {
         &self.context
+    }
+
+    pub(crate) fn records(&self) -> u64 {
+        self.records
     }
 
     pub(crate) fn work_ms(&self) -> u64 {
@@ -131,7 +149,7 @@ impl Journal {
     }
 
     fn fold(&mut self, record: &Record) {
-        self.work_ms = record.work_ms;
+        (self.work_ms, self.records) = (record.work_ms, self.records + 1);
         self.state.apply(record);
         self.context.apply(&record.event);
     }

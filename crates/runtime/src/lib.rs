@@ -11,6 +11,7 @@ mod calls;
 mod clock;
 mod delegate;
 mod driver;
+mod effects;
 mod error;
 mod journal;
 mod json_protocol;
@@ -18,6 +19,7 @@ mod middleware;
 mod model;
 mod model_call;
 mod observer;
+mod outpost;
 mod outputs;
 mod person;
 mod progress;
@@ -47,6 +49,14 @@ pub use secrets::Secrets;
 pub use store::{Listing, Store};
 pub use tool::{FnTool, Tool, ToolError, schema_of};
 pub use verifier::{Verifier, parse_answer};
+
+/// For a driver of the loop in another crate. None of this is part of the `windlass` crate's API.
+#[doc(hidden)]
+pub mod driving {
+    pub use crate::effects::{Effects, Outcome};
+    pub use crate::outpost::{Done, Entry, Job, Opened, Outpost, OutpostError, stored_file};
+    pub use crate::the_loop::the_loop;
+}
 
 /// Locks a mutex whose data stays sound even if a holder panicked.
 #[doc(hidden)]

@@ -58,11 +58,17 @@ impl Streamed {
 }
 
 impl Driver {
-    pub(crate) async fn ask_model(&mut self, ask: Ask) -> Result<Event, Error> {
+    /// The event that announces a request, and its context if that is not the run's.
+    pub(crate) fn request(&self, ask: Ask) -> (Event, Option<Context>) {
         let prompt = self.journal.context().prompt_for(&ask, &self.output_to_condense(&ask));
         let aside = prompt.as_ref().map(Context::from_prompt);
         let digest = aside.as_ref().unwrap_or(self.journal.context()).digest();
-        let sent = self.record(Event::Requested { ask, digest, prompt }).await? != Stepping::Stop;
+        (Event::Requested { ask, digest, prompt }, aside)
+    }
+
+    pub(crate) async fn call_model(&mut self, ask: Ask) -> Result<Event, Error> {
+        let (requested, aside) = self.request(ask);
+        let sent = self.note(requested).await? != Stepping::Stop;
 
         let request = Request {
             context: aside.as_ref().unwrap_or(self.journal.context()),

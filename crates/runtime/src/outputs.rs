@@ -14,7 +14,7 @@ const DIR_NAME: &str = "outputs";
 const END_BYTES: u64 = 1 << 18;
 const MAX_DIFF_BYTES: usize = 1 << 16;
 
-fn path(run_dir: &Path, call: CallId) -> PathBuf {
+pub(crate) fn path(run_dir: &Path, call: CallId) -> PathBuf {
     run_dir.join(DIR_NAME).join(call.to_string())
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use tempfile::TempDir;
-use windlass_core::{Event, Origin, Purpose, Record, RunId, Stop};
+use windlass_core::{Event, Origin, Purpose, Record, RunId, State, Stop};
 
 use crate::journal::{self, FILE_NAME};
 use crate::{Error, Journal, outputs};
@@ -108,6 +108,13 @@ impl Store {
             true
         })?;
         Ok(records)
+    }
+
+    /// A run as far as it has come. As [`read`](Self::read), this takes no lock.
+    pub(crate) fn state(&self, run: &RunId) -> Result<State, Error> {
+        let mut state = State::default();
+        self.read(run)?.iter().for_each(|record| state.apply(record));
+        Ok(state)
     }
 
     /// Takes a run over, to [`resume`](crate::Agent::resume) it.

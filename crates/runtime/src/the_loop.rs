@@ -6,41 +6,39 @@
 
 use windlass_core::{Effect, Stop};
 
-use crate::Error;
-use crate::driver::Driver;
+use crate::effects::Effects;
 
-impl Driver {
-    pub(crate) async fn the_loop(&mut self) -> Result<Stop, Error> {
-        loop {
-            self.hear_user().await?;
+/// Takes a run to its stop, in this process or as a Temporal workflow.
+pub async fn the_loop<D: Effects>(driver: &mut D) -> Result<Stop, D::Error> {
+    loop {
+        driver.hear_user().await?;
 
-            // A wait gives no event when the deadline or an interrupt cuts it.
-            let event = match self.journal.state().next(self.clock.now()) {
-                // Reason: the model answers, or asks for tools.
-                Effect::Ask(ask) => Some(self.ask_model(ask).await?),
+        // A wait gives no event when the deadline or an interrupt cuts it.
+        let event = match driver.state().next(driver.now()) {
+            // Reason: the model answers, or asks for tools.
+            Effect::Ask(ask) => driver.ask_model(ask).await?,
 
-                // Act: a call passes the middleware, is journaled, and only then starts.
-                Effect::Start(call, grant) => self.start_call(call, grant).await?,
-                Effect::Approve(question) => self.ask_person(&question).await,
+            // Act: a call passes the middleware, is journaled, and only then starts.
+            Effect::Start(call, grant) => driver.start_call(call, grant).await?,
+            Effect::Approve(question) => driver.ask_person(question).await?,
 
-                // Observe: each call gets exactly one observation, however it ends.
-                Effect::Observe => self.next_result().await,
-                Effect::Abort => self.abort_calls().await,
-                Effect::Recover(call) => Some(self.recover(&call)),
+            // Observe: each call gets exactly one observation, however it ends.
+            Effect::Observe => driver.next_result().await?,
+            Effect::Abort => driver.abort_calls().await?,
+            Effect::Recover(call) => driver.recover(call).await?,
 
-                // Keep the run honest, inside its window, and patient with its provider.
-                Effect::Verify(verifier, answer) => self.verify(verifier, &answer).await,
-                Effect::Compact(plan) => Some(self.journal.context().compact(&plan)),
-                Effect::Wait(until) => self.wait(until).await,
-                Effect::Record(event) => Some(event),
+            // Keep the run honest, inside its window, and patient with its provider.
+            Effect::Verify(verifier, answer) => driver.verify(verifier, answer).await?,
+            Effect::Compact(plan) => driver.compact(plan).await?,
+            Effect::Wait(until) => driver.wait(until).await?,
+            Effect::Record(event) => Some(event),
 
-                // Stop, and say why.
-                Effect::Stop(stop) => return Ok(stop),
-            };
+            // Stop, and say why.
+            Effect::Stop(stop) => return Ok(stop),
+        };
 
-            if let Some(event) = event {
-                self.record(event).await?;
-            }
+        if let Some(event) = event {
+            driver.record(event).await?;
         }
     }
 }

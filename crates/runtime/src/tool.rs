@@ -1,5 +1,6 @@
 //! What the loop needs from a tool, and tools made from typed functions.
 
+use std::any::Any;
 use std::fmt;
 
 use async_trait::async_trait;
@@ -15,7 +16,7 @@ use crate::{CallContext, RunInfo};
 
 /// Something that the model can ask for. [`FnTool`] is the short way to write one.
 #[async_trait]
-pub trait Tool: Send + Sync + 'static {
+pub trait Tool: Any + Send + Sync {
     /// Its name, description, schema and access.
     fn spec(&self) -> ToolSpec;
 

@@ -1,3 +1,5 @@
 //! The `windlass-temporal` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    windlass_temporal::main()
+}

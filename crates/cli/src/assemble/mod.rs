@@ -38,7 +38,8 @@ pub(crate) async fn agent_around(
         let key_variables = models::providers(options).key_variables();
         let connectors = connectors::Connectors::open(settings).await?;
         let keys = key_variables.iter().filter_map(|name| std::env::var(name).ok());
-        let secrets = Secrets::new(keys.chain(connectors.secrets()));
+        let secrets = keys.chain(connectors.secrets()).chain(settings.secrets.clone());
+        let secrets = Secrets::new(secrets);
 
         let knowledge = knowledge::Knowledge::load(settings, window);
         let agent =

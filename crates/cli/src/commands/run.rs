@@ -1,7 +1,7 @@
 //! `run`, `resume` and `fork`: the three ways to set the loop going.
 
 use anyhow::Result;
-use windlass::{Agent, Answer, Run, UserMessage};
+use windlass::{Agent, Answer, Run};
 
 use crate::args::{self, Working};
 use crate::config::{self, Settings};
@@ -27,7 +27,7 @@ pub(crate) async fn resume(args: args::Resume) -> Result<u8> {
     )?;
     let refusal = deny.then(|| Answer::No(message.take().unwrap_or_default()));
     let (answer, message) =
-        (refusal.or(approve.then_some(Answer::Once)), follow_up(message, &working)?);
+        (refusal.or(approve.then_some(Answer::Once)), input::follow_up(message, &working.image)?);
     work(&settings, &working, "", |agent| {
         let run = answer.into_iter().try_fold(agent.resume(journal), Run::with_answer)?;
         Ok(message.into_iter().fold(run, Run::with_message))
@@ -43,21 +43,11 @@ pub(crate) async fn fork(args::Fork { named, at, message, working }: args::Fork)
         working.place.dir.as_deref(),
         &working.options,
     )?;
-    let message = follow_up(message, &working)?;
+    let message = input::follow_up(message, &working.image)?;
     work(&settings, &working, "", |agent| {
         Ok(message.into_iter().fold(agent.resume(store.fork(&original, at)?), Run::with_message))
     })
     .await
-}
-
-fn follow_up(message: Option<String>, working: &Working) -> Result<Option<UserMessage>> {
-    match message {
-        Some(text) if text.trim().is_empty() => Err(misuse("the message is empty")),
-        Some(text) if text == "-" => input::message(input::task(&text)?, &working.image).map(Some),
-        Some(text) => input::message(text, &working.image).map(Some),
-        None if working.image.is_empty() => Ok(None),
-        None => Err(misuse("--image needs a message to go with")),
-    }
 }
 
 async fn work(

@@ -1,0 +1,228 @@
+//! Holding a run's options within those of the machine that does it.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use crate::config::without_secrets;
+use crate::options::{Options, Time, Written, on, provider};
+
+/// The options that `asked` adds to `widest`, or an error that names the first that would widen it.
+/// `models` are the providers and models that may be named beside those of `widest`.
+pub(super) fn confine(
+    mut asked: Options,
+    widest: &Options,
+    models: &[String],
+    workspace: &Path,
+) -> Result<Options> {
+    // With no `..`, an option that is added later does not compile until it has a rule here.
+    let Options {
+        model,
+        base_url,
+        price,
+        fallback_model,
+        summary_model,
+        max_steps,
+        max_tool_calls,
+        max_tokens,
+        max_cost,
+        timeout,
+        verify,
+        plan,
+        approval,
+        no_sandbox,
+        allow_network,
+        allow_host,
+        allow_read,
+        allow_write,
+        allow,
+        db,
+        mcp_config,
+        no_checkpoints,
+        no_memory,
+        providers,
+        models: model_tables,
+        mcp_servers,
+        hooks,
+        // These stay within the budgets, or only narrow.
+        context_window: _,
+        protocol: _,
+        reasoning: _,
+        retries: _,
+        stall_repeats: _,
+        stall_wait: _,
+        verify_rounds: _,
+        require_evidence: _,
+        review: _,
+        deny_rule: _,
+        stop_on: _,
+    } = &mut asked;
+    (*providers, *model_tables, *mcp_servers, *hooks) = Default::default();
+
+    let public = without_secrets(widest.clone());
+    let own = [
+        Some(widest.model_name()),
+        widest.fallback_model.as_deref(),
+        widest.summary_model.as_deref(),
+    ];
+    for name in model.iter().chain(&*fallback_model).chain(&*summary_model) {
+        let listed = |allowed: &String| allowed == name || allowed == provider(name);
+        if !own.contains(&Some(name)) && !models.iter().any(listed) {
+            bail!(
+                "the worker does not offer the model {name}; its operator adds one with --allow-model"
+            );
+        }
+    }
+    let same_provider =
+        model.as_ref().is_none_or(|name| provider(name) == provider(widest.model_name()));
+    // A command that checks the answer passes no rule, hook or approval.
+    let is_guarded =
+        !(widest.deny_rule.is_empty() && widest.stop_on.is_empty() && widest.hooks.is_empty())
+            || widest.approval.unwrap_or_default() != Default::default();
+    let time = |options: &Option<Written<Time>>| options.as_ref().map(|time| time.value.0);
+    let rate = |price: &Option<Written<_>>| price.as_ref().map(|price| price.value);
+    let is_priced = widest.max_cost.is_some() || widest.price.is_some();
+    let is_local = |source: &String| {
+        let file = workspace.join(source).canonicalize();
+        file.is_ok_and(|file| file.starts_with(workspace) && !is_credential(&file))
+    };
+    let widens = [
+        ("base-url", base_url.is_some() && (*base_url != public.base_url || !same_provider)),
+        ("price", price.is_some() && is_priced && rate(price) != rate(&widest.price)),
+        ("max-steps", exceeds(*max_steps, widest.max_steps)),
+        ("max-tool-calls", exceeds(*max_tool_calls, widest.max_tool_calls)),
+        ("max-tokens", exceeds(*max_tokens, widest.max_tokens)),
+        ("max-cost", exceeds(*max_cost, widest.max_cost)),
+        ("timeout", exceeds(time(timeout), time(&widest.timeout))),
+        ("verify", verify.is_some() && *verify != widest.verify && is_guarded),
+        ("plan", *plan == Some(false) && on(widest.plan)),
+        ("approval", exceeds(widest.approval, *approval)),
+        ("no-sandbox", on(*no_sandbox) && !on(widest.no_sandbox)),
+        ("allow-network", on(*allow_network) && !on(widest.allow_network)),
+        ("allow-host", !is_among(allow_host, &widest.allow_host)),
+        (
+            "allow-read",
+            !allow_read
+                .iter()
+                .all(|path| is_below(path, widest.allow_read.iter().chain(&widest.allow_write))),
+        ),
+        ("allow-write", !allow_write.iter().all(|path| is_below(path, &widest.allow_write))),
+        ("allow", !is_among(allow, &widest.allow)),
+        ("db", !db.iter().all(|source| public.db.contains(source) || is_local(source))),
+        ("mcp-config", !is_among(mcp_config, &widest.mcp_config)),
+        ("no-checkpoints", on(*no_checkpoints) && !on(widest.no_checkpoints)),
+        ("no-memory", *no_memory == Some(false) && on(widest.no_memory)),
+    ];
+    if let Some((flag, _)) = widens.into_iter().find(|(_, widens)| *widens) {
+        bail!(
+            "--{flag} goes beyond what the worker allows; leave it out, or ask the worker's operator"
+        );
+    }
+    // The worker's own forms of these stand: they have their passwords, and no link can be swapped in.
+    (*base_url, *allow_read, *allow_write) = Default::default();
+    db.retain(|source| !public.db.contains(source));
+    db.iter_mut().for_each(|source| *source = workspace.join(&*source).to_string_lossy().into());
+    Ok(asked)
+}
+
+fn exceeds<T: PartialOrd>(asked: Option<T>, most: Option<T>) -> bool {
+    asked.zip(most).is_some_and(|(asked, most)| asked > most)
+}
+
+fn is_among<T: PartialEq>(asked: &[T], allowed: &[T]) -> bool {
+    asked.iter().all(|item| allowed.contains(item))
+}
+
+/// Whether `path` exists, and is one of `roots` or inside one, once links are followed.
+pub(super) fn is_below<P: AsRef<Path>>(path: &Path, roots: impl IntoIterator<Item = P>) -> bool {
+    let mut roots = roots.into_iter().filter_map(|root| root.as_ref().canonicalize().ok());
+    path.canonicalize().is_ok_and(|path| roots.any(|root| path.starts_with(root)))
+}
+
+fn is_credential(file: &Path) -> bool {
+    is_below(file, windlass::tools::credential_stores())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(worker: &str, run: &str) -> Result<Options> {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        ["work", "shared/sub"].map(|dir| std::fs::create_dir_all(root.join(dir)).unwrap());
+        ["work/in.csv", "out.csv"].map(|file| std::fs::write(root.join(file), "a\n").unwrap());
+        std::os::unix::fs::symlink(root.join("out.csv"), root.join("work/link.csv")).unwrap();
+        let parse = |text: &str| {
+            toml::from_str(&text.replace("; ", "\n").replace("ROOT", root.to_str().unwrap()))
+                .unwrap()
+        };
+        confine(parse(run), &parse(worker), &["kimi".into(), "glm/one".into()], &root.join("work"))
+    }
+
+    #[test]
+    fn no_option_widens_the_workers() {
+        let address = "model = 'compatible/a'; base_url = 'http://a.test'";
+        for (worker, run, named) in [
+            ("model = 'deepseek/a'", "model = 'deepseek/b'", "deepseek/b"),
+            ("", "fallback_model = 'glm/two'", "glm/two"),
+            ("", "summary_model = 'kimi-like/a'", "kimi-like/a"),
+            (address, "base_url = 'http://b.test'", "--base-url"),
+            (address, "model = 'kimi/a'; base_url = 'http://a.test'", "--base-url"),
+            ("max_cost = 1", "price = '0,0'", "--price"),
+            ("max_steps = 5", "max_steps = 6", "--max-steps"),
+            ("max_tool_calls = 5", "max_tool_calls = 6", "--max-tool-calls"),
+            ("max_tokens = 5", "max_tokens = 6", "--max-tokens"),
+            ("max_cost = 1", "max_cost = 1.5", "--max-cost"),
+            ("timeout = '1m'", "timeout = '61s'", "--timeout"),
+            ("deny = ['bash(curl *)']", "verify = 'curl x'", "--verify"),
+            ("approval = 'read-only'", "verify = 'touch x'", "--verify"),
+            ("plan = true", "plan = false", "--plan"),
+            ("approval = 'ask'", "approval = 'auto'", "--approval"),
+            ("approval = 'read-only'", "approval = 'ask'", "--approval"),
+            ("", "no_sandbox = true", "--no-sandbox"),
+            ("", "allow_network = true", "--allow-network"),
+            ("allow_host = ['a']", "allow_host = ['b']", "--allow-host"),
+            ("", "allow_read = ['ROOT']", "--allow-read"),
+            ("allow_read = ['ROOT']", "allow_write = ['ROOT']", "--allow-write"),
+            ("allow_write = ['ROOT/shared']", "allow_write = ['ROOT/shared/..']", "--allow-write"),
+            ("", "allow = ['bash(git push *)']", "--allow "),
+            ("", "db = ['postgres://db.test/a']", "--db"),
+            ("", "db = ['../out.csv']", "--db"),
+            ("", "db = ['link.csv']", "--db"),
+            ("", "mcp_config = ['ROOT/work/in.csv']", "--mcp-config"),
+            ("", "no_checkpoints = true", "--no-checkpoints"),
+            ("no_memory = true", "no_memory = false", "--no-memory"),
+        ] {
+            let refusal = verdict(worker, run).err().map(|error| error.to_string());
+            assert!(refusal.as_ref().is_some_and(|why| why.contains(named)), "{run}: {refusal:?}");
+        }
+    }
+
+    #[test]
+    fn what_narrows_or_repeats_the_workers_passes() {
+        for (worker, run) in [
+            (
+                "model = 'deepseek/a'",
+                "model = 'deepseek/a'; fallback_model = 'kimi/b'; summary_model = 'glm/one'",
+            ),
+            ("max_steps = 5", "max_steps = 5; max_tokens = 99999999999"),
+            (
+                "approval = 'ask'; allow_network = true",
+                "approval = 'read-only'; allow_network = false",
+            ),
+            ("allow_write = ['ROOT/shared']", "allow_read = ['ROOT/shared/sub']"),
+            ("", "db = ['in.csv']; verify = 'make test'; deny = ['bash']; plan = true"),
+        ] {
+            assert!(verdict(worker, run).is_ok(), "{run}");
+        }
+    }
+
+    #[test]
+    fn secrets_and_tables_are_the_workers_alone() {
+        let worker = "db = ['postgres://me:dummy-password@db.test/a']";
+        let run = "db = ['postgres://me@db.test/a']; [[hooks]]; name = 'a'; command = 'true'";
+        let added = verdict(worker, run).unwrap();
+        assert_eq!((added.db.len(), added.hooks.len()), (0, 0));
+    }
+}

@@ -1,0 +1,29 @@
+//! The parts of the command that `windlass-temporal` is built from, so that both take the same
+//! options, assemble the same agent and print the same things.
+
+mod ceiling;
+mod host;
+mod request;
+
+pub use windlass::tools::McpServers;
+use windlass::{Person, Store};
+
+pub use self::host::{Host, HostFlags};
+pub use self::request::{Request, RunFlags};
+pub use crate::exit::{misuse, print, with as exit_with};
+pub use crate::follow::{Follower, Signals};
+
+/// Says something of the harness's own on stderr.
+pub fn warn(text: impl std::fmt::Display) {
+    crate::display::warn(text);
+}
+
+/// The person at the terminal, if there is one.
+pub fn terminal() -> Option<impl Person> {
+    crate::prompt::Terminal::find()
+}
+
+/// This user's runs.
+pub fn store() -> anyhow::Result<Store> {
+    Ok(crate::home::Home::find()?.store())
+}

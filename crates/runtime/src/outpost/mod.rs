@@ -1,0 +1,215 @@
+//! Doing jobs for a loop that runs elsewhere, such as in a Temporal workflow.
+//!
+//! That loop alone decides which records a run has. An outpost hands back the records that a job
+//! made, and journals them only when they come again with a later job. So an outpost that was given
+//! up for dead can add nothing to a run that the loop has not accepted.
+
+mod job;
+mod lease;
+mod mirror;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+use windlass_core::{Answer, CallId, Event, Origin, Reason, Record, RunId, State};
+
+pub use self::job::{Done, Job};
+use self::mirror::Mirror;
+use crate::delegate::{self, Delegate};
+use crate::{Agent, Error, RunInfo, Store, UserMessage, journal, lock, outputs};
+
+/// An agent at the service of one run and its sub-agents, whose store other outposts share.
+pub struct Outpost {
+    agent: Agent,
+    mirrors: Mutex<HashMap<RunId, Arc<Mirror>>>,
+}
+
+/// How a loop comes to a run.
+pub enum Entry {
+    /// It starts the run with this task.
+    New(UserMessage),
+    /// It takes the run up after a stop or a crash, with an answer or a follow-up.
+    Resume(Option<Answer>, Option<UserMessage>),
+    /// It starts or takes up a sub-agent's run, with any answer to its question.
+    Delegated(Option<Answer>),
+    /// It takes over from a loop that has journaled all it had.
+    Relay,
+}
+
+/// Where a loop begins.
+#[derive(Serialize, Deserialize)]
+pub struct Opened {
+    /// The fold of the first `from` records.
+    pub state: State,
+    /// How many those are.
+    pub from: u64,
+    /// The records that come next.
+    pub records: Vec<Record>,
+    /// The working time.
+    pub now: u64,
+}
+
+/// Why a job was not begun.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message describes its variant")]
+pub enum OutpostError {
+    #[error(transparent)]
+    Journal(#[from] Error),
+    #[error("run {0} has moved on")]
+    Superseded(RunId),
+    #[error("the journal of run {0} lacks records here; all workers must share one WINDLASS_HOME")]
+    Behind(RunId),
+    #[error("{0} is not offered here; give all workers the same tools and options")]
+    Lacks(String),
+}
+
+/// The file of a run's journal, or of a call's whole output.
+pub fn stored_file(store: &Store, run: &RunId, output: Option<CallId>) -> PathBuf {
+    let dir = store.dir(run);
+    output.map_or_else(|| dir.join(journal::FILE_NAME), |call| outputs::path(&dir, call))
+}
+
+impl Outpost {
+    /// An outpost that holds no run yet.
+    pub fn new(agent: Agent) -> Self {
+        Self { agent, mirrors: Mutex::default() }
+    }
+
+    /// Whether this outpost has `run` open, and no other has taken it since.
+    pub fn holds(&self, run: &RunId) -> bool {
+        self.mirror(run).is_some_and(|mirror| mirror.lease.is_held())
+    }
+
+    /// Whether it has no run open.
+    pub fn is_empty(&self) -> bool {
+        lock(&self.mirrors).is_empty()
+    }
+
+    /// Says where the loop of `run` begins. This may be repeated.
+    pub async fn open(&self, run: &RunId, entry: Entry) -> Result<Opened, OutpostError> {
+        let store = self.agent.store();
+        let is_new = !store.has(run);
+        match (&entry, run.parent()) {
+            (Entry::New(task), None) if is_new => {
+                store.create(run, &[self.agent.started(run, task.clone(), None)])?;
+            }
+            (Entry::Delegated(_), Some((parent, call))) if is_new => {
+                let (agent, task) = self.sub_agent(&parent, call)?;
+                let origin = Some(Origin::Parent { run: parent, call });
+                store.create(run, &[agent.started(run, task.into(), origin)])?;
+            }
+            (Entry::New(_), _) if store.read(run)?.len() > 1 => Err(Error::RunName(run.clone()))?,
+            _ if is_new => Err(Error::NoSuchRun(run.to_string()))?,
+            _ => {}
+        }
+        let mirror = self.take_up(run).await?;
+        let driver = mirror.driver.lock().await;
+        let (state, count) = (driver.journal.state(), driver.journal.records());
+        let has_ended = state.stop().is_some_and(|stop| stop.reason != Reason::AwaitingApproval);
+        let (answer, message) = match entry {
+            Entry::Resume(Some(_), _) if state.question().is_none() => {
+                return Err(Error::NotAsking(run.clone()).into());
+            }
+            Entry::Resume(answer, message) => (Some(answer), message),
+            Entry::Delegated(answer) if count > 1 && !has_ended => {
+                (Some(answer.filter(|_| state.question().is_some())), None)
+            }
+            _ => (None, None),
+        };
+        let events = answer.into_iter().flat_map(|answer| {
+            let answered = answer.map(|answer| Event::Answered { answer });
+            driver.agent.reopening(state.setup()).into_iter().chain(answered)
+        });
+        let follow_up = message.map(|UserMessage { text, images }| Event::User { text, images });
+        let now = driver.journal.work_ms();
+        let stamp = |event| Record::new(driver.stamp(event).event, crate::clock::wall_ms(), now);
+        let records = events.chain(follow_up).map(stamp);
+        // The first record goes to the loop too, so that whoever watches the loop sees it.
+        Ok(match count {
+            1 => {
+                let records = store.read(run)?.into_iter().chain(records).collect();
+                Opened { state: State::default(), from: 0, records, now }
+            }
+            from => Opened { state: state.clone(), from, records: records.collect(), now },
+        })
+    }
+
+    /// Journals those of `records`, the first of which has the place `from`, that the journal
+    /// lacks. Then it does `job`, beginning at the working time `now`, until `cut` ends it.
+    pub async fn perform(
+        &self,
+        run: &RunId,
+        (from, records): (u64, &[Record]),
+        job: Job,
+        now: u64,
+        cut: CancellationToken,
+    ) -> Result<Done, OutpostError> {
+        let mirror = self.take_up(run).await?;
+        let mut driver = mirror.driver.lock().await;
+        if !job.runs_beside_others() && driver.journal.records() > from + records.len() as u64 {
+            return Err(OutpostError::Superseded(run.clone()));
+        }
+        mirror.save(&mut driver, from, records).await?;
+        if matches!(job, Job::Close) {
+            lock(&self.mirrors).remove(run);
+        }
+        job.perform(driver, now, cut).await
+    }
+
+    /// Ends what the runs have going here: all of them, or those that have moved elsewhere.
+    pub async fn release(&self, all: bool) {
+        let is_over = |_: &RunId, mirror: &mut Arc<Mirror>| all || !mirror.lease.is_held();
+        let released: Vec<_> = lock(&self.mirrors).extract_if(is_over).collect();
+        for (_, mirror) in released {
+            mirror.driver.lock().await.close().await;
+        }
+    }
+
+    fn mirror(&self, run: &RunId) -> Option<Arc<Mirror>> {
+        lock(&self.mirrors).get(run).cloned()
+    }
+
+    async fn take_up(&self, run: &RunId) -> Result<Arc<Mirror>, OutpostError> {
+        if let Some(mirror) = self.mirror(run).filter(|mirror| mirror.lease.is_held()) {
+            return Ok(mirror);
+        }
+        self.release(false).await;
+        let mut info = RunInfo::new(run.clone(), self.agent.store().dir(run));
+        (info.root, info.depth) = (run.root(), run.depth());
+        let agent = self.agent_of(run)?;
+        // Calls that arrive side by side must find one mirror, so it is made under the lock.
+        let mut mirrors = lock(&self.mirrors);
+        if !mirrors.contains_key(run) {
+            mirrors.insert(run.clone(), Arc::new(Mirror::open(agent, info)?));
+        }
+        Ok(mirrors[run].clone())
+    }
+
+    fn agent_of(&self, run: &RunId) -> Result<Agent, OutpostError> {
+        match run.parent() {
+            Some((parent, call)) => Ok(self.sub_agent(&parent, call)?.0),
+            None => Ok(self.agent.clone()),
+        }
+    }
+
+    /// The agent and the task that `call` delegated, from the journal of its `parent`.
+    fn sub_agent(&self, parent: &RunId, call: CallId) -> Result<(Agent, String), OutpostError> {
+        let caller = self.agent_of(parent)?;
+        let mut records = caller.store().read(parent)?.into_iter().rev();
+        let started = records.find_map(|record| match record.event {
+            Event::CallStarted { call: id, name, args, allowance } if id == call => {
+                Some((name, args, allowance))
+            }
+            _ => None,
+        });
+        let (name, args, allowance) = started.ok_or(OutpostError::Behind(parent.clone()))?;
+        let tool = caller.0.tools.get(&name).and_then(|entry| Delegate::behind(&*entry.tool));
+        let (tool, delegate::Args { task }) = tool
+            .zip(serde_json::from_value(args).ok())
+            .ok_or_else(|| OutpostError::Lacks(format!("the sub-agent `{name}`")))?;
+        Ok((tool.child(&caller, parent.depth() + 1, allowance), task))
+    }
+}

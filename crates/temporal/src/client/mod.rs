@@ -1,0 +1,58 @@
+//! The commands that reach a run from anywhere. They need Temporal, and none of the workers' files.
+
+mod export;
+mod feed;
+mod follow;
+mod remote;
+mod tree;
+
+use anyhow::Result;
+use windlass_cli::hosting::{RunFlags, misuse, warn};
+use windlass_core::Answer;
+use windlass_runtime::Store;
+
+pub(crate) use self::export::export;
+use self::follow::{Manner, follow};
+use self::remote::Remote;
+use crate::args;
+use crate::wire::{Opening, Resumption};
+
+pub(crate) async fn run(args::Run { task, detach, flags, server }: args::Run) -> Result<u8> {
+    let (request, task) = flags.to_start(&task)?;
+    let (remote, run) = (Remote::connect(&server).await?, Store::new_id());
+    remote.start(&run, Opening::New(request, task.into())).await?;
+    follow(remote, run, Some(0), Manner::of(detach), flags.json()).await
+}
+
+pub(crate) async fn resume(args: args::Resume) -> Result<u8> {
+    let args::Resume { named, mut message, approve, deny, detach, flags } = args;
+    let refusal = deny.then(|| Answer::No(RunFlags::mask(message.take().unwrap_or_default())));
+    let (changes, message) = flags.to_resume(message)?;
+    let (answer, message) = (refusal.or(approve.then_some(Answer::Once)), message.map(Into::into));
+    let asked = Resumption { changes, answer, message, seen: None };
+    let remote = Remote::connect(&named.server).await?;
+    let from = match remote.start(&named.run, Opening::Resume(asked.clone())).await? {
+        true => None,
+        false => Some(remote.resume(&named.run, asked).await?),
+    };
+    follow(remote, named.run, from, Manner::of(detach), flags.json()).await
+}
+
+pub(crate) async fn watch(args::Watch { named, json }: args::Watch) -> Result<u8> {
+    follow(Remote::connect(&named.server).await?, named.run, Some(0), Manner::Watch, json).await
+}
+
+pub(crate) async fn steer(args::Steer { named, message }: args::Steer) -> Result<u8> {
+    if message.trim().is_empty() {
+        return Err(misuse("the message is empty"));
+    }
+    Remote::connect(&named.server).await?.steer(&named.run, RunFlags::mask(message)).await?;
+    warn(format_args!("the model of run {} will see it at its next step", named.run));
+    Ok(0)
+}
+
+pub(crate) async fn cancel(named: args::Named) -> Result<u8> {
+    Remote::connect(&named.server).await?.cancel(&named.run).await?;
+    warn(format_args!("run {} will stop as interrupted", named.run));
+    Ok(0)
+}

@@ -1,0 +1,152 @@
+//! A process that serves a task queue.
+
+mod activities;
+mod claims;
+mod sessions;
+
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use temporalio_common::worker::WorkerDeploymentOptions;
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
+use temporalio_sdk::{Runtime, WorkerOptions};
+use windlass_cli::hosting::{Host, Signals, misuse, warn};
+use windlass_runtime::{AgentBuilder, Store, Tool};
+
+pub(crate) use self::activities::Activities;
+use self::sessions::{Equipment, Sessions};
+use crate::args::Serve;
+use crate::server::ServerFlags;
+use crate::workflow::{ReadWorkflow, RunWorkflow};
+
+/// How long the jobs of a worker that is shutting down have before they are cut short.
+const GRACE: Duration = Duration::from_secs(25);
+/// How many jobs it does at once. A job mostly waits, and one that can't start moves its run away.
+const JOB_SLOTS: usize = 2000;
+const WORKFLOW_SLOTS: usize = 200;
+/// How long a workflow task waits for the worker that has the workflow in memory.
+const STICKY_WAIT: Duration = Duration::from_secs(3);
+const SWEEP_EVERY: Duration = Duration::from_secs(2);
+
+/// A worker whose runs have the tools of `windlass run`, and any that you add.
+///
+/// All workers of a task queue must add the same.
+#[must_use]
+pub struct Worker {
+    host: Host,
+    server: ServerFlags,
+    equipment: Vec<Equipment>,
+}
+
+/// Why a worker could not start, or could not go on.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    fn of(cause: impl std::fmt::Display) -> Self {
+        Self(format!("{cause:#}"))
+    }
+}
+
+impl Worker {
+    /// A worker with the options of `windlass-temporal worker`, such as `["--workspace", "/srv"]`.
+    pub fn from_args(args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
+        let args = Serve::try_parse_from(args.into_iter().map(Into::into)).map_err(Error::of)?;
+        Self::new(args).map_err(Error::of)
+    }
+
+    pub(crate) fn new(Serve { host, server }: Serve) -> Result<Self> {
+        let (hidden, secrets) = server.credentials()?;
+        Ok(Self {
+            host: Host::new(&host, hidden, secrets).map_err(misuse)?,
+            server,
+            equipment: vec![],
+        })
+    }
+
+    /// Gives every run this tool. If it only reads, say so, and it is run again after a crash.
+    pub fn tool(self, tool: impl Tool) -> Self {
+        let tool: Arc<dyn Tool> = Arc::new(tool);
+        self.equip(move |agent| agent.tools([tool.clone()]))
+    }
+
+    /// Has `change` add to every run's agent: middleware, verifiers, observers or instructions.
+    /// A run's store is the worker's, and its questions go to Temporal's clients.
+    pub fn equip(
+        mut self,
+        change: impl Fn(AgentBuilder) -> AgentBuilder + Send + Sync + 'static,
+    ) -> Self {
+        self.equipment.push(Box::new(change));
+        self
+    }
+
+    /// Serves the task queue until `shutdown` ends, and then hands its runs to the other workers.
+    ///
+    /// Workflows live on the thread that awaits this, so it can't be spawned.
+    pub async fn serve(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
+        self.work(shutdown).await.map_err(Error::of)
+    }
+
+    pub(crate) async fn serve_until_signal(self) -> Result<u8> {
+        let mut signals = Signals::listen()?;
+        self.work(async { drop(signals.next().await) }).await.map(|()| 0)
+    }
+
+    async fn work(self, shutdown: impl Future<Output = ()>) -> Result<()> {
+        let Self { host, server, equipment } = self;
+        let runtime = Runtime::from_current_tokio(Default::default())?;
+        let client = server.connect(claims::converter(host.data_dir().join("payloads"))).await?;
+        let queue = &server.task_queue;
+        let home = format!("{queue}@{}", Store::new_id());
+        let sessions = Arc::new(Sessions::new(host, equipment));
+        let options = |queue: &str| {
+            let slots = FixedSizeSlotSupplier::new;
+            let tuner = TunerHolder::builder()
+                .workflow_task_slot_supplier(slots(WORKFLOW_SLOTS))
+                .activity_task_slot_supplier(slots(JOB_SLOTS))
+                .local_activity_task_slot_supplier(slots(1))
+                .nexus_task_slot_supplier(slots(1));
+            WorkerOptions::new(queue)
+                .register_activities(Activities::new(sessions.clone(), home.clone()))
+                .deployment_options(WorkerDeploymentOptions::from_build_id(
+                    env!("CARGO_PKG_VERSION").into(),
+                ))
+                .tuner(tuner.build())
+                .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
+                .max_heartbeat_throttle_interval(activities::HEARTBEAT)
+                .graceful_shutdown_period(GRACE)
+        };
+        let shared = options(queue)
+            .register_workflow::<RunWorkflow>()?
+            .register_workflow::<ReadWorkflow>()?;
+        let mut shared = temporalio_sdk::Worker::new(&runtime, client.clone(), shared.build())?;
+        let mut own = temporalio_sdk::Worker::new(&runtime, client, options(&home).build())?;
+
+        let (stop_shared, stop_own) = (shared.shutdown_handle(), own.shutdown_handle());
+        let stopping = async {
+            shutdown.await;
+            warn(format_args!("shutting down; running jobs have {} seconds", GRACE.as_secs()));
+            stop_shared();
+            stop_own();
+            std::future::pending().await
+        };
+        let sweeping = async {
+            loop {
+                tokio::time::sleep(SWEEP_EVERY).await;
+                sessions.sweep(false).await;
+            }
+        };
+        warn(format_args!("serving the task queue `{queue}`"));
+        let outcome = tokio::select! {
+            outcome = async { tokio::try_join!(shared.run(), own.run()) } => outcome,
+            never = stopping => never,
+            never = sweeping => never,
+        };
+        sessions.sweep(true).await;
+        outcome.map(drop).context("the worker failed")
+    }
+}

@@ -1,0 +1,153 @@
+//! The workflows. They must stay deterministic: no I/O, no clock but Temporal's, no hash order.
+
+mod courier;
+mod pilot;
+mod reader;
+
+use std::error::Error;
+
+use temporalio_macros::{workflow, workflow_methods};
+use temporalio_sdk::{
+    SyncWorkflowContext, WaitConditionOptions, WorkflowCancellationToken, WorkflowContext,
+    WorkflowContextView, WorkflowResult, WorkflowTermination,
+};
+use windlass_core::Reason;
+use windlass_runtime::driving::the_loop;
+
+use self::courier::refusal;
+use self::pilot::Pilot;
+pub(crate) use self::reader::ReadWorkflow;
+use crate::wire::{Ended, Opening, Resumption, Start, Verdict};
+
+/// How much steering may wait for the next step.
+const MOST_STEERING_BYTES: usize = 1 << 20;
+
+type Context = WorkflowContext<RunWorkflow>;
+type Objection = Box<dyn Error + Send + Sync>;
+
+/// One run. Its fields are the mailbox between users and the loop.
+#[workflow]
+#[derive(Default)]
+pub(crate) struct RunWorkflow {
+    steering: Vec<String>,
+    /// Why the run has stopped, and after how many records.
+    stopped: Option<(Reason, u64)>,
+    resumption: Option<Resumption>,
+    verdict: Option<Verdict>,
+}
+
+#[workflow_methods]
+impl RunWorkflow {
+    #[run(name = "windlass.run")]
+    pub(crate) async fn run(
+        ctx: &mut WorkflowContext<Self>,
+        start: Start,
+    ) -> WorkflowResult<Ended> {
+        let mut pilot = Pilot::open(ctx, start).await?.map_err(refusal)?;
+        loop {
+            let stop = the_loop(&mut pilot).await?;
+            let worked_ms = pilot.close().await?;
+            // A sub-agent's question is put to the user by the run that the user started.
+            if stop.reason != Reason::AwaitingApproval || stop.run.is_child() {
+                return Ok(Ended { stop, worked_ms });
+            }
+            pilot = resumed(ctx).await?;
+        }
+    }
+
+    #[update_validator(steer)]
+    fn may_steer(&self, _: &WorkflowContextView, text: &String) -> Result<(), Objection> {
+        let waiting: usize = self.steering.iter().chain([text]).map(String::len).sum();
+        match self.stopped {
+            Some((reason, _)) => {
+                Err(format!("it has stopped ({reason}); resume it instead").into())
+            }
+            None if waiting > MOST_STEERING_BYTES => Err("over 1 MiB would be waiting".into()),
+            None => Ok(()),
+        }
+    }
+
+    #[update(name = "steer")]
+    pub(crate) fn steer(&mut self, _: &mut SyncWorkflowContext<Self>, text: String) {
+        self.steering.push(text);
+    }
+
+    #[update_validator(resume)]
+    fn may_resume(&self, _: &WorkflowContextView, asked: &Resumption) -> Result<(), Objection> {
+        match self.stopped.filter(|_| self.resumption.is_none()) {
+            Some((Reason::AwaitingApproval, at)) if asked.seen.is_none_or(|seen| seen == at) => {
+                Ok(())
+            }
+            _ => Err("it is not waiting for this answer; watch it, steer it or cancel it".into()),
+        }
+    }
+
+    #[update(name = "resume")]
+    pub(crate) async fn resume(ctx: &mut WorkflowContext<Self>, asked: Resumption) -> Verdict {
+        // Two that arrive together may both pass the validator.
+        if ctx.state(|mailbox| mailbox.resumption.is_some()) {
+            return Verdict::Refused("somebody else is answering it".into());
+        }
+        ctx.state_mut(|mailbox| (mailbox.resumption, mailbox.verdict) = (Some(asked), None));
+        let regardless =
+            WaitConditionOptions::builder().cancellation_token(WorkflowCancellationToken::new());
+        let is_given = |mailbox: &Self| mailbox.verdict.is_some();
+        let _ = ctx.wait_condition_with_options(is_given, regardless.build()).await;
+        ctx.state_mut(|mailbox| {
+            mailbox.resumption = None;
+            mailbox.verdict.take().unwrap_or(Verdict::Refused("it has ended".into()))
+        })
+    }
+}
+
+/// Waits, for days if need be and at no cost, until somebody answers or cancels the run.
+async fn resumed(ctx: &Context) -> Result<Pilot, WorkflowTermination> {
+    loop {
+        let is_due =
+            |mailbox: &RunWorkflow| mailbox.resumption.is_some() && mailbox.verdict.is_none();
+        let cancelled = ctx.wait_condition(is_due).await.is_err();
+        // A cancelled run is opened too, to answer its calls and record why it stopped.
+        let asked = ctx.state(|mailbox| mailbox.resumption.clone()).filter(|_| !cancelled);
+        let opening = Opening::Resume(asked.unwrap_or_default());
+        let opened = Pilot::open(ctx, Start { opening, home: None }).await?;
+        let verdict = match &opened {
+            _ if cancelled => Verdict::Refused("it has been cancelled".into()),
+            Ok(pilot) => Verdict::Resumed(pilot.first()),
+            Err(why) => Verdict::Refused(why.clone()),
+        };
+        ctx.state_mut(|mailbox| mailbox.verdict = Some(verdict));
+        if opened.is_ok() || cancelled {
+            return opened.map_err(refusal);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use temporalio_client::WorkflowHistory;
+    use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
+
+    use super::*;
+
+    async fn replay(history: &str) -> Result<(), String> {
+        let options = WorkflowReplayerOptions::new().register_workflow::<RunWorkflow>().unwrap();
+        let history = WorkflowHistory::from_json(history.as_bytes()).unwrap();
+        let replayer = WorkflowReplayer::new(options.build()).unwrap();
+        replayer.replay_workflow(history).await.map(drop).map_err(|error| format!("{error:?}"))
+    }
+
+    /// A run with a scripted model that has most kinds of command. `scripts/record-history` makes it.
+    const RECORDED: &str = include_str!("../../tests/fixtures/history-v1.json");
+
+    #[tokio::test]
+    async fn a_recorded_history_replays() {
+        assert_eq!(replay(RECORDED).await, Ok(()));
+    }
+
+    #[tokio::test]
+    async fn a_history_of_other_commands_does_not() {
+        let changed = RECORDED.replace(crate::wire::JOB, "windlass.other");
+        let error = replay(&changed).await.unwrap_err();
+        assert!(error.to_lowercase().contains("nondetermin"), "{error}");
+    }
+}
