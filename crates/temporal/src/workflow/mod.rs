@@ -136,7 +136,8 @@ mod tests {
         replayer.replay_workflow(history).await.map(drop).map_err(|error| format!("{error:?}"))
     }
 
-    /// A run with a scripted model that has most kinds of command. `scripts/record-history` makes it.
+    /// A run with a scripted model that has most kinds of command, from the test `one_run_survives_all_of_it`.
+    /// A change that breaks its replay would strand the runs in flight: put it behind `patched`.
     const RECORDED: &str = include_str!("../../tests/fixtures/history-v1.json");
 
     #[tokio::test]
