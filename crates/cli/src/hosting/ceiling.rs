@@ -150,8 +150,12 @@ mod tests {
     fn verdict(worker: &str, run: &str) -> Result<Options> {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap();
-        ["work", "shared/sub"].map(|dir| std::fs::create_dir_all(root.join(dir)).unwrap());
-        ["work/in.csv", "out.csv"].map(|file| std::fs::write(root.join(file), "a\n").unwrap());
+        ["work", "shared/sub"]
+            .iter()
+            .for_each(|dir| std::fs::create_dir_all(root.join(dir)).unwrap());
+        ["work/in.csv", "out.csv"]
+            .iter()
+            .for_each(|file| std::fs::write(root.join(file), "a\n").unwrap());
         std::os::unix::fs::symlink(root.join("out.csv"), root.join("work/link.csv")).unwrap();
         let parse = |text: &str| {
             toml::from_str(&text.replace("; ", "\n").replace("ROOT", root.to_str().unwrap()))

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
-use windlass::tools::{Confinement, McpServers};
+use windlass::tools::{Approvals, Confinement, McpServers, Mode};
 use windlass::{AgentBuilder, Call, Decision, Middleware, RunInfo, Store, async_trait};
 
 use super::ceiling::{confine, is_below};
@@ -54,10 +54,7 @@ impl Host {
         });
         let workspaces: Vec<PathBuf> = found.collect::<Result<_>>()?;
         own.workspace.clone_from(&workspaces[0]);
-        assemble::with_rules(
-            windlass::tools::Approvals::new(windlass::tools::Mode::Auto),
-            &own.options,
-        )?;
+        drop(assemble::with_rules(Approvals::new(Mode::Auto), &own.options)?);
         if let (Confinement::None(why), false) =
             (assemble::shell(&own).build().confinement(), on(own.options.no_sandbox))
         {

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use futures_util::StreamExt;
+use futures::StreamExt;
 use temporalio_client::WorkflowHistory;
 use temporalio_client::errors::WorkflowInteractionError as Interaction;
 use temporalio_client::tonic::Code;

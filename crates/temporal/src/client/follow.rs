@@ -1,7 +1,7 @@
 //! Seeing a run through from a client: its display, questions, signals and exit code.
 
 use anyhow::{Result, anyhow};
-use futures_util::future::OptionFuture;
+use futures::future::OptionFuture;
 use windlass_cli::hosting::{Follower, Signals, print, terminal, warn};
 use windlass_core::{Answer, Event, Question, Reason, Record, RunId, Stop, Totals};
 use windlass_runtime::{Observer, Person, RunInfo};
@@ -72,9 +72,10 @@ pub(super) async fn follow(
             while let Some((_, Item::Settled)) = news.recv().await.transpose()? {}
             anyhow::Ok(())
         };
-        tokio::time::timeout(PATIENCE, taken)
-            .await
-            .unwrap_or_else(|_| Ok(remote.say_no_worker()))?;
+        match tokio::time::timeout(PATIENCE, taken).await {
+            Ok(taken) => taken?,
+            Err(_) => remote.say_no_worker(),
+        }
         let detached = serde_json::json!({"type": "detached", "run": run});
         print(if json { detached.to_string() } else { run.to_string() })?;
         return Ok(0);

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use futures::FutureExt;
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
@@ -93,7 +94,7 @@ impl Worker {
 
     pub(crate) async fn serve_until_signal(self) -> Result<u8> {
         let mut signals = Signals::listen()?;
-        self.work(async { drop(signals.next().await) }).await.map(|()| 0)
+        self.work(signals.next().map(drop)).await.map(|()| 0)
     }
 
     async fn work(self, shutdown: impl Future<Output = ()>) -> Result<()> {

@@ -92,7 +92,7 @@ impl Sessions {
         };
         let over: Vec<_> = lock(&self.open).extract_if(.., is_over).collect();
         let servers = over.iter().filter_map(|session| session.parts.get());
-        futures_util::future::join_all(servers.map(|(_, servers)| servers.shutdown())).await;
+        futures::future::join_all(servers.map(|(_, servers)| servers.shutdown())).await;
     }
 
     /// The session that has `run` open, or else one for the request in its journal and `records`.

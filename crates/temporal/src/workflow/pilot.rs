@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
-use futures_util::FutureExt;
-use futures_util::future::{LocalBoxFuture, MaybeDone};
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, MaybeDone};
 use temporalio_sdk::{
     ChildWorkflowOptions, ContinueAsNewOptions, ParentClosePolicy, TimerResult,
     WorkflowCancellationToken as Token, WorkflowResult, WorkflowTermination,
@@ -99,11 +99,18 @@ impl Pilot {
         self.ctx().state_mut(|mailbox| mailbox.stopped = stopped);
     }
 
-    /// Awaits `work` while the running calls go on. They are polled in a fixed order.
+    /// Lets the running calls go on, in a fixed order.
+    fn drive(&mut self, task: &mut std::task::Context<'_>) {
+        for call in &mut self.running {
+            let _ = call.poll_unpin(task);
+        }
+    }
+
+    /// Awaits `work` while the running calls go on.
     async fn meanwhile<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         poll_fn(|task| {
-            self.running.iter_mut().for_each(|call| drop(call.poll_unpin(task)));
+            self.drive(task);
             work.as_mut().poll(task)
         })
         .await
@@ -256,7 +263,7 @@ impl Effects for Pilot {
         let (interrupt, is_noted) = (self.ctx().cancellation_token(), self.interrupt_noted);
         let mut interrupted = pin!(interrupt.cancelled());
         let done = poll_fn(|task| {
-            self.running.iter_mut().for_each(|call| drop(call.poll_unpin(task)));
+            self.drive(task);
             match self.running.iter().position(is_done) {
                 None if is_noted || interrupted.as_mut().poll(task).is_pending() => Poll::Pending,
                 done => Poll::Ready(done),
