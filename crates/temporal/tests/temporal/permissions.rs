@@ -20,7 +20,6 @@ fn a_run_that_asks_for_more_is_refused_and_nothing_starts() {
         (&["-C", ".."], "no workspace"),
         (&["-C", "link"], "no workspace"),
     ] {
-        // Until the worker is up, `--detach` would leave without its verdict.
         fleet.client(&[&["run", "--json", "Go"], args].concat()).exits(2).says(said);
     }
     assert_eq!((fleet.fake.count(), fleet.path("shared/runs").exists()), (0, false));
