@@ -124,31 +124,45 @@ async fn resumed(ctx: &Context) -> Result<Pilot, WorkflowTermination> {
 
 #[cfg(test)]
 mod tests {
-    use temporalio_client::WorkflowHistory;
+    use prost::Message;
+    use temporalio_common::protos::temporal::api::history::v1::History;
+    use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
     use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
 
     use super::*;
 
-    async fn replay(history: &str) -> Result<(), String> {
-        let options = WorkflowReplayerOptions::new().register_workflow::<RunWorkflow>().unwrap();
-        let history = WorkflowHistory::from_json(history.as_bytes()).unwrap();
-        let replayer = WorkflowReplayer::new(options.build()).unwrap();
-        replayer.replay_workflow(history).await.map(drop).map_err(|error| format!("{error:?}"))
+    /// A run with a scripted model and most kinds of command, from `one_run_survives_all_of_it`.
+    /// A change that breaks its replay would strand the runs in flight: put it behind `patched`.
+    fn recorded() -> History {
+        History::decode(&include_bytes!("../../tests/fixtures/history-v1.binpb")[..]).unwrap()
     }
 
-    /// A run with a scripted model that has most kinds of command, from the test `one_run_survives_all_of_it`.
-    /// A change that breaks its replay would strand the runs in flight: put it behind `patched`.
-    const RECORDED: &str = include_str!("../../tests/fixtures/history-v1.json");
+    async fn replay(history: History) -> Result<(), String> {
+        let options = WorkflowReplayerOptions::new().register_workflow::<RunWorkflow>().unwrap();
+        let replayer = WorkflowReplayer::new(options.build()).unwrap();
+        replayer
+            .replay_workflow(history.into())
+            .await
+            .map(drop)
+            .map_err(|error| format!("{error:?}"))
+    }
 
     #[tokio::test]
     async fn a_recorded_history_replays() {
-        assert_eq!(replay(RECORDED).await, Ok(()));
+        assert_eq!(replay(recorded()).await, Ok(()));
     }
 
     #[tokio::test]
-    async fn a_history_of_other_commands_does_not() {
-        let changed = RECORDED.replace(crate::wire::JOB, "windlass.other");
-        let error = replay(&changed).await.unwrap_err();
+    async fn a_history_whose_last_command_differs_does_not() {
+        let mut history = recorded();
+        let last = history.events.iter_mut().rev().find_map(|event| match &mut event.attributes {
+            Some(Attributes::ActivityTaskScheduledEventAttributes(job)) => {
+                job.activity_type.as_mut()
+            }
+            _ => None,
+        });
+        last.unwrap().name = "another".into();
+        let error = replay(history).await.unwrap_err();
         assert!(error.to_lowercase().contains("nondetermin"), "{error}");
     }
 }

@@ -1,7 +1,12 @@
 //! Workers die, hang and are replaced, and the promises hold.
 
+use prost::Message;
 use rustix::process::Signal;
 use serde_json::json;
+use temporalio_client::{
+    Client, ClientOptions, Connection, ConnectionOptions, UntypedWorkflow, Url,
+};
+use temporalio_common::protos::temporal::api::history::v1::History;
 use windlass_fake::{Fake, Turn};
 
 use crate::fleet::{Fleet, Outcome, bash, by_step, eventually, signal};
@@ -123,6 +128,16 @@ fn a_terminated_workflow_is_resumed_from_its_journal() {
     assert_eq!(fleet.read("work/effects"), "begun\n");
 }
 
+#[tokio::main]
+async fn history(address: &str, run: &str) -> History {
+    let options = ConnectionOptions::new(Url::parse(&format!("http://{address}")).unwrap());
+    let connection = Connection::connect(options.build()).await.unwrap();
+    let client = Client::new(connection, ClientOptions::new("default").build()).unwrap();
+    let history =
+        client.get_workflow_handle::<UntypedWorkflow>(run).fetch_history(Default::default());
+    History { events: history.into_events().await.unwrap() }
+}
+
 /// With `RECORD_HISTORY=FILE`, this saves the history that the workflow's own tests replay.
 #[test]
 fn one_run_survives_all_of_it() {
@@ -148,6 +163,6 @@ fn one_run_survives_all_of_it() {
     assert_eq!(Outcome::of(client).exits(0).stdout, "Done.\n");
     assert_eq!(fleet.replay(&run).steps, 5);
     if let Some(file) = std::env::var_os("RECORD_HISTORY") {
-        std::fs::write(file, fleet.temporal("show", &run)).unwrap();
+        std::fs::write(file, history(&fleet.address, &run).encode_to_vec()).unwrap();
     }
 }
