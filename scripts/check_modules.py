@@ -16,10 +16,13 @@ from pathlib import Path
 
 Name = tuple[str, ...]
 
+# A tool can be an agent, whose runs call tools: these lean on each other by their nature.
+RECURSIVE = {"runtime": "agent call_context calls delegate driver registry run tool verifier"}
+
 # Character literals, raw strings, strings and comments.
-NOT_CODE = re.compile(r"""'(?:\\.|[^\\'])'|\br(#*)".*?"\1|"(?:\\.|[^\\"])*"|//[^\n]*""", re.S)
-INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\nmod \w+ \{.*?^\}", re.S | re.M)
-USE = re.compile(r"^ *(pub(?:\([^)]*\))? )?use ([^;]+);", re.M)
+NOT_CODE = re.compile(r"""'(?:\\.|[^\\'])'|\br(#*)".*?"\1|"(?:\\.|[^\\"])*"|//[^\n]*""", re.DOTALL)
+INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\nmod \w+ \{.*?^\}", re.DOTALL | re.MULTILINE)
+USE = re.compile(r"^ *(pub(?:\([^)]*\))? )?use ([^;]+);", re.MULTILINE)
 PATH = re.compile(r"(?<![\w:.])(?:\w+::)*\w+")
 
 
@@ -67,7 +70,7 @@ def read(file: Path) -> Module:
 
 
 def load(crate: Path) -> dict[Name, Module]:
-    modules = {}
+    modules: dict[Name, Module] = {}
     for file in sorted((crate / "src").rglob("*.rs")):
         name = file.relative_to(crate / "src").with_suffix("").parts
         if name[-1] != "tests":
@@ -97,7 +100,7 @@ def home(modules: dict[Name, Module], at: Name, path: Name) -> Name | None:
     return None
 
 
-def circles(modules: dict[Name, Module]) -> Iterator[str]:
+def circles(modules: dict[Name, Module], excused: set[Name]) -> Iterator[str]:
     """A line for each dependency that lies on a circle, with the names that make it."""
     edges: dict[Name, dict[Name, set[str]]] = {name: {} for name in modules}
     for name, module in modules.items():
@@ -116,7 +119,7 @@ def circles(modules: dict[Name, Module]) -> Iterator[str]:
 
     for name, targets in edges.items():
         for target, names in sorted(targets.items()):
-            if reaches(target, name):
+            if not {name, target} <= excused and reaches(target, name):
                 ends = ("::".join(end) or "crate" for end in (name, target))
                 yield f"{' -> '.join(ends)}: {', '.join(sorted(names))}"
 
@@ -124,8 +127,11 @@ def circles(modules: dict[Name, Module]) -> Iterator[str]:
 def main() -> int:
     root = Path(__file__).resolve().parent.parent
     crates = [Path(argument) for argument in sys.argv[1:]] or sorted(root.glob("crates/*"))
-    lines = [f"{crate.name}: {line}" for crate in crates for line in circles(load(crate))]
-    print("\n".join(lines) or f"no circle among the modules of {len(crates)} crates")
+    lines: list[str] = []
+    for crate in crates:
+        excused: set[Name] = {(name,) for name in RECURSIVE.get(crate.name, "").split()}
+        lines += (f"{crate.name}: {line}" for line in circles(load(crate), excused))
+    print("\n".join(lines) or f"no circle in {len(crates)} crates, but for those in RECURSIVE")
     return int(bool(lines))
 
 

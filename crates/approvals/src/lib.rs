@@ -16,6 +16,7 @@ mod approvals;
 mod command;
 mod effort;
 mod hook;
+mod list;
 mod parsed;
 mod paths;
 mod pattern;

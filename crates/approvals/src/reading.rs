@@ -3,7 +3,8 @@
 //! `git` is missing on purpose: a repository's own config can make it start any program.
 
 use crate::command::Command;
-use crate::script::{Script, listed};
+use crate::list::listed;
+use crate::script::Script;
 use crate::word::Word;
 
 /// No argument makes these write a file or start a program.

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::command::{Command, Feed};
+use crate::list::listed;
 use crate::paths;
-use crate::script::listed;
 use crate::word::Word;
 use crate::wrappers::{SHELLS, reads_code_from_input};
 

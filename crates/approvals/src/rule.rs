@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 use windlass_core::{Call, text};
 
+use crate::list::listed;
 use crate::paths;
 use crate::pattern::{Pattern, wildcard};
-use crate::script::listed;
 
 const WRITING: &str = "write_file edit_file";
 const READING: &str = "read_file list_files search_files";

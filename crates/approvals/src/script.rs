@@ -8,6 +8,7 @@ use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
 use crate::command::{Command, Feed};
 use crate::effort::Effort;
+use crate::list::listed;
 use crate::syntax::{self, text};
 use crate::word::Word;
 
@@ -17,11 +18,6 @@ const DEEPEST: usize = 150;
 const PIECE_BYTES: usize = 256;
 /// The work of the hundred steps between two of the parser's reports.
 const REPORT_BYTES: usize = 6400;
-
-/// Whether `word` is among the space-separated words of `list`.
-pub(crate) fn listed(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|item| item == word)
-}
 
 pub(crate) struct Script {
     pub(crate) commands: Vec<Command>,

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use crate::script::listed;
+use crate::list::listed;
 
 /// Syntax that does nothing but run the commands inside it.
 const STRUCTURE: &str = "program list pipeline subshell compound_statement negated_command \

@@ -2,7 +2,8 @@
 
 use crate::command::{Command, Feed};
 use crate::effort::Effort;
-use crate::script::{Script, listed};
+use crate::list::listed;
+use crate::script::Script;
 use crate::word::Word;
 
 const DEEPEST: usize = 8;

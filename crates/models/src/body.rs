@@ -6,9 +6,9 @@
 use bytes::Bytes;
 use serde::Serialize;
 
+use crate::fields::Fields;
 use crate::history::Entry;
-use crate::hosted::Outgoing;
-use crate::provider::Fields;
+use crate::outgoing::Outgoing;
 use crate::repair::Repairs;
 
 /// Later steps can change the latest two, by moving a cache mark or by joining a user's messages.
@@ -39,7 +39,7 @@ pub(crate) fn write<'a, I: Serialize>(
     items: impl Fn(&'a [Entry<'a>], Stretch) -> Vec<I>,
     settings: &Fields,
 ) -> serde_json::Result<Bytes> {
-    let (context, model) = (out.request.context, out.hosted.serial);
+    let (context, model) = (out.request.context, out.serial);
     let fits = |sent: &Sent| sent.model == model && sent.repairs == *out.repairs;
     let (mut json, written) = match context.take_encoded().filter(fits) {
         Some(sent) => {

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use windlass_core::{Money, Price};
 
-use crate::provider::Fields;
+use crate::fields::Fields;
 
 /// Written by `scripts/catalogue.py`. It is searched as text, so there is nothing to load.
 const TABLE: &str = include_str!("catalogue.tsv");

@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use async_trait::async_trait;
 use windlass_core::{Block, Context, Fault, Finish, ModelError, ModelInfo, Reply, ToolSpec, text};
-use windlass_runtime::{Delta, Model, Progress, Request};
+use windlass_runtime::{Delta, Model, Progress, Request, lock};
 
 use crate::failure::Failure;
-use crate::history::{Entry, Reader, wire_name};
-use crate::provider::{Fields, merge};
+use crate::history::{Reader, wire_name};
+use crate::outgoing::Outgoing;
 use crate::repair::{self, Repairs};
 use crate::schema::{self, Function};
 use crate::stream::{Decoder, Stream};
@@ -33,45 +33,6 @@ pub struct Hosted {
     pub(crate) endpoint: Endpoint,
     pub(crate) repairs: Mutex<Repairs>,
     pub(crate) warned: Mutex<HashSet<String>>,
-}
-
-/// What each protocol writes its request from.
-pub(crate) struct Outgoing<'a> {
-    pub(crate) hosted: &'a Hosted,
-    pub(crate) repairs: &'a Repairs,
-    pub(crate) request: Request<'a>,
-    pub(crate) entries: Vec<Entry<'a>>,
-    pub(crate) tools: Vec<Function<'a>>,
-}
-
-impl Outgoing<'_> {
-    pub(crate) fn system(&self) -> Option<&str> {
-        Some(self.request.context.system()).filter(|system| !system.trim().is_empty())
-    }
-
-    /// All fields but the history and the tools: the protocol's `own`, then the config's.
-    pub(crate) fn settings(&self, own: serde_json::Value) -> Fields {
-        let Hosted { id, provider, model, reasoning, .. } = self.hosted;
-        let mut fields = Fields::from_iter([("model".into(), id.as_str().into())]);
-        let cap = self.request.max_output_tokens;
-        let thinking =
-            reasoning.map(|level| level.fields(provider, model.reasoning.as_deref(), cap));
-        let by_name =
-            provider.body_for.iter().flatten().filter(|(start, _)| id.starts_with(*start));
-        let layers =
-            [own.as_object(), thinking.as_ref(), provider.body.as_ref()].into_iter().flatten();
-        for layer in layers.chain(by_name.map(|(_, body)| body)).chain(&model.body) {
-            merge(&mut fields, layer);
-        }
-        fields.retain(|key, _| match key.as_str() {
-            "messages" | "input" | "tools" | "system" | "instructions" => false,
-            "parallel_tool_calls" | "tool_choice" if self.tools.is_empty() => false,
-            _ => !provider.omit.iter().flatten().any(|omitted| omitted == key),
-        });
-        self.repairs.omit_from(&mut fields);
-        fields.insert("stream".into(), true.into());
-        fields
-    }
 }
 
 #[async_trait]
@@ -130,7 +91,17 @@ impl Hosted {
         let entries =
             Reader { model: &self.info.name, api, takes_images, repairs }.entries(context);
         let tools = context.tools().iter().filter_map(|tool| self.offer(tool, progress)).collect();
-        let outgoing = Outgoing { hosted: self, repairs, request, entries, tools };
+        let outgoing = Outgoing {
+            serial: self.serial,
+            id: &self.id,
+            provider: &self.provider,
+            model: &self.model,
+            reasoning: self.reasoning,
+            repairs,
+            request,
+            entries,
+            tools,
+        };
         let (body, decoder): (_, Box<dyn Decoder>) = match api {
             Api::Chat => (chat::encode(&outgoing), Box::<chat::Chunks>::default()),
             Api::Responses => (responses::encode(&outgoing), Box::<responses::Items>::default()),
@@ -243,8 +214,4 @@ impl fmt::Debug for Hosted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} at {}", self.info.name, self.endpoint.address())
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

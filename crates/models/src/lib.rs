@@ -20,12 +20,15 @@ mod builder;
 mod call;
 mod catalogue;
 mod chat;
+mod error;
 mod failure;
+mod fields;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod history;
 mod hosted;
 mod messages;
+mod outgoing;
 mod provider;
 mod reasoning;
 mod repair;
@@ -35,8 +38,9 @@ mod sse;
 mod stream;
 mod transport;
 
-pub use builder::{BuildError, HostedBuilder};
+pub use builder::HostedBuilder;
 pub use catalogue::{ModelConfig, PriceConfig};
+pub use error::BuildError;
 pub use hosted::Hosted;
 pub use provider::{Api, Preset, ProviderConfig, Providers};
 pub use reasoning::Reasoning;

@@ -6,12 +6,10 @@ use std::sync::LazyLock;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use crate::fields::Fields;
 use crate::{BuildError, ModelConfig};
-
-/// Top-level fields of a request.
-pub(crate) type Fields = Map<String, Value>;
 
 /// A longer chain of `like` is taken for a circle.
 const MOST_LIKES: usize = 8;
@@ -191,14 +189,4 @@ pub(crate) fn overlay<T: Serialize + DeserializeOwned>(base: &T, top: &T) -> T {
     };
     let merged = Value::Object(fields(base).chain(fields(top)).collect());
     serde_json::from_value(merged).expect("a config reads its own fields")
-}
-
-/// Adds `more` to `fields`, table by table.
-pub(crate) fn merge(fields: &mut Fields, more: &Fields) {
-    for (key, value) in more {
-        match (fields.get_mut(key), value) {
-            (Some(Value::Object(inner)), Value::Object(more)) => merge(inner, more),
-            _ => drop(fields.insert(key.clone(), value.clone())),
-        }
-    }
 }

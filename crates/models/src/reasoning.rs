@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::provider::Fields;
+use crate::fields::Fields;
 use crate::{Api, ProviderConfig};
 
 /// The names that providers give to efforts, from least to most.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use windlass_core::{Block, Context, Fault, Image, Message, Reply};
 
 use crate::failure::Failure;
-use crate::provider::Fields;
+use crate::fields::Fields;
 
 /// With less room than this for a reply, compacting is better than lowering the cap.
 const LEAST_OUTPUT: u64 = 1024;

@@ -1,7 +1,10 @@
 //! The `query_sql` tool: one bounded, read-only statement against one of the user's sources.
 
+mod error;
 mod mysql;
+mod names;
 mod postgres;
+mod query;
 mod rows;
 mod schema;
 mod server;
@@ -23,17 +26,15 @@ use tokio_util::sync::CancellationToken;
 use windlass_core::{Access, ErrorCode, Observation, ToolSpec};
 use windlass_runtime::{CallContext, Tool, ToolError, async_trait};
 
+pub use self::error::SqlError;
+use self::query::{Failure, HALT_TIME, Query};
 use self::rows::Rows;
 use self::source::Source;
 
-/// How long a halted query has to tell its server so.
-const HALT_TIME: Duration = Duration::from_secs(3);
 /// How long a source has to list its tables.
 const SCHEMA_TIME: Duration = Duration::from_secs(10);
 const SCHEMA_BYTES: usize = 6000;
 const SCHEMA_COLUMNS: usize = 20_000;
-/// The most that is held in memory on the way to one cell.
-const FETCH_BYTES: usize = 64 << 20;
 const STATEMENT_BYTES: usize = 64 << 10;
 
 /// The `query_sql` tool. Nothing is opened until it is needed.
@@ -49,46 +50,6 @@ pub struct Sql {
     sources: Arc<[Source]>,
     time: Duration,
     max_rows: usize,
-}
-
-/// A source that cannot be used. The message never holds a password.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot use the database {given}: {problem}")]
-pub struct SqlError {
-    given: String,
-    problem: String,
-}
-
-/// One statement on its way to an engine.
-#[derive(Clone)]
-struct Query {
-    sql: String,
-    rows: Rows,
-    /// When the server is to give up by itself, should the halt never reach it.
-    backstop: Duration,
-    halt: CancellationToken,
-}
-
-/// Why a query gave no rows.
-enum Failure {
-    /// It would have changed something, or was more than one statement.
-    Refused(String),
-    /// It names a table or column that does not exist.
-    Unknown(String),
-    Other(String),
-    Timeout,
-    Halted,
-}
-
-impl Failure {
-    /// For a connection that broke, which is also how `FETCH_BYTES` shows itself.
-    fn lost(error: &(dyn std::error::Error + 'static)) -> Self {
-        Self::Other(format!(
-            "{}. The server went away, or sent over {} MiB: shorten long values with left().",
-            crate::cause::with_causes(error),
-            FETCH_BYTES >> 20
-        ))
-    }
 }
 
 impl Sql {

@@ -3,10 +3,10 @@
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, DriverError, Error, OptsBuilder, SslOpts, Value};
 
+use super::query::{FETCH_BYTES, Failure, HALT_TIME, Query};
 use super::rows::{Cell, Rows};
 use super::server::Server;
 use super::tls::Mode;
-use super::{FETCH_BYTES, Failure, HALT_TIME, Query};
 use crate::cause::with_causes;
 
 pub(super) const COLUMNS: &str = "

@@ -14,10 +14,10 @@ use tokio_postgres::{Client, Config, Error, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::either::Either;
 
+use super::query::{FETCH_BYTES, Failure, HALT_TIME, Query};
 use super::rows::{Cell, Rows};
 use super::server::Server;
 use super::tls::Mode;
-use super::{FETCH_BYTES, Failure, HALT_TIME, Query};
 use crate::cause::with_causes;
 
 pub(super) const COLUMNS: &str = "

@@ -9,8 +9,8 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Error, ErrorCode, OpenFlags};
 use url::Url;
 
+use super::query::{FETCH_BYTES, Failure, Query};
 use super::rows::{Cell, Rows};
-use super::{FETCH_BYTES, Failure, Query};
 
 /// A view or virtual table that is broken counts no columns. Asking for them would fail the list.
 pub(super) const COLUMNS: &str = r#"

@@ -10,7 +10,7 @@ use windlass_core::Image;
 
 use crate::body;
 use crate::history::{DataUrl, Entry, Part, as_string, calls};
-use crate::hosted::Outgoing;
+use crate::outgoing::Outgoing;
 use crate::schema::Function;
 
 /// Stands in for the reasoning of a reply that has none. Some servers take no empty string.
@@ -92,7 +92,7 @@ struct Invocation<'a> {
 pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Bytes> {
     let cap = match out.repairs.renamed_cap {
         true => "max_completion_tokens",
-        false => out.hosted.provider.max_tokens_field.as_deref().unwrap_or("max_tokens"),
+        false => out.provider.max_tokens_field.as_deref().unwrap_or("max_tokens"),
     };
     let own =
         json!({cap: out.request.max_output_tokens, "stream_options": {"include_usage": true}});
@@ -177,7 +177,7 @@ fn assistant<'a>(parts: &'a [Part<'a>], out: &Outgoing<'_>) -> Assistant<'a> {
             }),
         }
     }
-    let provider = &out.hosted.provider;
+    let provider = out.provider;
     if provider.needs_reasoning == Some(true) || out.repairs.needs_reasoning {
         message.reasoning_content.get_or_insert(message.reasoning.unwrap_or(NO_REASONING));
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::body::{self, Stretch};
 use crate::history::{Content, Entry, Part, calls};
-use crate::hosted::Outgoing;
+use crate::outgoing::Outgoing;
 
 #[derive(Serialize)]
 struct Opening<'a> {

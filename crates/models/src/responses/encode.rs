@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::body;
 use crate::history::{self, DataUrl, Entry, Part, as_string, calls};
-use crate::hosted::Outgoing;
+use crate::outgoing::Outgoing;
 use crate::schema::Function;
 
 /// OpenAI refuses a smaller cap.
@@ -81,7 +81,7 @@ pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Bytes> {
         "prompt_cache_key": cache_key(out),
     });
     // A model that does not reason refuses this. An unknown one is likely new, and is asked.
-    if out.hosted.model.reasoning.as_ref().is_none_or(|controls| !controls.is_empty()) {
+    if out.model.reasoning.as_ref().is_none_or(|controls| !controls.is_empty()) {
         own["include"] = json!(["reasoning.encrypted_content"]);
     }
     if out.request.must_answer {

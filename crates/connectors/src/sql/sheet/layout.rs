@@ -7,7 +7,7 @@ use windlass_core::text;
 
 use super::date::{self, Order};
 use super::number::{self, Mark};
-use crate::sql::{Failure, source};
+use crate::sql::{Failure, names};
 
 /// From the likeliest to be part of a value to the least, which wins a tie.
 const SEPARATORS: [u8; 4] = *b",|;\t";
@@ -130,7 +130,7 @@ impl<'a> Layout<'a> {
             Some(name) if has_header && !name.is_empty() => text::one_line(name, 200),
             _ => format!("column{}", index + 1),
         });
-        Ok(Self { text, separator, names: source::distinct(names), first, has_header })
+        Ok(Self { text, separator, names: names::distinct(names), first, has_header })
     }
 
     /// Gives `take` each row of data with its line, and returns notes on what was left out.

@@ -16,7 +16,7 @@ use windlass_core::text;
 use self::column::Evidence;
 use self::layout::Layout;
 use super::rows::Rows;
-use super::{Failure, Query, schema, source, sqlite};
+use super::{Failure, Query, names, schema, sqlite};
 
 const FILE_BYTES: u64 = 512 << 20;
 const NOTES_BYTES: usize = 2000;
@@ -34,7 +34,7 @@ type Stamp = (u64, SystemTime);
 
 impl Sheets {
     pub(super) fn new(paths: Vec<PathBuf>) -> Self {
-        let names = source::distinct(paths.iter().map(|path| source::stem(path)));
+        let names = names::distinct(paths.iter().map(|path| names::stem(path)));
         let files = names.into_iter().zip(paths).collect();
         Self { files, loaded: Mutex::default(), notes: Mutex::default() }
     }
