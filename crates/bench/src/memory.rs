@@ -6,6 +6,8 @@ use std::fs;
 pub(crate) struct Memory {
     /// The most that the process has had resident.
     pub(crate) peak: f64,
+    /// The part of that which is now mapped from its program and libraries, and so is shared.
+    pub(crate) mapped: f64,
     /// What its descendants hold now, with each shared page divided among its users.
     pub(crate) helpers: f64,
 }
@@ -17,7 +19,8 @@ impl Memory {
             helpers += field(child, "smaps_rollup", "Pss:").unwrap_or(0.0);
             unseen.extend(children(child));
         }
-        Some(Self { peak: field(pid, "status", "VmHWM:")?, helpers })
+        let [peak, mapped] = ["VmHWM:", "RssFile:"].map(|name| field(pid, "status", name));
+        Some(Self { peak: peak?, mapped: mapped?, helpers })
     }
 
     pub(crate) fn total(self) -> f64 {

@@ -144,6 +144,7 @@ impl Bench {
         let (step, floor) =
             (self.compare(&rounds, |run| steps_up_to(run, 200, 20)), median(floors));
         let memory = self.compare(&rounds, |run| run.memory.total());
+        let mapped = self.compare(&rounds, |run| run.memory.mapped).ours;
         Ok([
             Row {
                 what: "a shell step at step 200, in an empty workspace",
@@ -154,7 +155,7 @@ impl Bench {
             },
             Row {
                 what: "peak memory over 200 steps",
-                windlass: mib(memory.ours),
+                windlass: format!("{}, of which {} is mapped code", mib(memory.ours), mib(mapped)),
                 beside: memory.beside(mib),
                 target: "a quarter of the leanest peer's, and 21 MiB",
                 met: memory.leads_by(4.0).map(|leads| leads && memory.ours <= MOST_MIB),

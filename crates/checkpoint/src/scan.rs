@@ -66,6 +66,12 @@ struct Visit {
     moved: Moment,
 }
 
+impl Visit {
+    fn is_top(&self) -> bool {
+        self.name.bytes().is_empty()
+    }
+}
+
 impl Scan<'_> {
     /// Walks breadth first, so that a bound costs the deepest files.
     pub(crate) fn run(mut self) -> Result<Vec<Difference>, Error> {
@@ -82,7 +88,7 @@ impl Scan<'_> {
         let last = self.last;
         let mut found = |visit: &Visit, entry: Entry| {
             let when = Moment::of(&visit.meta).max(visit.moved);
-            if last.0.get(&visit.name) != Some(&entry) && visit.path != root {
+            if last.0.get(&visit.name) != Some(&entry) && !visit.is_top() {
                 differences.push(Difference { name: visit.name.clone(), entry, when });
             }
             seen.insert(visit.name.clone(), when);
@@ -96,7 +102,7 @@ impl Scan<'_> {
             count += children.len();
             let inode = if node.is_dir() { dir.meta.ino() } else { 0 };
             found(&dir, Entry(node, inode));
-            if dir.path != root && last.0.get(&dir.name).is_none_or(|entry| entry.1 != inode) {
+            if !dir.is_top() && last.0.get(&dir.name).is_none_or(|entry| entry.1 != inode) {
                 dir.moved = dir.moved.max(Moment::of(&dir.meta));
             }
             let ignores = dir.ignores.within(&dir.path);
@@ -106,8 +112,8 @@ impl Scan<'_> {
                 }
                 let now = SystemTime::now();
                 let Ok(meta) = child.metadata() else { continue };
-                let name = Name::of(&dir.name.path().join(child.file_name()));
-                let (path, ignores) = (child.path(), ignores.clone());
+                let (last_part, ignores) = (child.file_name(), ignores.clone());
+                let (name, path) = (dir.name.join(&last_part), dir.path.join(last_part));
                 let visit = Visit { path, name, meta, ignores, moved: dir.moved };
                 if visit.meta.is_dir() {
                     dirs.push_back(visit);

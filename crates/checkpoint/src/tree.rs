@@ -42,6 +42,11 @@ impl Name {
         Self(path.as_os_str().as_bytes().to_vec())
     }
 
+    pub(crate) fn join(&self, last_part: &OsStr) -> Self {
+        let slash: &[u8] = if self.0.is_empty() { b"" } else { b"/" };
+        Self([&self.0, slash, last_part.as_bytes()].concat())
+    }
+
     pub(crate) fn path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.0))
     }

@@ -11,6 +11,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use rustix::process::{Resource, Rlimit, getrlimit};
 use tokio::net::unix::pipe;
 use windlass_runtime::Secrets;
 
@@ -25,6 +26,9 @@ use crate::{lock, sys};
 
 /// Linux takes no argument over 128 KiB, and bash reads its requests a byte at a time.
 const INLINE_BYTES: usize = 4096;
+/// Bash sizes a table of exit statuses by the limit on processes that it starts with. At the usual
+/// limit that is 512 KiB, which each command's subshell would fill anew. The script lifts this.
+const PROCESSES_AT_START: u64 = 64;
 
 pub(crate) struct Keeper {
     pub(crate) layout: Layout,
@@ -80,12 +84,17 @@ impl Keeper {
         // In its arguments, the script would be hit by a command's `pkill -f` for almost any word.
         environment.insert("WINDLASS_KEEPER".into(), include_str!("keeper.sh").into());
         environment.insert("WINDLASS_PIPES".into(), layout.pipes.inside.clone().into());
+        let limit = getrlimit(Resource::Nproc);
+        let usual = limit.current.map_or("unlimited".into(), |most| most.to_string());
+        environment.insert("WINDLASS_PROCESSES".into(), usual.into());
+        let lowered = limit.current.unwrap_or(u64::MAX).min(PROCESSES_AT_START);
         let (socket, theirs) = std::os::unix::net::UnixStream::pair()?;
         let program = sys::Program {
             path: &bash,
             args: &["--norc", "-p", "-c", "eval \"$WINDLASS_KEEPER\""],
             environment: &environment,
             directory: workspace,
+            processes: Rlimit { current: Some(lowered), ..limit },
             stdio: [theirs.as_fd(), theirs.as_fd(), stderr.as_fd()],
         };
         processes.keeper = Some(match &sandbox {

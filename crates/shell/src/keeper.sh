@@ -6,7 +6,8 @@
 # Names start with _ so that they replace no variable which commands should inherit.
 
 _pipes=$WINDLASS_PIPES
-unset WINDLASS_KEEPER WINDLASS_PIPES
+ulimit -Su "$WINDLASS_PROCESSES" || exit # lowered only for this shell's start
+unset WINDLASS_KEEPER WINDLASS_PIPES WINDLASS_PROCESSES
 
 _run() {
     trap : HUP INT TERM
@@ -16,7 +17,7 @@ _run() {
     set +m
     exec 3>&-
     echo "$1 started $!"
-    while wait $!; _status=$?; kill -0 $!; do :; done
+    while wait $!; _status=$?; ((_status > 128)) && kill -0 $!; do :; done
     # Whoever killed the shell meant its children too.
     ((_status > 128)) && kill -TERM -- "-$!"
     echo "$1 exited $_status"

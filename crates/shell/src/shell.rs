@@ -110,6 +110,9 @@ impl ShellBuilder {
     /// Makes the shell. Nothing starts before its first command.
     pub fn build(mut self) -> Shell {
         self.0.sandbox |= self.0.read_only;
+        // Each is looked at before every command.
+        self.0.hidden.sort();
+        self.0.hidden.dedup();
         Shell(Keepers::new(self.0))
     }
 }

@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::null;
 
-use rustix::process::{Pid, WaitOptions};
+use rustix::process::{Pid, Resource, Rlimit, WaitOptions};
 
 use crate::environment::Environment;
 
@@ -24,6 +24,8 @@ pub(crate) struct Program<'a> {
     pub(crate) args: &'a [&'a str],
     pub(crate) environment: &'a Environment,
     pub(crate) directory: &'a Path,
+    /// Its limit on the user's processes.
+    pub(crate) processes: Rlimit,
     pub(crate) stdio: [BorrowedFd<'a>; 3],
 }
 
@@ -47,6 +49,7 @@ impl Program<'_> {
             #[cfg(target_os = "linux")]
             rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
             close_others_on_exec();
+            rustix::process::setrlimit(Resource::Nproc, self.processes)?;
             confine()?;
             rustix::process::chdir(directory.as_c_str())?;
             // SAFETY: all-zero is a valid signal set, and both arrays end in null and point into

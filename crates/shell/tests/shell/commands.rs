@@ -21,6 +21,16 @@ async fn the_model_gets_both_streams_in_order_and_the_exit_code() {
 }
 
 #[tokio::test]
+async fn commands_get_our_limit_on_processes_and_none_of_the_keepers_variables() {
+    let ours = rustix::process::getrlimit(rustix::process::Resource::Nproc).current;
+    let ours = ours.map_or("unlimited".into(), |most| most.to_string());
+    for (_workspace, shell) in both() {
+        let command = "echo $(ulimit -Su) $WINDLASS_PROCESSES $WINDLASS_PIPES $WINDLASS_KEEPER";
+        assert_eq!(run(&shell, [command]).await, [format!("exit code 0\n{ours}\n")]);
+    }
+}
+
+#[tokio::test]
 async fn nothing_waits_for_a_terminal_and_signals_are_as_usual() {
     for (_workspace, shell) in both() {
         let commands = [
