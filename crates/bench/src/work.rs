@@ -57,7 +57,7 @@ pub(crate) fn make_readings(dir: &Path, steps: u32) -> Result<()> {
     Ok(())
 }
 
-/// Makes a git repository of 50,000 different files, 4 KB on average, in 2,550 directories.
+/// Makes a git repository of 50,000 different files, 180 MB in all, in 2,550 directories.
 pub(crate) fn make_repository(root: &Path) -> Result<()> {
     const WORDS: [&str; 12] =
         ["let", "value", "self", "return", "match", "index", "=", "{", "}", "0x1f", "name", "//"];
