@@ -112,7 +112,8 @@ impl Limits {
 
     /// The budget, if any, that can't cover both another step and a request for findings after it.
     pub(crate) fn nearly_spent(self, next: &NextStep) -> Option<Reason> {
-        let time = (next.time_limit_ms / 10).max(next.reply_ms * 2).min(LONGEST_WRAP_UP_MS);
+        let time =
+            (next.time_limit_ms / 10).max(next.reply_ms.saturating_mul(2)).min(LONGEST_WRAP_UP_MS);
         if self.steps <= 1 {
             Some(Reason::MaxSteps)
         } else if self.tool_calls == 0 {

@@ -90,7 +90,7 @@ impl State {
         if error.fault != Fault::Transient {
             return Some(Err(Ending::new(Reason::Failed, &error.message)));
         }
-        let number = attempt.retries + 1;
+        let number = attempt.retries.saturating_add(1);
         let wait = error
             .wait_ms(number, &self.run, self.step)
             .filter(|_| number <= self.setup.policy.retries);
@@ -175,7 +175,7 @@ impl State {
         let spare = self.left(now).spare_output(&self.next_step()).ok().filter(|_| !is_last);
         let output = fits.min(spare.unwrap_or(u64::MAX));
         let mut ask = self.afford(Purpose::Step, self.role(), self.window.billed(), output, now)?;
-        ask.step += 1;
+        ask.step = ask.step.saturating_add(1);
         (ask.must_answer, ask.must_call) = (is_last, !is_last && self.lacks_evidence());
         Ok(Effect::Ask(ask))
     }

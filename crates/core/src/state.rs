@@ -129,10 +129,13 @@ impl State {
     pub fn admits(&self, event: &Event) -> bool {
         match event {
             Event::Requested { ask, .. } => {
-                let step = self.step + u32::from(ask.purpose == Purpose::Step);
+                let step = self.step.saturating_add((ask.purpose == Purpose::Step).into());
                 self.in_flight.is_none() && self.batch.len() == 0 && ask.step == step
             }
-            Event::Replied { .. } | Event::ModelFailed { .. } => self.in_flight.is_some(),
+            Event::Replied { purpose, step, .. } => {
+                self.in_flight.is_some_and(|(ask, _)| (ask.purpose, ask.step) == (*purpose, *step))
+            }
+            Event::ModelFailed { .. } => self.in_flight.is_some(),
             Event::CallStarted { call, .. } | Event::Observed { call, .. } => {
                 self.batch.is_open(*call)
             }

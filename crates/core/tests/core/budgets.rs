@@ -133,3 +133,31 @@ fn cached_input_is_charged_at_its_own_rate() {
     assert_eq!(price.of(&usage), Money::from_dollars(0.3 + 0.27 + 1.5));
     assert!(["3", "a,b", "-1,2", "inf,1"].iter().all(|text| text.parse::<Price>().is_err()));
 }
+
+#[test]
+fn a_reply_to_another_step_or_purpose_is_not_admitted() {
+    let mut bench = Bench::new(setup());
+    let ask = bench.ask();
+    bench.request(ask);
+    let replied = |purpose, step| Event::Replied { purpose, step, reply: Reply::default() };
+    assert!(bench.state.admits(&replied(Purpose::Step, 1)));
+    assert!(!bench.state.admits(&replied(Purpose::Step, u32::MAX)));
+    assert!(!bench.state.admits(&replied(Purpose::Review, 1)));
+}
+
+#[test]
+fn absurd_figures_in_a_journal_overflow_nothing() {
+    let mut endless = setup();
+    endless.limits.time_ms = u64::MAX;
+    let mut slow = Bench::new(endless);
+    let ask = slow.ask();
+    slow.request(ask);
+    slow.now = u64::MAX - 1;
+    slow.record(Event::Replied { purpose: ask.purpose, step: ask.step, reply: Reply::default() });
+    assert!(slow.ask().must_answer);
+
+    let mut weary = Bench::new(setup());
+    weary.record(Event::Retrying { attempt: u32::MAX, wait_ms: 0 });
+    weary.fail(ModelError::new(Fault::Transient, "busy"));
+    assert_eq!(weary.stop().reason, Reason::Failed);
+}
