@@ -3,11 +3,15 @@
 use std::io::{self, Read};
 
 use encoding_rs::Encoding;
+use html2text::{Element, RcDom};
 
 /// So wide that paragraphs are not wrapped.
 const WIDTH: usize = 2000;
 /// The renderer's tree is freed by recursion, as deep as the page is nested.
 const STACK_BYTES: usize = 256 << 20;
+/// Each of these is laid out apart and copied into the one around it, and that can't be stopped.
+const BLOCKS: [&str; 5] = ["blockquote", "dd", "ol", "table", "ul"];
+const MOST_BLOCK_DEPTH: usize = 64;
 
 pub(super) struct Page {
     pub(super) content_type: String,
@@ -87,12 +91,30 @@ fn declared(text: &str, key: &str) -> Option<&'static Encoding> {
 fn render(html: &str, is_over: impl Fn() -> bool) -> Result<String, String> {
     let config =
         html2text::config::plain().no_table_borders().no_link_wrapping().allow_width_overflow();
-    let rendered = config.string_from_read(Until(html.as_bytes(), is_over), WIDTH);
-    let text =
-        rendered.map_err(|error| format!("The page cannot be turned into text: {error}."))?;
+    let failed = |error| format!("The page cannot be turned into text: {error}.");
+    let dom = config.parse_html(Until(html.as_bytes(), is_over)).map_err(failed)?;
+    if block_depth(&dom) > MOST_BLOCK_DEPTH {
+        return Err(format!(
+            "The page has tables, lists or quotations nested over {MOST_BLOCK_DEPTH} deep, so it \
+             cannot be turned into text. Try another source."
+        ));
+    }
+    let tree = config.dom_to_render_tree(&dom).map_err(failed)?;
+    let text = config.render_to_string(tree, WIDTH).map_err(failed)?;
     let mut lines: Vec<String> = text.lines().map(without_padding).collect();
     lines.dedup_by(|a, b| a.is_empty() && b.is_empty());
     Ok(lines.join("\n"))
+}
+
+fn block_depth(dom: &RcDom) -> usize {
+    let (mut pending, mut deepest) = (vec![(dom.document.clone(), 0)], 0);
+    while let Some((node, above)) = pending.pop() {
+        let is_block = matches!(&node.data, Element { name, .. } if BLOCKS.contains(&&*name.local));
+        let depth = above + usize::from(is_block);
+        deepest = deepest.max(depth);
+        pending.extend(node.children.borrow().iter().map(|child| (child.clone(), depth)));
+    }
+    deepest
 }
 
 /// A table pads each cell to the longest of its column, which may be a whole paragraph.

@@ -142,6 +142,16 @@ async fn a_deeply_nested_page_does_not_crash_the_process() {
 }
 
 #[tokio::test]
+async fn blocks_are_laid_out_up_to_64_deep() {
+    for block in ["<table><tr><td>a", "<blockquote>a", "<ul><li>a"] {
+        for (levels, words) in [(64, "bottom"), (65, "nested over 64 deep")] {
+            let page = block.repeat(levels) + "<p>bottom";
+            assert_has(&fetched("200 OK\r\nContent-Type: text/html", page).await, words);
+        }
+    }
+}
+
+#[tokio::test]
 async fn what_cannot_be_read_says_why() {
     assert_has(&fetched("404 Not Found", "no such city").await, "TOOL_FAILED: HTTP 404 Not Found");
     assert_has(
