@@ -53,8 +53,12 @@ fn many_runs(runs: usize, kills: usize) {
         .into_iter()
         .map(|client| Outcome::of(client).exits(0).stdout.trim().into())
         .collect();
+    let reach = |requests: usize| {
+        (1..=requests)
+            .for_each(|count| eventually("the runs went on", || fleet.fake.count() >= count))
+    };
     for kill in 1..=kills {
-        eventually("the runs went on", || fleet.fake.count() >= runs * 10 * kill / (kills + 2));
+        reach(runs * 10 * kill / (kills + 2));
         std::thread::sleep(Duration::from_millis(random.u64(..100)));
         drop(workers.remove(0));
         workers.push(fleet.worker(&[]));
@@ -67,6 +71,7 @@ fn many_runs(runs: usize, kills: usize) {
         }
     }
 
+    reach(runs * 10);
     let journal = |id: &String| fleet.read(&format!("shared/runs/{id}/journal.jsonl"));
     ids.iter()
         .for_each(|id| eventually("a run stopped", || journal(id).contains(r#""type":"stopped""#)));
