@@ -28,7 +28,8 @@ pub fn misuse(what: impl Display) -> anyhow::Error {
     Misuse(format!("{what:#}")).into()
 }
 
-pub(crate) fn code(reason: Reason) -> u8 {
+/// The exit code of a run that stopped for `reason`.
+pub fn code(reason: Reason) -> u8 {
     use Reason::*;
     match reason {
         Answered => 0,

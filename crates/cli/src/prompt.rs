@@ -10,7 +10,11 @@ use crate::display;
 
 /// The terminal, where there is one. Questions take turns.
 #[derive(Default)]
-pub(crate) struct Terminal(Mutex<()>);
+pub(crate) struct Terminal {
+    turn: Mutex<()>,
+    /// A read can't be cancelled, so one that a dropped question left behind serves the next.
+    reading: Mutex<Option<oneshot::Receiver<Option<std::io::Result<String>>>>>,
+}
 
 impl Terminal {
     pub(crate) fn find() -> Option<Self> {
@@ -22,10 +26,17 @@ impl Terminal {
         let keyboard = keyboard()?;
         // What was typed before the question was shown is no answer to it.
         let _ = rustix::termios::tcflush(&keyboard, rustix::termios::QueueSelector::IFlush);
+        let mut reading = self.reading.lock().await;
+        reading.take_if(|earlier| earlier.try_recv().is_ok());
         write!(anstream::stderr(), "{prompt}").ok()?;
-        let (sender, line) = oneshot::channel();
-        std::thread::spawn(move || sender.send(BufReader::new(keyboard).lines().next()));
-        Some(line.await.ok()??.ok()?.trim().to_owned())
+        let line = reading.get_or_insert_with(|| {
+            let (sender, line) = oneshot::channel();
+            std::thread::spawn(move || sender.send(BufReader::new(keyboard).lines().next()));
+            line
+        });
+        let line = line.await;
+        *reading = None;
+        Some(line.ok()??.ok()?.trim().to_owned())
     }
 }
 
@@ -52,7 +63,7 @@ pub(crate) fn read_answer(line: &str, question: &Question) -> Option<Answer> {
 #[async_trait]
 impl Person for Terminal {
     async fn answer(&self, question: &Question) -> Option<Answer> {
-        let _turn = self.0.lock().await;
+        let _turn = self.turn.lock().await;
         let choices = display::choices(question).render(true);
         let lines = display::question(question).into_iter().map(|line| line.render(true) + "\n");
         let mut prompt = lines.collect::<String>() + &choices;

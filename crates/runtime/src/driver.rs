@@ -249,7 +249,7 @@ pub(crate) fn stamp(mut event: Event, secrets: &Secrets, clock: &Clock) -> Recor
 }
 
 /// Masks the texts that come from outside by another way than a tool's result.
-fn mask(event: &mut Event, secrets: &Secrets) {
+pub(crate) fn mask(event: &mut Event, secrets: &Secrets) {
     match event {
         Event::User { text, .. }
         | Event::Notice { text, .. }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use clap::Args;
 use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions};
 use temporalio_common::data_converters::DataConverter;
@@ -23,9 +23,9 @@ pub(crate) struct ServerFlags {
     /// The namespace [default: TEMPORAL_NAMESPACE, or default]
     #[arg(long, value_name = "NAME", help_heading = TEMPORAL)]
     namespace: Option<String>,
-    /// The queue that the workers serve
-    #[arg(long, value_name = "NAME", env = "WINDLASS_TASK_QUEUE", default_value = "windlass", help_heading = TEMPORAL)]
-    pub(crate) task_queue: String,
+    /// The queue that the workers serve [default: the run's own, or windlass]
+    #[arg(long, value_name = "NAME", env = "WINDLASS_TASK_QUEUE", help_heading = TEMPORAL)]
+    pub(crate) task_queue: Option<String>,
     /// A profile in temporal.toml [default: TEMPORAL_PROFILE, or default]
     #[arg(long, value_name = "NAME", help_heading = TEMPORAL)]
     profile: Option<String>,
@@ -50,16 +50,18 @@ pub(crate) struct ServerFlags {
 }
 
 impl ServerFlags {
+    pub(crate) fn queue(&self) -> &str {
+        self.task_queue.as_deref().unwrap_or("windlass")
+    }
+
     pub(crate) async fn connect(&self, converter: DataConverter) -> Result<Client> {
         let profile = self.profile()?;
         let namespace = profile.namespace.clone().unwrap_or("default".into());
         let mut options = ConnectionOptions::try_from(profile).map_err(misuse)?;
         options.connect_timeout = Some(CONNECT_TIMEOUT);
         let address = options.target.authority().to_owned();
-        let connection = Connection::connect(options).await.with_context(|| {
-            format!(
-                "could not reach Temporal at {address}; start it, or name another with --address"
-            )
+        let connection = Connection::connect(options).await.map_err(|error| {
+            anyhow!("could not reach Temporal at {address} ({}); start it, or name another with --address", plainly(error))
         })?;
         Ok(Client::new(
             connection,
@@ -110,4 +112,12 @@ impl ServerFlags {
         }
         Ok(profile)
     }
+}
+
+/// The last cause of an error of the SDK's, whose own text repeats each cause with its internals.
+pub(crate) fn plainly(error: impl Into<anyhow::Error>) -> String {
+    let error = error.into();
+    let cause = error.root_cause();
+    let status = cause.downcast_ref::<temporalio_client::tonic::Status>();
+    status.map_or_else(|| cause.to_string(), |status| status.message().to_owned())
 }

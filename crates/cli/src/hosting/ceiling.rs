@@ -28,6 +28,8 @@ pub(super) fn confine(
         max_cost,
         timeout,
         verify,
+        require_evidence,
+        review,
         plan,
         approval,
         no_sandbox,
@@ -52,8 +54,6 @@ pub(super) fn confine(
         stall_repeats: _,
         stall_wait: _,
         verify_rounds: _,
-        require_evidence: _,
-        review: _,
         deny_rule: _,
         stop_on: _,
     } = &mut asked;
@@ -94,7 +94,12 @@ pub(super) fn confine(
         ("max-tokens", exceeds(*max_tokens, widest.max_tokens)),
         ("max-cost", exceeds(*max_cost, widest.max_cost)),
         ("timeout", exceeds(time(timeout), time(&widest.timeout))),
-        ("verify", verify.is_some() && *verify != widest.verify && is_guarded),
+        (
+            "verify",
+            verify.is_some() && *verify != widest.verify && (is_guarded || widest.verify.is_some()),
+        ),
+        ("require-evidence", *require_evidence == Some(false) && on(widest.require_evidence)),
+        ("review", *review == Some(false) && on(widest.review)),
         ("plan", *plan == Some(false) && on(widest.plan)),
         ("approval", exceeds(widest.approval, *approval)),
         ("no-sandbox", on(*no_sandbox) && !on(widest.no_sandbox)),
@@ -118,8 +123,8 @@ pub(super) fn confine(
             "--{flag} goes beyond what the worker allows; leave it out, or ask the worker's operator"
         );
     }
-    // The worker's own forms of these stand: they have their passwords, and no link can be swapped in.
-    (*base_url, *allow_read, *allow_write) = Default::default();
+    // These add nothing to the worker's own, which have the passwords, and may be changed later.
+    (*base_url, *allow_read, *allow_write, *allow_host, *allow, *mcp_config) = Default::default();
     db.retain(|source| !public.db.contains(source));
     db.iter_mut().for_each(|source| *source = workspace.join(&*source).to_string_lossy().into());
     Ok(asked)
@@ -181,6 +186,9 @@ mod tests {
             ("timeout = '1m'", "timeout = '61s'", "--timeout"),
             ("deny = ['bash(curl *)']", "verify = 'curl x'", "--verify"),
             ("approval = 'read-only'", "verify = 'touch x'", "--verify"),
+            ("verify = 'make test'", "verify = 'true'", "--verify"),
+            ("review = true", "review = false", "--review"),
+            ("require_evidence = true", "require_evidence = false", "--require-evidence"),
             ("plan = true", "plan = false", "--plan"),
             ("approval = 'ask'", "approval = 'auto'", "--approval"),
             ("approval = 'read-only'", "approval = 'ask'", "--approval"),

@@ -103,7 +103,8 @@ impl Host {
             agent = agent.middleware(StayInside);
         }
         let mut record = settings.record();
-        record["request"] = json!(request);
+        record["request"] =
+            json!(Request { workspace: Some(asked), options: config::layer(&added) });
         Ok((agent.host_data(record), servers))
     }
 

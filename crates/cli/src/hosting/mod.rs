@@ -10,7 +10,7 @@ use windlass::{Person, Store};
 
 pub use self::host::{Host, HostFlags};
 pub use self::request::{Request, RunFlags};
-pub use crate::exit::{misuse, print, with as exit_with};
+pub use crate::exit::{code as exit_code, misuse, print, with as exit_with};
 pub use crate::follow::{Follower, Signals};
 
 /// Says something of the harness's own on stderr.

@@ -29,9 +29,12 @@ impl Request {
     }
 
     /// This request, changed by a `later` one.
-    pub fn under(self, later: Self) -> Result<Self> {
+    pub fn under(mut self, later: Self) -> Result<Self> {
         let workspace = later.workspace.or(self.workspace);
         let mut settings = Settings::blank(workspace.clone().unwrap_or_default())?;
+        if later.options.contains_key("db") {
+            self.options.remove("db");
+        }
         settings.add(self.options, "the run");
         let settings = settings.with_flags(&serde_json::from_value(later.options.into())?)?;
         Ok(Self { workspace, options: config::layer(&settings.options) })

@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{MutexGuard, mpsc};
 use tokio_util::sync::CancellationToken;
-use windlass_core::{Access, Ask, Call, Compaction, Grant, Record};
+use windlass_core::{Access, Ask, Call, CallId, Compaction, Event, Grant, Record};
 
 use super::OutpostError;
 use crate::clock::Clock;
@@ -58,9 +58,24 @@ impl Job {
         matches!(self, Self::Ask(_) | Self::Call(Call { access: Access::Write, .. }, _))
     }
 
-    /// Whether the loop goes on while it runs.
-    pub(super) fn runs_beside_others(&self) -> bool {
-        matches!(self, Self::Call(..) | Self::Report(..) | Self::Recover(_)) && !self.is_once_only()
+    /// Its call, if the loop goes on while it runs.
+    pub(super) fn beside_others(&self) -> Option<CallId> {
+        match self {
+            _ if self.is_once_only() => None,
+            Self::Call(call, _) | Self::Report(call, _) | Self::Recover(call) => Some(call.id),
+            _ => None,
+        }
+    }
+
+    /// Whether `journal` has moved past this job, which was sent when the run had `count` records.
+    pub(super) fn is_outdated(&self, journal: &[Record], count: u64) -> bool {
+        let mut later = journal.iter().skip(count as usize).map(|record| &record.event);
+        match self.beside_others() {
+            Some(id) => {
+                later.any(|event| matches!(event, Event::Observed { call, .. } if *call == id))
+            }
+            None => later.next().is_some(),
+        }
     }
 
     pub(super) async fn perform(

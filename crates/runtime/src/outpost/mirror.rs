@@ -7,7 +7,7 @@ use windlass_core::{Event, Record};
 
 use super::OutpostError;
 use super::lease::Lease;
-use crate::driver::Driver;
+use crate::driver::{Driver, mask};
 use crate::{Agent, Error, Journal, RunInfo};
 
 pub(super) struct Mirror {
@@ -41,7 +41,9 @@ impl Mirror {
         let run = driver.run.id.clone();
         let known = driver.journal.records().checked_sub(from);
         let known = known.ok_or_else(|| OutpostError::Behind(run.clone()))?;
-        let new = records.get(known as usize..).unwrap_or_default();
+        let mut new = records.get(known as usize..).unwrap_or_default().to_vec();
+        // The loop knows no secrets, so what a user steers with has not been masked yet.
+        new.iter_mut().for_each(|record| mask(&mut record.event, &driver.agent.0.secrets));
         if !records.is_empty() {
             let _alone = self.lease.lock()?;
             if !self.lease.is_held() {

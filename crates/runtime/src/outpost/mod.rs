@@ -147,9 +147,14 @@ impl Outpost {
         now: u64,
         cut: CancellationToken,
     ) -> Result<Done, OutpostError> {
+        let to = from + records.len() as u64;
+        // A job that was given up for lost must not take the run from the outpost that has it now.
+        if !self.holds(run) && job.is_outdated(&self.agent.store().read(run)?, to) {
+            return Err(OutpostError::Superseded(run.clone()));
+        }
         let mirror = self.take_up(run).await?;
         let mut driver = mirror.driver.lock().await;
-        if !job.runs_beside_others() && driver.journal.records() > from + records.len() as u64 {
+        if job.beside_others().is_none() && driver.journal.records() > to {
             return Err(OutpostError::Superseded(run.clone()));
         }
         mirror.save(&mut driver, from, records).await?;

@@ -7,23 +7,21 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
-use windlass_cli::hosting::{misuse, print, store, warn};
+use windlass_cli::hosting::{print, store, warn};
 use windlass_core::{Event, Record, RunId};
 use windlass_runtime::Store;
 use windlass_runtime::driving::stored_file;
 
-use super::remote::Remote;
+use super::remote::{Remote, unknown};
 use crate::args::Named;
 
-pub(crate) async fn export(Named { run, server }: Named) -> Result<u8> {
-    let (remote, store) = (Remote::connect(&server).await?, store()?);
+pub(crate) async fn export(named: Named) -> Result<u8> {
+    let (remote, run, store) = (Remote::about(&named).await?, named.run, store()?);
     let mut runs = vec![run.clone()];
     while let Some(next) = runs.pop() {
         match copy(&remote, &store, &next).await? {
             Some(children) => runs.extend(children),
-            None if next == run => {
-                return Err(misuse(format!("the workers have no run {run}; give its whole id")));
-            }
+            None if next == run => return Err(unknown(&run)),
             None => {}
         }
     }

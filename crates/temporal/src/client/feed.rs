@@ -15,10 +15,10 @@ use temporalio_client::tonic::Code;
 use temporalio_common::protos::temporal::api::common::v1::Payloads;
 use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
-use windlass_cli::hosting::{misuse, warn};
+use windlass_cli::hosting::warn;
 use windlass_core::{Record, RunId};
 
-use super::remote::Remote;
+use super::remote::{Remote, failed};
 use crate::wire::{JOB, REFUSED, Ticket};
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
@@ -44,6 +44,8 @@ pub(super) enum Item {
     Settled,
     /// The workflow has ended.
     End,
+    /// It has ended because a worker refused what it asked, for this reason.
+    Refused(String),
     /// Temporal has no such workflow, or no longer.
     Unknown,
 }
@@ -54,7 +56,7 @@ impl Feed {
         Self { remote, run, wanted: from, ready, execution, history, downloaded, is_away }
     }
 
-    /// After `End` or `Unknown`, this looks for the run's latest workflow again.
+    /// After the workflow's end, this looks for the run's latest workflow again.
     pub(super) async fn next(&mut self) -> Result<Item> {
         loop {
             if let Some(record) = self.ready.pop_front() {
@@ -76,7 +78,7 @@ impl Feed {
                     tokio::time::sleep(RETRY_AFTER).await;
                     continue;
                 }
-                Some(Err(error)) => return Err(error.into()),
+                Some(Err(error)) => return Err(failed(error)),
                 None => return Ok(self.rewind(None, Item::End)),
             };
             self.is_away = false;
@@ -92,17 +94,17 @@ impl Feed {
                 Some(Attributes::WorkflowExecutionContinuedAsNewEventAttributes(next)) => {
                     self.rewind(Some(next.new_execution_run_id), ())
                 }
-                Some(Attributes::WorkflowExecutionFailedEventAttributes(failed)) => {
-                    let failure = failed.failure.unwrap_or_default();
-                    let error = match failure.failure_info {
+                Some(Attributes::WorkflowExecutionFailedEventAttributes(ended)) => {
+                    let failure = ended.failure.unwrap_or_default();
+                    let outcome = match failure.failure_info {
                         Some(FailureInfo::ApplicationFailureInfo(info))
                             if info.r#type == REFUSED =>
                         {
-                            misuse(failure.message)
+                            Ok(Item::Refused(failure.message))
                         }
-                        _ => self.broken(&failure.message),
+                        _ => Err(self.broken(&failure.message)),
                     };
-                    return self.rewind(None, Err(error));
+                    return self.rewind(None, outcome);
                 }
                 Some(Attributes::WorkflowExecutionTerminatedEventAttributes(_)) => {
                     let error = self.broken("its workflow was terminated");
@@ -139,6 +141,7 @@ impl Feed {
         let [ticket, records, ..] = &input.payloads[..] else { return Ok(()) };
         let Ticket { from, to, .. } = serde_json::from_slice(&ticket.data)?;
         let records = serde_json::from_slice::<Vec<Record>>(&records.data).ok();
+        let mut may_come = true;
         loop {
             let wanted = *self.wanted.get_or_insert(from);
             match &records {
@@ -156,6 +159,10 @@ impl Feed {
                 },
             }
             if self.wanted == Some(wanted) {
+                if !may_come {
+                    return Ok(());
+                }
+                may_come = self.remote.is_open(&self.run).await.unwrap_or(true);
                 tokio::time::sleep(RETRY_AFTER).await;
             }
         }

@@ -1,14 +1,18 @@
 //! Seeing a run through from a client: its display, questions, signals and exit code.
 
+use std::pin::pin;
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow};
-use futures::future::OptionFuture;
-use windlass_cli::hosting::{Follower, Signals, print, terminal, warn};
-use windlass_core::{Answer, Event, Question, Reason, Record, RunId, Stop, Totals};
+use tokio::sync::mpsc::Receiver;
+use tokio::task::JoinSet;
+use windlass_cli::hosting::{Follower, Signals, exit_code, print, terminal, warn};
+use windlass_core::{Event, Question, Reason, Record, RunId, Stop, Totals};
 use windlass_runtime::{Observer, Person, RunInfo};
 
 use super::feed::Item;
 use super::remote::{PATIENCE, Remote};
-use super::tree::subscribe;
+use super::tree::{News, subscribe};
 use crate::wire::Resumption;
 
 /// What a client is to the run.
@@ -28,37 +32,7 @@ impl Manner {
     }
 }
 
-/// What has been seen of the run itself.
-#[derive(Default)]
-struct Seen {
-    count: u64,
-    question: Option<Question>,
-    /// The latest stop, while nothing has come after it.
-    stop: Option<Stop>,
-    /// Whether that stop has been printed, and whether the run's processes are gone.
-    is_told: bool,
-    is_settled: bool,
-}
-
-impl Seen {
-    fn is_waiting(&self) -> bool {
-        self.is_settled
-            && self.stop.as_ref().is_some_and(|stop| stop.reason == Reason::AwaitingApproval)
-    }
-
-    fn take(&mut self, record: &Record, count: u64, follower: &Follower) {
-        if let Some(stop) = self.stop.take().filter(|_| !self.is_told) {
-            follower.mark(&stop);
-        }
-        (self.count, self.is_told, self.is_settled) = (count, false, false);
-        match &record.event {
-            Event::Asked { question, .. } => self.question = Some(question.clone()),
-            Event::Stopped(stop) => self.stop = Some(stop.clone()),
-            _ => {}
-        }
-    }
-}
-
+/// Follows `run` from the place `from`, and gives the exit code.
 pub(super) async fn follow(
     remote: Remote,
     run: RunId,
@@ -66,101 +40,177 @@ pub(super) async fn follow(
     manner: Manner,
     json: bool,
 ) -> Result<u8> {
-    let mut news = subscribe(remote.clone(), run.clone(), from);
+    let mut news = subscribe(remote.clone(), run.clone(), from, manner != Manner::Watch);
     if manner == Manner::Detach {
-        let taken = async {
-            while let Some((_, Item::Settled)) = news.recv().await.transpose()? {}
-            anyhow::Ok(())
-        };
-        match tokio::time::timeout(PATIENCE, taken).await {
-            Ok(taken) => taken?,
-            Err(_) => remote.say_no_worker(),
-        }
-        let detached = serde_json::json!({"type": "detached", "run": run});
-        print(if json { detached.to_string() } else { run.to_string() })?;
-        return Ok(0);
+        return detach(&remote, &run, news, json).await;
     }
-
     let (follower, mut signals) = (Follower::new("windlass-temporal", json), Signals::listen()?);
-    let mut person = terminal().filter(|_| manner == Manner::Attach);
-    let (mut seen, mut signalled, mut is_cancelled) = (Seen::default(), None, false);
-    let mut unheard = Box::pin(tokio::time::sleep(PATIENCE));
-    let mut is_warned = false;
+    let mut client = Client {
+        person: terminal().filter(|_| manner == Manner::Attach).map(|person| Arc::new(person) as _),
+        follower: follower.clone(),
+        remote,
+        run,
+        manner,
+        count: 0,
+        question: None,
+        stop: Stage::Working,
+        signalled: None,
+        errands: JoinSet::new(),
+    };
+    let (mut unheard, mut is_warned) = (pin!(tokio::time::sleep(PATIENCE)), false);
     loop {
-        if let Some(stop) =
-            seen.stop.as_ref().filter(|_| seen.is_waiting() && !seen.is_told && !is_cancelled)
-        {
-            match (manner, &person) {
-                (Manner::Watch, _) => drop(follower.conclude(stop, seen.question.as_ref(), None)),
-                (_, None) => return Ok(follower.conclude(stop, seen.question.as_ref(), None)),
-                (_, Some(_)) => {}
-            }
-            seen.is_told = manner == Manner::Watch;
-        }
-        let asking = person
-            .as_ref()
-            .zip(seen.question.as_ref())
-            .filter(|_| seen.is_waiting() && !is_cancelled);
-        let asking = OptionFuture::from(asking.map(|(person, question)| person.answer(question)));
-        let happening = tokio::select! {
-            news = news.recv() => Happening::News(news.unwrap_or_else(|| Err(anyhow!("the feed broke")))),
-            Some(answer) = asking => Happening::Answer(answer),
-            code = signals.next() => Happening::Signal(code),
-            () = follower.deserted(), if !is_cancelled => Happening::Deserted,
-            () = &mut unheard, if seen.count == 0 && !is_warned => Happening::Silence,
-        };
-        match happening {
-            Happening::News(Ok((id, Item::Record(record, count)))) => {
-                if id == run {
-                    seen.take(&record, count, &follower);
-                }
-                let mut info = RunInfo::new(id.clone(), "");
-                (info.root, info.depth) = (id.root(), id.depth());
-                follower.record(&info, &record);
-            }
-            Happening::News(Ok((id, Item::Settled))) => seen.is_settled |= id == run,
-            Happening::News(ended) => {
-                let unfinished =
-                    || anyhow!("run {run} has no workflow, and has not stopped; resume it");
-                let stop = ended.and_then(|_| seen.stop.clone().ok_or_else(unfinished));
-                let fail = |error: &anyhow::Error| follower.fail(&run, &Totals::default(), error);
-                let stop = stop.inspect_err(|error| {
-                    if seen.count > 0 {
-                        fail(error)
-                    }
-                })?;
-                return Ok(follower.conclude(&stop, seen.question.as_ref(), signalled));
-            }
-            Happening::Answer(None) => person = None,
-            Happening::Answer(answer) => {
-                let asked = Resumption { answer, seen: Some(seen.count), ..Resumption::default() };
-                seen.is_settled = false;
-                remote.resume(&run, asked).await?;
-            }
-            Happening::Signal(code) if manner == Manner::Watch || is_cancelled => return Ok(code),
-            Happening::Deserted if manner == Manner::Watch => return Ok(0),
-            Happening::Signal(_) | Happening::Deserted => {
-                if let Happening::Signal(code) = happening {
-                    signalled = Some(code);
-                }
-                is_cancelled = true;
-                warn("interrupting the run; a second signal leaves without waiting for it");
-                // A run that has just ended by itself needs no cancelling.
-                let _ = remote.cancel(&run).await;
-            }
-            Happening::Silence => {
+        let exit = tokio::select! {
+            news = news.recv() => client.hear(news.unwrap_or_else(|| Err(anyhow!("the feed broke"))))?,
+            Some(done) = client.errands.join_next() => match done {
+                Ok(Ok(true)) | Err(_) => None,
+                Ok(Ok(false)) => client.leave(),
+                Ok(Err(error)) => return Err(error),
+            },
+            code = signals.next() => client.interrupt(code),
+            () = follower.deserted(), if client.signalled.is_none() => client.interrupt(exit_code(Reason::Interrupted)),
+            () = &mut unheard, if client.count == 0 && !is_warned => {
+                client.remote.say_no_worker();
                 is_warned = true;
-                remote.say_no_worker();
+                None
             }
+        };
+        if let Some(code) = exit {
+            return Ok(code);
         }
     }
 }
 
-enum Happening {
-    News(super::tree::News),
-    Answer(Option<Answer>),
-    Signal(u8),
-    /// Nobody reads the JSON any more.
-    Deserted,
-    Silence,
+async fn detach(remote: &Remote, run: &RunId, mut news: Receiver<News>, json: bool) -> Result<u8> {
+    let taken = async {
+        while let Some((_, Item::Settled)) = news.recv().await.transpose()? {}
+        anyhow::Ok(())
+    };
+    match tokio::time::timeout(PATIENCE, taken).await {
+        Ok(taken) => taken?,
+        Err(_) => remote.say_no_worker(),
+    }
+    let detached = serde_json::json!({"type": "detached", "run": run});
+    print(if json { detached.to_string() } else { run.to_string() })?;
+    Ok(0)
+}
+
+/// Each method that may end the command gives its exit code.
+struct Client {
+    remote: Remote,
+    run: RunId,
+    manner: Manner,
+    follower: Follower,
+    person: Option<Arc<dyn Person>>,
+    /// How many records the run has, and its latest question.
+    count: u64,
+    question: Option<Question>,
+    stop: Stage,
+    /// The exit code of the signal that had the run cancelled.
+    signalled: Option<u8>,
+    /// An answer or a cancellation on its way. It gives `false` if the person has left.
+    errands: JoinSet<Result<bool>>,
+}
+
+/// How far the client is with the run's latest stop.
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Working,
+    Heard(Stop),
+    /// The person at the terminal has been asked.
+    Asked(Stop),
+    /// It has been printed, and the client stays.
+    Told(Stop),
+}
+
+impl Client {
+    fn hear(&mut self, news: News) -> Result<Option<u8>> {
+        match news {
+            Ok((run, Item::Record(record, count))) => {
+                if run == self.run {
+                    self.note(&record, count);
+                }
+                let mut info = RunInfo::new(run.clone(), "");
+                (info.root, info.depth) = (run.root(), run.depth());
+                self.follower.record(&info, &record);
+                Ok(None)
+            }
+            Ok((run, Item::Settled)) => Ok(if run == self.run { self.settled() } else { None }),
+            ended => {
+                let run = self.run.clone();
+                let unfinished =
+                    || anyhow!("run {run} has no workflow, and has not stopped; resume it");
+                let code = ended.and_then(|_| self.leave().ok_or_else(unfinished));
+                if let (Err(error), 1..) = (&code, self.count) {
+                    self.follower.fail(&run, &Totals::default(), error);
+                }
+                code.map(Some)
+            }
+        }
+    }
+
+    fn note(&mut self, record: &Record, count: u64) {
+        self.count = count;
+        let earlier = std::mem::take(&mut self.stop);
+        if let Stage::Heard(stop) | Stage::Asked(stop) = &earlier {
+            self.follower.mark(stop);
+        }
+        // The question has its answer, perhaps from somebody else.
+        if matches!(earlier, Stage::Asked(_)) && self.signalled.is_none() {
+            self.errands.abort_all();
+        }
+        match &record.event {
+            Event::Asked { question, .. } => self.question = Some(question.clone()),
+            Event::Stopped(stop) => self.stop = Stage::Heard(stop.clone()),
+            _ => {}
+        }
+    }
+
+    /// A job has ended. If the run has stopped, that was its last, and its processes are gone.
+    fn settled(&mut self) -> Option<u8> {
+        let (Stage::Heard(stop), Some(question)) = (&self.stop, &self.question) else {
+            return None;
+        };
+        if stop.reason != Reason::AwaitingApproval || self.signalled.is_some() {
+            return None;
+        }
+        if self.manner == Manner::Watch {
+            self.follower.conclude(stop, Some(question), None);
+            self.stop = Stage::Told(stop.clone());
+            return None;
+        }
+        let Some(person) = self.person.clone() else { return self.leave() };
+        let (remote, run, question) = (self.remote.clone(), self.run.clone(), question.clone());
+        let seen = Some(self.count);
+        self.errands.spawn(async move {
+            let answer @ Some(_) = person.answer(&question).await else { return Ok(false) };
+            let asked = Resumption { answer, seen, ..Resumption::default() };
+            remote.resume(&run, asked).await.map(|_| true)
+        });
+        self.stop = Stage::Asked(stop.clone());
+        None
+    }
+
+    /// Says the last words about the run's stop, if it has one.
+    fn leave(&self) -> Option<u8> {
+        match &self.stop {
+            Stage::Working => None,
+            Stage::Told(stop) => Some(exit_code(stop.reason)),
+            Stage::Heard(stop) | Stage::Asked(stop) => {
+                Some(self.follower.conclude(stop, self.question.as_ref(), self.signalled))
+            }
+        }
+    }
+
+    fn interrupt(&mut self, code: u8) -> Option<u8> {
+        if self.manner == Manner::Watch || self.signalled.replace(code).is_some() {
+            return Some(code);
+        }
+        warn("interrupting the run; a second signal leaves without waiting for it");
+        let (remote, run) = (self.remote.clone(), self.run.clone());
+        self.errands.abort_all();
+        // A run that has just ended by itself needs no cancelling.
+        self.errands.spawn(async move { remote.cancel(&run).await.or(Ok(())).map(|()| true) });
+        None
+    }
 }

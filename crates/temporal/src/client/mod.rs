@@ -13,7 +13,7 @@ use windlass_runtime::Store;
 
 pub(crate) use self::export::export;
 use self::follow::{Manner, follow};
-use self::remote::Remote;
+use self::remote::{Remote, unknown};
 use crate::args;
 use crate::wire::{Opening, Resumption};
 
@@ -30,29 +30,33 @@ pub(crate) async fn resume(args: args::Resume) -> Result<u8> {
     let (changes, message) = flags.to_resume(message)?;
     let (answer, message) = (refusal.or(approve.then_some(Answer::Once)), message.map(Into::into));
     let asked = Resumption { changes, answer, message, seen: None };
-    let remote = Remote::connect(&named.server).await?;
-    let from = match remote.start(&named.run, Opening::Resume(asked.clone())).await? {
-        true => None,
-        false => Some(remote.resume(&named.run, asked).await?),
+    let (remote, run) = (Remote::about(&named).await?, named.run);
+    let from = if remote.is_open(&run).await? {
+        Some(remote.resume(&run, asked).await?)
+    } else if remote.has(&run).await? {
+        // Without that answer, a mistyped queue would leave the run with a workflow nobody serves.
+        remote.start(&run, Opening::Resume(asked)).await.map(|()| None)?
+    } else {
+        return Err(unknown(&run));
     };
-    follow(remote, named.run, from, Manner::of(detach), flags.json()).await
+    follow(remote, run, from, Manner::of(detach), flags.json()).await
 }
 
 pub(crate) async fn watch(args::Watch { named, json }: args::Watch) -> Result<u8> {
-    follow(Remote::connect(&named.server).await?, named.run, Some(0), Manner::Watch, json).await
+    follow(Remote::about(&named).await?, named.run, Some(0), Manner::Watch, json).await
 }
 
 pub(crate) async fn steer(args::Steer { named, message }: args::Steer) -> Result<u8> {
     if message.trim().is_empty() {
         return Err(misuse("the message is empty"));
     }
-    Remote::connect(&named.server).await?.steer(&named.run, RunFlags::mask(message)).await?;
+    Remote::about(&named).await?.steer(&named.run, RunFlags::mask(message)).await?;
     warn(format_args!("the model of run {} will see it at its next step", named.run));
     Ok(0)
 }
 
 pub(crate) async fn cancel(named: args::Named) -> Result<u8> {
-    Remote::connect(&named.server).await?.cancel(&named.run).await?;
-    warn(format_args!("run {} will stop as interrupted", named.run));
+    Remote::about(&named).await?.cancel(&named.run).await?;
+    warn(format_args!("run {} will stop as soon as a worker hears of it", named.run));
     Ok(0)
 }

@@ -3,21 +3,22 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use temporalio_client::errors::{
     WorkflowInteractionError, WorkflowStartError, WorkflowUpdateError,
 };
 use temporalio_client::{
-    Client, NamespacedClient, WorkflowExecutionInfo, WorkflowFetchHistoryOptions, WorkflowHandle,
-    WorkflowHistory, WorkflowStartOptions,
+    Client, NamespacedClient, WorkflowExecutionDescription, WorkflowExecutionInfo,
+    WorkflowFetchHistoryOptions, WorkflowHandle, WorkflowHistory, WorkflowStartOptions,
 };
 use windlass_cli::hosting::{misuse, warn};
 use windlass_core::{CallId, RunId};
 use windlass_runtime::Store;
 
-use crate::server::ServerFlags;
+use crate::args::Named;
+use crate::server::{ServerFlags, plainly};
 use crate::wire::{Opening, Resumption, Span, Start, Verdict};
 use crate::workflow::{ReadWorkflow, RunWorkflow};
 
@@ -35,20 +36,40 @@ pub(super) struct Remote {
 
 impl Remote {
     pub(super) async fn connect(server: &ServerFlags) -> Result<Self> {
-        Ok(Self {
-            client: server.connect(Default::default()).await?,
-            queue: server.task_queue.clone(),
-        })
+        Ok(Self { client: server.connect(Default::default()).await?, queue: server.queue().into() })
     }
 
-    /// Starts the workflow of `run`, and says whether it did. It does not if one is still open.
-    pub(super) async fn start(&self, run: &RunId, opening: Opening) -> Result<bool> {
+    /// A connection for a run that exists, on that run's queue unless another is named.
+    pub(super) async fn about(Named { run, server }: &Named) -> Result<Self> {
+        let mut remote = Self::connect(server).await?;
+        if server.task_queue.is_none()
+            && let Some(workflow) = remote.describe(run).await?
+        {
+            remote.queue = workflow.task_queue().into();
+        }
+        Ok(remote)
+    }
+
+    pub(super) async fn is_open(&self, run: &RunId) -> Result<bool> {
+        Ok(self.describe(run).await?.is_some_and(|workflow| workflow.close_time().is_none()))
+    }
+
+    async fn describe(&self, run: &RunId) -> Result<Option<WorkflowExecutionDescription>> {
+        let handle = self.client.get_workflow_handle::<RunWorkflow>(run.as_str());
+        match handle.describe(Default::default()).await {
+            Err(WorkflowInteractionError::NotFound(_)) => Ok(None),
+            described => described.map(Some).map_err(failed),
+        }
+    }
+
+    pub(super) async fn start(&self, run: &RunId, opening: Opening) -> Result<()> {
         let start = fitting(Start { opening, home: None })?;
         let options = WorkflowStartOptions::new(&self.queue, run.as_str()).build();
         match self.client.start_workflow(RunWorkflow::run, start, options).await {
-            Ok(_) => Ok(true),
-            Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(false),
-            Err(error) => Err(error).context("Temporal did not take the run"),
+            Err(WorkflowStartError::AlreadyStarted { .. }) => {
+                Err(misuse(format!("run {run} is working")))
+            }
+            started => started.map(drop).map_err(failed),
         }
     }
 
@@ -70,15 +91,12 @@ impl Remote {
     }
 
     pub(super) async fn cancel(&self, run: &RunId) -> Result<()> {
-        let handle = self.client.get_workflow_handle::<RunWorkflow>(run.as_str());
         // Temporal accepts the cancelling of a workflow that has ended, and does nothing.
-        match handle.describe(Default::default()).await {
-            Ok(about) if about.close_time().is_none() => {
-                Ok(handle.cancel(Default::default()).await?)
-            }
-            Ok(_) | Err(WorkflowInteractionError::NotFound(_)) => Err(not_working(run)),
-            Err(error) => Err(error.into()),
+        if !self.is_open(run).await? {
+            return Err(not_working(run));
         }
+        let handle = self.client.get_workflow_handle::<RunWorkflow>(run.as_str());
+        handle.cancel(Default::default()).await.map_err(failed)
     }
 
     /// The events of one execution of the run's workflow, or of the latest, as they come.
@@ -105,11 +123,15 @@ impl Remote {
             let options =
                 WorkflowStartOptions::new(&self.queue, id).execution_timeout(READ_TIMEOUT);
             let span = Span { run: run.clone(), output, offset };
-            let reading =
-                self.client.start_workflow(ReadWorkflow::run, span, options.build()).await?;
+            let reading = self
+                .client
+                .start_workflow(ReadWorkflow::run, span, options.build())
+                .await
+                .map_err(failed)?;
             let page = self.patiently(reading.get_result(Default::default())).await;
-            let page = page
-                .with_context(|| format!("no worker of `{}` could read run {run}", self.queue))?;
+            let page = page.map_err(|error| {
+                anyhow!("no worker of `{}` could read run {run} ({})", self.queue, plainly(error))
+            })?;
             let Some(page) = page else { return Ok(false) };
             let bytes = BASE64_STANDARD.decode(page.base64)?;
             into.write_all(&bytes)?;
@@ -118,6 +140,11 @@ impl Remote {
                 return Ok(true);
             }
         }
+    }
+
+    /// Whether the workers of this queue have the run's journal.
+    pub(super) async fn has(&self, run: &RunId) -> Result<bool> {
+        self.download(run, None, u32::MAX.into(), &mut std::io::sink()).await
     }
 
     pub(super) fn say_no_worker(&self) {
@@ -146,6 +173,14 @@ fn fitting<T: Serialize>(input: T) -> Result<T> {
     }
 }
 
+pub(super) fn failed(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    anyhow!("Temporal says: {}", plainly(error))
+}
+
+pub(super) fn unknown(run: &RunId) -> anyhow::Error {
+    misuse(format!("the workers have no run {run}; give its whole id"))
+}
+
 fn not_working(run: &RunId) -> anyhow::Error {
     misuse(format!("no run {run} is working; give its whole id, or resume it if it has stopped"))
 }
@@ -154,6 +189,6 @@ fn not_updated(run: &RunId, error: WorkflowUpdateError) -> anyhow::Error {
     match error {
         WorkflowUpdateError::NotFound(_) => not_working(run),
         WorkflowUpdateError::Failed(failure) => misuse(format!("run {run}: {}", failure.message)),
-        error => anyhow!(error),
+        error => failed(error),
     }
 }

@@ -13,19 +13,25 @@ use windlass_cli::hosting::misuse;
 use windlass_core::{CallId, Event, Record, RunId};
 
 use super::feed::{Feed, Item};
-use super::remote::Remote;
+use super::remote::{Remote, unknown};
 
 /// How often to look for a sub-agent's workflow that has yet to start.
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
 pub(super) type News = Result<(RunId, Item)>;
 
-/// Follows `run` from the place `from`. The last item is its `End`, or an error.
-pub(super) fn subscribe(remote: Remote, run: RunId, from: Option<u64>) -> mpsc::Receiver<News> {
+/// Follows `run` from the place `from`. The last item is its `End`, or an error. A refusal is one
+/// only if the latest workflow is the caller's `own`.
+pub(super) fn subscribe(
+    remote: Remote,
+    run: RunId,
+    from: Option<u64>,
+    own: bool,
+) -> mpsc::Receiver<News> {
     let (out, news) = mpsc::channel(64);
     let mut branch = Branch::new(remote, run, from, out);
     tokio::spawn(async move {
-        let outcome = branch.follow_root().await.map(|()| (branch.run.clone(), Item::End));
+        let outcome = branch.follow_root(own).await.map(|()| (branch.run.clone(), Item::End));
         let _ = branch.out.send(outcome).await;
     });
     news
@@ -51,11 +57,14 @@ impl Branch {
         Self { remote, run, feed, out, since, working: HashMap::new(), waiting: HashMap::new() }
     }
 
-    async fn follow_root(&mut self) -> Result<()> {
-        if !self.follow_workflow().await? && !self.follow_journal().await? {
-            return Err(misuse(format!("there is no run {}; give its whole id", self.run)));
-        }
-        Ok(())
+    async fn follow_root(&mut self, own: bool) -> Result<()> {
+        let absent = match self.follow_workflow().await? {
+            Item::Refused(why) if own => return Err(misuse(why)),
+            Item::Refused(why) => misuse(why),
+            Item::Unknown => unknown(&self.run),
+            _ => return Ok(()),
+        };
+        self.follow_journal().await?.then_some(()).ok_or(absent)
     }
 
     /// Follows a sub-agent until its call has `ended`. What goes wrong is in its parent's records.
@@ -63,7 +72,7 @@ impl Branch {
         async move {
             loop {
                 let is_last = ended.is_cancelled();
-                let was_found = self.follow_workflow().await.unwrap_or(true);
+                let was_found = !matches!(self.follow_workflow().await, Ok(Item::Unknown));
                 if is_last {
                     if !was_found {
                         let _ = self.follow_journal().await;
@@ -76,13 +85,12 @@ impl Branch {
         .boxed()
     }
 
-    /// Passes on the records of the run's latest workflow, and says whether there is one.
-    async fn follow_workflow(&mut self) -> Result<bool> {
+    /// Passes on the records of the run's latest workflow, and gives the item that ends them.
+    async fn follow_workflow(&mut self) -> Result<Item> {
         loop {
             match self.feed.next().await? {
-                Item::End => return Ok(true),
-                Item::Unknown => return Ok(false),
-                item => self.pass_on(item).await?,
+                item @ (Item::Record(..) | Item::Settled) => self.pass_on(item).await?,
+                last => return Ok(last),
             }
         }
     }

@@ -101,7 +101,7 @@ impl Worker {
         let Self { host, server, equipment } = self;
         let runtime = Runtime::from_current_tokio(Default::default())?;
         let client = server.connect(claims::converter(host.data_dir().join("payloads"))).await?;
-        let queue = &server.task_queue;
+        let queue = server.queue();
         let home = format!("{queue}@{}", Store::new_id());
         let sessions = Arc::new(Sessions::new(host, equipment));
         let options = |queue: &str| {

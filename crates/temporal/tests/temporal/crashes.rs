@@ -98,13 +98,15 @@ fn a_run_waits_for_approval_through_a_restart_of_every_worker() {
     let turns =
         [bash("echo yes >> effects"), bash("echo no >> effects"), bash("echo never >> effects")];
     let Some(fleet) = Fleet::new(by_step(turns)) else { return };
-    let workers = || [(); 2].map(|()| fleet.worker(&["--approval", "ask"]));
-    let first = workers();
-    let run =
-        fleet.client(&["run", "--json", "Write"]).exits(6).says("windlass-temporal resume").id();
+    let first = [(); 2].map(|()| fleet.worker(&["--approval", "ask", "--allow-host", "a.invalid"]));
+    let run = fleet
+        .client(&["run", "--json", "--allow-host", "a.invalid", "Write"])
+        .exits(6)
+        .says("windlass-temporal resume")
+        .id();
     drop(first);
     assert!(fleet.temporal("describe", &run).contains("STATUS_RUNNING"));
-    let _second = workers();
+    let _second = [(); 2].map(|()| fleet.worker(&["--approval", "ask"]));
     let watcher = fleet.spawn(&["watch", &run, "--json"]);
 
     fleet.client(&["resume", &run, "--approve", "--no-sandbox"]).exits(2).says("--no-sandbox");

@@ -18,15 +18,26 @@ fn server(fleet: &Fleet) -> Process {
     let port = fleet.address.rsplit(':').next().unwrap();
     let mut start = fleet.program(&fleet.cli, "client");
     start.args(["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port]);
+    start.args(["--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000"]);
     start
         .arg("--db-filename")
         .arg(fleet.path("temporal.db"))
         .stdout(Stdio::null())
         .stderr(Stdio::null());
     let server = Process(start.spawn().unwrap());
-    let mut list = fleet.program(&fleet.cli, "client");
-    list.args(["workflow", "list", "--limit", "1", "--address", &fleet.address]);
-    eventually("the server started", || list.output().unwrap().status.success());
+    // It lists workflows a little before it can start one.
+    let mut probe = fleet.program(&fleet.cli, "client");
+    probe.args([
+        "workflow",
+        "start",
+        "--type",
+        "probe",
+        "--task-queue",
+        "probe",
+        "--address",
+        &fleet.address,
+    ]);
+    eventually("the server started", || probe.output().unwrap().status.success());
     server
 }
 

@@ -1,13 +1,15 @@
 //! A run on Temporal is the run that `windlass run` would have had.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::{Mutex, mpsc};
 
 use rustix::process::Signal;
 use serde_json::json;
 use windlass_fake::{Fake, Turn};
 
-use crate::fleet::{Fleet, Outcome, bash, by_step, eventually, signal};
+use crate::fleet::{Fleet, KEY, Outcome, Process, bash, by_step, eventually, signal};
 
 /// A program that `cargo test --workspace` builds beside ours.
 fn built(name: &str) -> Option<PathBuf> {
@@ -77,6 +79,7 @@ fn a_stopped_run_goes_on_with_higher_limits_or_a_follow_up() {
     assert_eq!(resumed.kinds()[..2], ["resumed", "configured"]);
     assert_eq!(fleet.client(&["resume", &run, "Again"]).exits(0).stdout, "Two.\n");
 
+    fleet.client(&["resume", &run, "--deny"]).exits(2);
     let watched = fleet.client(&["watch", &run, "--json"]).exits(0).kinds();
     assert_eq!(
         watched.len(),
@@ -102,9 +105,11 @@ fn steering_reaches_the_next_step() {
     let run = fleet.detach(&["Work"]);
     fleet.fake.wait_for(1);
     fleet.client(&["resume", &run, "--approve"]).exits(2).says("not waiting");
-    fleet.client(&["steer", &run, "Use the blue one"]).exits(0);
+    fleet.client(&["steer", &run, &format!("Use the blue one, {KEY}")]).exits(0);
     release.send(()).unwrap();
-    assert!(fleet.client(&["watch", &run]).exits(0).stdout.contains("Use the blue one"));
+    assert!(
+        fleet.client(&["watch", &run]).exits(0).stdout.contains("Use the blue one, [REDACTED]")
+    );
 }
 
 #[test]
@@ -146,6 +151,40 @@ fn sub_agents_are_child_workflows_and_their_questions_reach_the_user() {
     assert_eq!(fleet.read("work/left"), "once\n");
     assert!(fleet.temporal("describe", &format!("{run}-1.2")).contains("parentExecution"));
     assert_eq!(fleet.replay(&run).sub_agents, 2);
+}
+
+#[test]
+fn each_answer_at_a_terminal_goes_to_its_own_question() {
+    let turns =
+        ["one", "two", "three", "four"].map(|word| bash(&format!("echo {word} >> effects")));
+    let Some(fleet) = Fleet::new(by_step(turns.into_iter().chain([Turn::answer("Done.")]))) else {
+        return;
+    };
+    let _worker = fleet.worker(&["--approval", "ask"]);
+    let program = env!("CARGO_BIN_EXE_windlass-temporal");
+    let mut script = fleet.program("script", "client");
+    script
+        .args(["-qefc", &format!("'{program}' run --address {} Write", fleet.address)])
+        .arg(fleet.path("screen"));
+    let Ok(mut terminal) = script.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().map(Process)
+    else {
+        return windlass_fake::skip("no `script` program");
+    };
+    for (asked, answer) in (1..).zip([Some("y"), Some("n"), None, Some("y")]) {
+        eventually("it asked", || fleet.read("screen").matches("Approve?").count() == asked);
+        match answer {
+            Some(answer) => writeln!(terminal.0.stdin.as_ref().unwrap(), "{answer}").unwrap(),
+            None => {
+                let run =
+                    std::fs::read_dir(fleet.path("shared/runs")).unwrap().next().unwrap().unwrap();
+                fleet
+                    .client(&["resume", run.file_name().to_str().unwrap(), "--deny", "--detach"])
+                    .exits(0);
+            }
+        }
+    }
+    assert!(terminal.0.wait().unwrap().success());
+    assert_eq!(fleet.read("work/effects"), "one\nfour\n");
 }
 
 #[test]
