@@ -17,7 +17,11 @@ from pathlib import Path
 Name = tuple[str, ...]
 
 # A tool can be an agent, whose runs call tools: these lean on each other by their nature.
-RECURSIVE = {"runtime": "agent call_context calls delegate driver registry run tool verifier"}
+# For the same reason, a workflow's driver starts that workflow.
+RECURSIVE = {
+    "runtime": "agent call_context calls delegate driver registry run tool verifier",
+    "temporal": "workflow workflow::pilot",
+}
 
 # Character literals, raw strings, strings and comments.
 NOT_CODE = re.compile(r"""'(?:\\.|[^\\'])'|\br(#*)".*?"\1|"(?:\\.|[^\\"])*"|//[^\n]*""", re.DOTALL)
@@ -129,7 +133,7 @@ def main() -> int:
     crates = [Path(argument) for argument in sys.argv[1:]] or sorted(root.glob("crates/*"))
     lines: list[str] = []
     for crate in crates:
-        excused: set[Name] = {(name,) for name in RECURSIVE.get(crate.name, "").split()}
+        excused: set[Name] = {tuple(name.split("::")) for name in RECURSIVE.get(crate.name, "").split()}
         lines += (f"{crate.name}: {line}" for line in circles(load(crate), excused))
     print("\n".join(lines) or f"no circle in {len(crates)} crates, but for those in RECURSIVE")
     return int(bool(lines))

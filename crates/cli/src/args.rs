@@ -26,7 +26,7 @@ pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
     #[command(flatten)]
-    pub(crate) chat: Chat,
+    pub(crate) chat: Configured,
 }
 
 impl Cli {
@@ -43,14 +43,6 @@ impl Cli {
         };
         Self::try_parse().unwrap_or_else(|error| command_first().unwrap_or_else(|| error.exit()))
     }
-}
-
-#[derive(Args)]
-pub(crate) struct Chat {
-    #[command(flatten)]
-    pub(crate) place: Place,
-    #[command(flatten)]
-    pub(crate) options: Box<Options>,
 }
 
 #[derive(Subcommand)]

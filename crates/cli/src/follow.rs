@@ -1,11 +1,10 @@
-//! Seeing a run through from the command line: its display, signals, answer and exit code.
+//! Seeing a run through from the command line: its display, answer and exit code.
 
 use std::fmt::Display;
 use std::io::IsTerminal;
 
 use anyhow::Result;
 use serde_json::json;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use windlass::{
     AgentBuilder, Delta, Event, Observer, Question, Reason, Record, Run, RunId, RunInfo, State,
     Stop, Store, Totals,
@@ -17,28 +16,7 @@ use crate::display::{Screen, warn};
 use crate::exit::{self, misuse};
 use crate::json_lines::JsonLines;
 use crate::prompt::Terminal;
-
-/// The signals that ask a run to stop. From here on they no longer kill the process.
-pub struct Signals([Signal; 3]);
-
-impl Signals {
-    /// Begins to catch them.
-    pub fn listen() -> std::io::Result<Self> {
-        let [interrupt, terminate, hangup] =
-            [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-        Ok(Self([interrupt?, terminate?, hangup?]))
-    }
-
-    /// The exit code for the next one.
-    pub async fn next(&mut self) -> u8 {
-        let [interrupt, terminate, hangup] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => exit::INTERRUPTED,
-            _ = terminate.recv() => exit::TERMINATED,
-            _ = hangup.recv() => exit::TERMINATED,
-        }
-    }
-}
+use crate::signals::Signals;
 
 /// The user's end of a run: its display or its JSON, and the last words.
 #[derive(Clone)]

@@ -17,6 +17,7 @@ mod input;
 mod json_lines;
 mod options;
 mod prompt;
+mod signals;
 mod trust;
 
 use std::process::ExitCode;

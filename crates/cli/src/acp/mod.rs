@@ -17,8 +17,8 @@ use agent_client_protocol::{Agent, Error, Stdio, on_receive_notification, on_rec
 use anyhow::Result;
 
 use self::session::Session;
-use crate::follow::Signals;
 use crate::options::Options;
+use crate::signals::Signals;
 
 #[derive(Default)]
 struct Sessions(Mutex<BTreeMap<String, Arc<Session>>>);

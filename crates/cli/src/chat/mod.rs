@@ -25,7 +25,7 @@ use crate::config::Settings;
 use crate::display::{BOLD, DIM, Line, is_dumb, warn};
 use crate::{args, exit};
 
-pub(crate) async fn chat(args: args::Chat) -> Result<u8> {
+pub(crate) async fn chat(args: args::Configured) -> Result<u8> {
     let settings = Settings::load(args.place.dir.as_deref(), &args.options)?;
     if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !is_dumb() {
         converse(Terminal::open(&settings)?, settings).await

@@ -9,7 +9,7 @@ use windlass_core::text::printable;
 
 use super::front::{Front, Job};
 use crate::display::{self, Line, Screen, warn};
-use crate::follow::Signals;
+use crate::signals::Signals;
 use crate::{exit, input, prompt};
 
 const MOST_LINE_BYTES: u64 = 16 << 20;

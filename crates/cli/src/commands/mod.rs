@@ -10,9 +10,9 @@ mod runs;
 mod show;
 mod trust;
 
-use crate::args::{Chat, Command};
+use crate::args::{Command, Configured};
 
-pub(crate) async fn dispatch(command: Option<Command>, chat: Chat) -> anyhow::Result<u8> {
+pub(crate) async fn dispatch(command: Option<Command>, chat: Configured) -> anyhow::Result<u8> {
     let Some(command) = command else { return crate::chat::chat(chat).await };
     match command {
         Command::Run(args) => return run::run(args).await,

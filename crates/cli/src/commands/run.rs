@@ -6,8 +6,9 @@ use windlass::{Agent, Answer, Run};
 use crate::args::{self, Working};
 use crate::config::{self, Settings};
 use crate::exit::misuse;
-use crate::follow::{Follower, Signals};
+use crate::follow::Follower;
 use crate::home::Home;
+use crate::signals::Signals;
 use crate::{assemble, input};
 
 pub(crate) async fn run(args::Run { task, working }: args::Run) -> Result<u8> {

@@ -11,7 +11,8 @@ use windlass::{Person, Store};
 pub use self::host::{Host, HostFlags};
 pub use self::request::{Request, RunFlags};
 pub use crate::exit::{code as exit_code, misuse, print, with as exit_with};
-pub use crate::follow::{Follower, Signals};
+pub use crate::follow::Follower;
+pub use crate::signals::Signals;
 
 /// Says something of the harness's own on stderr.
 pub fn warn(text: impl std::fmt::Display) {

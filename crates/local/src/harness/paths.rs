@@ -68,9 +68,9 @@ impl Paths {
     }
 }
 
-/// Whether a result ends in a note in brackets, as one that is cut short does.
+/// Whether a result ends in a sentence in brackets, as one that is cut short does.
 pub(super) fn has_more(text: &str) -> bool {
-    text.lines().last().is_some_and(|line| line.starts_with('[') && line.ends_with(']'))
+    text.lines().last().is_some_and(|line| line.starts_with('[') && line.ends_with(".]"))
 }
 
 fn is_handle(word: &str) -> bool {

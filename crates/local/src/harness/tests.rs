@@ -121,6 +121,7 @@ fn a_file_is_read_again_only_if_there_is_more_or_something_may_have_changed() {
     assert!(!after("all:", &[]));
     assert!(!after("all:", &[step("write_file", json!({"path": "Makefile"}), failed)]));
     assert!(after("all:\n[Lines 1-1 of 9.]", &[]));
+    assert!(!after("all:\n[1, 2]", &[]));
     assert!(after("all:", &[step("write_file", json!({"path": "Makefile"}), "Done.")]));
     assert!(after("all:", &[user("And now?")]));
 }

@@ -7,14 +7,14 @@ use tokio::sync::{MutexGuard, mpsc};
 use tokio_util::sync::CancellationToken;
 use windlass_core::{Access, Ask, Call, CallId, Compaction, Event, Grant, Record};
 
-use super::OutpostError;
+use super::error::OutpostError;
 use crate::clock::Clock;
 use crate::delegate::{self, Delegate};
 use crate::driver::{Driver, stamp};
 use crate::effects::Effects;
 use crate::{CallContext, calls};
 
-/// One piece of work for an [`Outpost`](super::Outpost).
+/// One piece of work for an outpost.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Job {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 use windlass_core::{Event, Record};
 
-use super::OutpostError;
+use super::error::OutpostError;
 use super::lease::Lease;
 use crate::driver::{Driver, mask};
 use crate::{Agent, Error, Journal, RunInfo};

@@ -4,6 +4,7 @@
 //! made, and journals them only when they come again with a later job. So an outpost that was given
 //! up for dead can add nothing to a run that the loop has not accepted.
 
+mod error;
 mod job;
 mod lease;
 mod mirror;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use windlass_core::{Answer, CallId, Event, Origin, Reason, Record, RunId, State};
 
+pub use self::error::OutpostError;
 pub use self::job::{Done, Job};
 use self::mirror::Mirror;
 use crate::delegate::{self, Delegate};
@@ -50,20 +52,6 @@ pub struct Opened {
     pub records: Vec<Record>,
     /// The working time.
     pub now: u64,
-}
-
-/// Why a job was not begun.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message describes its variant")]
-pub enum OutpostError {
-    #[error(transparent)]
-    Journal(#[from] Error),
-    #[error("run {0} has moved on")]
-    Superseded(RunId),
-    #[error("the journal of run {0} lacks records here; all workers must share one WINDLASS_HOME")]
-    Behind(RunId),
-    #[error("{0} is not offered here; give all workers the same tools and options")]
-    Lacks(String),
 }
 
 /// The file of a run's journal, or of a call's whole output.

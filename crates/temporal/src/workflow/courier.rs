@@ -12,13 +12,12 @@ use temporalio_common::data_converters::{MultiArgs2, MultiArgs3};
 use temporalio_common::error::IncomingError;
 use temporalio_sdk::{
     ActivityCancellationType, ActivityExecutionError, ActivityOptions, ApplicationFailure,
-    TimeoutType, TimerOptions, WorkflowCancellationToken as Token, WorkflowResult,
+    TimeoutType, TimerOptions, WorkflowCancellationToken as Token, WorkflowContext, WorkflowResult,
     WorkflowTermination,
 };
 use windlass_core::{Record, RunId};
 use windlass_runtime::driving::{Done, Job, Opened};
 
-use super::Context;
 use crate::wire::{DECLINED, Opening, REFUSED, Served, Ticket};
 use crate::worker::Activities;
 
@@ -29,8 +28,8 @@ const LONGEST_JOB: Duration = Duration::from_secs(365 * 24 * 3600);
 /// How often a job may be lost or declined in a row.
 pub(super) const MOST_TRIES: u64 = 10;
 
-pub(super) struct Courier {
-    pub(super) ctx: Context,
+pub(super) struct Courier<W> {
+    pub(super) ctx: WorkflowContext<W>,
     pub(super) run: RunId,
     link: RefCell<Link>,
 }
@@ -85,8 +84,8 @@ impl From<ActivityExecutionError> for Mishap {
     }
 }
 
-impl Courier {
-    pub(super) fn new(ctx: &Context, home: Option<String>) -> Self {
+impl<W> Courier<W> {
+    pub(super) fn new(ctx: &WorkflowContext<W>, home: Option<String>) -> Self {
         let link = RefCell::new(Link { home, ..Link::default() });
         Self { ctx: ctx.clone(), run: RunId::new(ctx.workflow_id()), link }
     }

@@ -17,13 +17,15 @@ use windlass_core::{
 };
 use windlass_runtime::driving::{Done, Effects, Job, Outcome};
 
-use super::courier::{Courier, Delivery, MOST_TRIES, failure};
+use super::courier::{self, Delivery, MOST_TRIES, failure};
 use super::{Context, RunWorkflow};
 use crate::wire::{Opening, Start};
 
 /// A history this long is continued as new. Temporal allows 51,200 events, but a worker that takes
 /// a run over must replay them all.
 const HISTORY_EVENTS: u32 = 2000;
+
+type Courier = courier::Courier<RunWorkflow>;
 
 /// A call in flight. It ends in the records to fold in for it.
 type Running = MaybeDone<LocalBoxFuture<'static, WorkflowResult<Vec<Record>>>>;

@@ -34,7 +34,7 @@ use super::{mentions, slash};
 use crate::config::Settings;
 use crate::display::{self, Line, Screen};
 use crate::exit;
-use crate::follow::Signals;
+use crate::signals::Signals;
 
 const TICK: Duration = Duration::from_millis(100);
 /// A longer text waits to be a message of its own, whose size is checked.

@@ -16,8 +16,8 @@ use crate::args::eval::{Eval, Format};
 use crate::config::Settings;
 use crate::display::warn;
 use crate::exit::{misuse, print};
-use crate::follow::Signals;
 use crate::home::Home;
+use crate::signals::Signals;
 
 const BELOW_THRESHOLD: u8 = 1;
 const INCOMPLETE: u8 = 3;

@@ -32,7 +32,9 @@ pub(super) fn next(voice: &mut Voice, notes: &Notes) -> Result<Next> {
 /// Whether there are records to read and no script to run.
 pub(super) fn is_needless(notes: &Notes) -> bool {
     let is_script = |path: &str| INTERPRETERS.iter().any(|(end, _)| path.ends_with(end));
-    let is_log = |path: &&str| path.contains("log") && words::hits(&notes.words, path) > 0;
+    let is_log = |path: &&str| {
+        path.contains("log") && !is_script(path) && words::hits(&notes.words, path) > 0
+    };
     let has_logs = notes.listed.iter().any(is_log)
         || (!notes.listed.iter().any(|path| is_script(path))
             && notes.listed.iter().any(|path| path.ends_with(".log")));

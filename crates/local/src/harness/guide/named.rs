@@ -30,3 +30,19 @@ pub(super) fn meant<'a>(path: &str, listed: &[&'a str]) -> Option<&'a str> {
         alike.next().filter(|_| alike.next().is_none()).copied()
     })
 }
+
+/// `task` with `real` wherever it has `path`, and not merely a longer name that holds it.
+pub(super) fn replaced(task: &str, path: &str, real: &str) -> String {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    let (mut corrected, mut done) = (String::new(), 0);
+    for (at, _) in task.match_indices(path) {
+        let (before, after) = (task[..at].trim_end_matches("./"), &task[at + path.len()..]);
+        if !before.ends_with(|c| is_in_name(c) || "./".contains(c))
+            && !after.trim_start_matches(['.', '/']).starts_with(is_in_name)
+        {
+            corrected.extend([&task[done..at], real]);
+            done = at + path.len();
+        }
+    }
+    corrected + &task[done..]
+}

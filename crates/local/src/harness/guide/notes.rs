@@ -53,7 +53,9 @@ impl<'a> Notes<'a> {
             && steps.iter().skip(1).all(is_guided)
             && context.tools().iter().all(|tool| KNOWN_TOOLS.contains(&tool.name.as_str()));
         let is_all_listed = !has_more(&listing.text);
-        let is_file = |line: &&str| !line.ends_with([']', ')']) && !line.starts_with("No files");
+        let is_folder = |line: &str| line.ends_with(" file)") || line.ends_with(" files)");
+        let is_file =
+            |line: &&str| !has_more(line) && !is_folder(line) && !line.starts_with("No files");
         let listed: Vec<_> = listing.text.lines().filter(is_file).collect();
 
         let brief = text::ends(task, TASK_BYTES);
@@ -65,7 +67,7 @@ impl<'a> Notes<'a> {
     pub(super) fn correct_paths(&mut self) {
         for path in self.named.iter_mut().filter(|path| !path.starts_with(['/', '~'])) {
             if let Some(real) = named::meant(path, &self.listed).filter(|_| self.is_all_listed) {
-                self.task = self.task.replace(path.trim_start_matches("./"), real);
+                self.task = named::replaced(&self.task, path.trim_start_matches("./"), real);
                 *path = real.into();
             }
         }

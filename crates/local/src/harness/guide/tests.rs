@@ -67,8 +67,8 @@ fn the_course_yields_to_an_unknown_tool_a_notice_a_second_message_or_the_model()
 #[test]
 fn a_small_workspace_is_read_whole_but_for_dot_files_and_binary_ones() {
     assert_eq!(
-        surveyed(&context("Why?", ".env\na.txt\nb/c\nd.png", &[]), "path"),
-        ["a.txt", "b/c"]
+        surveyed(&context("Why?", ".env\na.txt\nb/c (1)\nd.png", &[]), "path"),
+        ["a.txt", "b/c (1)"]
     );
     let context = context("Why?", "a.txt", &[read("a.txt", "So.")]);
     assert!(surveyed(&context, "path").is_empty());
@@ -107,6 +107,7 @@ fn a_wrong_path_stands_for_the_only_file_of_that_name() {
     };
     assert_eq!(task("See old/a.txt now.", "new/a.txt\nb.txt"), "See new/a.txt now.");
     assert_eq!(task("看 旧/山羊.txt，好吗", "新/山羊.md"), "看 新/山羊.md，好吗");
+    assert_eq!(task("Join a.txt and data.txt.", "x/a.txt\ndata.txt"), "Join x/a.txt and data.txt.");
     assert_eq!(task("See old/a.txt.", "x/a.txt\ny/a.txt"), "See old/a.txt.");
 }
 
@@ -223,6 +224,7 @@ fn logs_are_read_in_place_of_a_run_unless_there_is_a_script_to_run() {
     assert!(
         !needless("Why does a.py die?", "a.py\na.log")
             && !needless("Run the tests.", "a.py\na.log")
+            && !needless("Run the login tests.", "login.py")
     );
 }
 
