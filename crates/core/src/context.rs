@@ -142,6 +142,10 @@ impl Context {
         }
     }
 
+    pub(crate) fn extend(&mut self, messages: Vec<Message>) {
+        self.messages.extend(messages);
+    }
+
     fn configure(&mut self, setup: &Setup) {
         if self.system != setup.system || self.tools != setup.tools {
             self.system.clone_from(&setup.system);

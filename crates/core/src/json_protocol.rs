@@ -12,14 +12,35 @@ pub const FINISH: &str = "FINISH";
 const MOST_STARTS: usize = 64;
 
 /// `context` with its tools described in the system prompt, and calls and results as text.
+///
+/// Give the result to [`keep`], and the next step converts only its own messages.
 pub fn encode(context: &Context) -> Context {
+    let Kept(mut encoded, done) =
+        context.take_encoded().unwrap_or_else(|| Kept(opening(context), 0));
+    encoded.extend(as_text(&context.messages()[done..]));
+    encoded
+}
+
+/// Keeps what [`encode`] made of `context`, for as long as that only grows.
+pub fn keep(context: &Context, encoded: Context) {
+    context.keep_encoded(Kept(encoded, context.messages().len()));
+}
+
+/// An encoded context, and how many messages it stands for.
+struct Kept(Context, usize);
+
+fn opening(context: &Context) -> Context {
     let mut system =
         format!("{}\n\n{}", context.system(), include_str!("prompts/json_protocol.txt"));
     for tool in context.tools() {
         system += &format!("- {}: {} {}\n", tool.name, tool.description, tool.parameters);
     }
+    Context::new(system.trim(), vec![], vec![])
+}
+
+fn as_text(history: &[Message]) -> Vec<Message> {
     let mut messages = Vec::new();
-    for message in context.messages() {
+    for message in history {
         let Message::Step { step, reply, observations } = message else {
             messages.push(message.clone());
             continue;
@@ -33,7 +54,7 @@ pub fn encode(context: &Context) -> Context {
             }));
         }
     }
-    Context::new(system.trim(), vec![], messages)
+    messages
 }
 
 /// `reply` as the model would have written it: one text for each call, or one for an answer.

@@ -18,12 +18,14 @@ impl<M: Model> Model for JsonProtocol<M> {
         if !request.is_step {
             return self.0.reply(request, progress).await;
         }
-        let context = &json_protocol::encode(request.context);
+        let context = json_protocol::encode(request.context);
         let outer = progress.clone();
         let progress = Progress::new(move |delta| match delta {
             Delta::Text(text) => outer.send(Delta::Raw(text)),
             other => outer.send(other),
         });
-        self.0.reply(Request { context, ..request }, &progress).await.map(json_protocol::decode)
+        let reply = self.0.reply(Request { context: &context, ..request }, &progress).await;
+        json_protocol::keep(request.context, context);
+        reply.map(json_protocol::decode)
     }
 }

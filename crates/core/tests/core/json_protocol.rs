@@ -1,7 +1,7 @@
 //! Reading and writing the JSON protocol.
 
 use serde_json::json;
-use windlass_core::json_protocol::{decode, encode};
+use windlass_core::json_protocol::{decode, encode, keep};
 use windlass_core::*;
 
 use crate::bench::{Bench, setup};
@@ -78,4 +78,25 @@ fn a_native_history_is_written_as_alternating_text() {
         texts.collect::<Vec<_>>(),
         ["The task.", CALL, "Observation:\none", second, "Observation:\ntwo"]
     );
+}
+
+#[test]
+fn a_kept_encoding_equals_a_fresh_one_however_the_history_changes() {
+    let mut bench = Bench::new(setup());
+    let call = CallId { step: 1, index: 1 };
+    for step in 1..=6 {
+        bench.step("bash", json!({"command": step}), format!("output {step}"));
+        match step {
+            3 => bench.record(Event::Condensed { call, text: "shorter".into() }),
+            5 => bench.record(Event::Compacted {
+                through: 2,
+                summary: Some("So far.".into()),
+                stubs: vec![],
+            }),
+            _ => {}
+        }
+        let encoded = encode(&bench.context);
+        assert_eq!(encoded.messages(), encode(&bench.context.clone()).messages());
+        keep(&bench.context, encoded);
+    }
 }
