@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::JoinSet;
 use windlass::checkpoint::Checkpoints;
 use windlass::models::Hosted;
-use windlass::tools::{Files, Shell};
+use windlass::tools::{Confinement, Files, Shell};
 use windlass::{Agent, Reason, Store};
 
 use crate::harness::TASK;
@@ -15,10 +15,14 @@ pub(crate) const RUNS: u32 = 1000;
 #[tokio::main]
 pub(crate) async fn run(url: &str) -> Result<()> {
     let home = std::env::home_dir().context("there is no home")?;
+    let shell = Shell::builder(".").build();
+    ensure!(matches!(shell.confinement(), Confinement::Full), "there is no full sandbox here");
     let agent = Agent::builder(Hosted::builder("compatible/scripted").base_url(url).build()?)
         .tools(Files::new(".")?.tools())
-        .tool(Shell::builder(".").build().tool())
-        .observer(Checkpoints::new("."))
+        .tool(shell.tool())
+        .observer(
+            Checkpoints::new(".").on_warning(|text| eprintln!("windlass: checkpoints: {text}")),
+        )
         .store(Store::at(home.join("runs")))
         .build()?;
     let mut runs = JoinSet::new();

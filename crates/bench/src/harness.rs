@@ -16,6 +16,8 @@ pub(crate) const TASK: &str = "Do the work.";
 /// A window that no run here fills, so that every harness sends its whole history.
 const WIDE_WINDOW: u64 = 2_000_000;
 
+const SAFEGUARDS: [&str; 3] = ["sandbox", "checkpoint", "snapshot"];
+
 /// A harness, and its program.
 pub(crate) enum Harness {
     Windlass(PathBuf),
@@ -88,6 +90,10 @@ impl Harness {
             let said = fs::read_to_string(log)?;
             let end = &said[said.floor_char_boundary(said.len().saturating_sub(1000))..];
             ensure!(status.success(), "{status}: {end}");
+            // A run without its sandbox or its checkpoints would only look faster.
+            let mut warnings = said.lines().filter(|line| line.starts_with("windlass: "));
+            let loss = warnings.find(|line| SAFEGUARDS.iter().any(|word| line.contains(word)));
+            ensure!(loss.is_none(), "{}", loss.unwrap_or_default());
             Ok(started)
         });
         let times = times.with_context(|| format!("{} failed", self.name()))?;
@@ -134,7 +140,11 @@ impl Harness {
 
 /// A command with no variable but `PATH`, so that no key or setting of the user's reaches it.
 pub(crate) fn bare(program: impl AsRef<Path>) -> Command {
-    let mut command = Command::new(program.as_ref());
+    // Given a bare name and a new PATH, `Command` forks, which would slow the baselines down.
+    let dirs = std::env::var_os("PATH").unwrap_or_default();
+    let found =
+        std::env::split_paths(&dirs).map(|dir| dir.join(&program)).find(|path| path.is_file());
+    let mut command = Command::new(found.as_deref().unwrap_or(program.as_ref()));
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command
 }

@@ -41,6 +41,8 @@ struct Exchange {
 /// What the provider saw of a harness, in milliseconds.
 pub(crate) struct Times {
     pub(crate) to_first_request: f64,
+    /// How many steps that request held the results of.
+    pub(crate) first_done: u32,
     /// From the end of each reply to the first byte of the request that holds its result.
     pub(crate) steps: Vec<f64>,
 }
@@ -90,6 +92,7 @@ pub(crate) fn serve(
     let steps = exchanges.windows(2).map(|pair| between(pair[0].replied, pair[1].first_byte));
     Ok(Times {
         to_first_request: between(started, exchanges[0].first_byte),
+        first_done: exchanges[0].done,
         steps: steps.collect(),
     })
 }

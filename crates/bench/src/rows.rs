@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::crowd;
 use crate::harness::{Harness, Outcome, Setting, bare};
@@ -151,14 +152,14 @@ impl Bench {
                 windlass: ms(step.ours),
                 beside: [step.beside(ms), vec![format!("bare `bash -c` {}", ms(floor))]].concat(),
                 target: "a fifth of the fastest peer's, and twice the bare command",
-                met: step.leads_by(5.0).map(|leads| leads && step.ours <= 2.0 * floor),
+                met: if step.ours <= 2.0 * floor { step.leads_by(5.0) } else { Some(false) },
             },
             Row {
                 what: "peak memory over 200 steps",
                 windlass: format!("{}, of which {} is mapped code", mib(memory.ours), mib(mapped)),
                 beside: memory.beside(mib),
                 target: "a quarter of the leanest peer's, and 21 MiB",
-                met: memory.leads_by(4.0).map(|leads| leads && memory.ours <= MOST_MIB),
+                met: if memory.ours <= MOST_MIB { memory.leads_by(4.0) } else { Some(false) },
             },
         ])
     }
@@ -166,8 +167,10 @@ impl Bench {
     fn growth(&self) -> Result<Row> {
         let setting = || anyhow::Ok(Setting { window: FIXED_WINDOW, ..self.fresh()? });
         let runs = self.repeat(1, || self.windlass.run(&setting()?, &Script::commands(2000)))?;
-        let [early, late] =
-            [200, 2000].map(|last| median(runs.iter().map(|run| steps_up_to(run, last, 100))));
+        // A median of steps would hide the few that compact, which are the likeliest to grow.
+        let mean =
+            |run: &Outcome, last| run.times.steps[last - 100..last].iter().sum::<f64>() / 100.0;
+        let [early, late] = [200, 2000].map(|last| median(runs.iter().map(|run| mean(run, last))));
         Ok(Row {
             what: "a step at step 2,000, in a fixed window",
             windlass: format!("{}: {:.2} times", ms(late), late / early),
@@ -254,10 +257,9 @@ impl Bench {
             journal.write_all(&whole.as_bytes()[..end.context("the journal lacks a step")?])?;
             journal.sync_all()?;
             let cat = work::time(bare("cat").arg(&path).stdout(Stdio::null()))?;
-            anyhow::Ok([
-                self.windlass.run(&setting, &Script::commands(0))?.times.to_first_request,
-                cat,
-            ])
+            let times = self.windlass.run(&setting, &Script::commands(0))?.times;
+            ensure!(times.first_done == step, "it went on from step {}", times.first_done);
+            anyhow::Ok([times.to_first_request, cat])
         };
         let rounds = self.repeat(3, || Ok([after(5000)?, after(10_000)?].concat()))?;
         let [half, all, cat] = [0, 2, 3].map(|at| median(rounds.iter().map(|round| round[at])));
@@ -280,6 +282,7 @@ impl Bench {
         work::make_readings(&setting.workspace, STEPS)?;
         // No run gets its answer until all have asked for it, so all are alive together.
         let (waiting, all_here) = (Mutex::new(0), Condvar::new());
+        let were_apart = AtomicBool::new(false);
         let think = |done| {
             if done == STEPS {
                 let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
@@ -288,12 +291,17 @@ impl Bench {
                     all_here.notify_all();
                 }
                 let patience = Duration::from_secs(240);
-                drop(all_here.wait_timeout_while(waiting, patience, |runs| *runs < crowd::RUNS));
+                let waited =
+                    all_here.wait_timeout_while(waiting, patience, |runs| *runs < crowd::RUNS);
+                if !waited.is_ok_and(|(_, wait)| !wait.timed_out()) {
+                    were_apart.store(true, Relaxed);
+                }
             }
         };
         let script = Script { runs: crowd::RUNS, steps: STEPS, call, think: &think };
         let started = Instant::now();
         let memory = Harness::Library(std::env::current_exe()?).run(&setting, &script)?.memory;
+        ensure!(!were_apart.load(Relaxed), "the runs were never all alive at once");
         let seconds = started.elapsed().as_secs_f64();
         Ok(Row {
             what,
