@@ -23,7 +23,7 @@ mod chat;
 mod error;
 mod failure;
 mod fields;
-#[cfg(fuzzing)]
+#[cfg(any(fuzzing, clippy))]
 pub mod fuzzing;
 mod history;
 mod hosted;
