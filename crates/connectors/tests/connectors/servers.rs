@@ -154,7 +154,7 @@ async fn rows_and_cells_are_bounded_while_they_are_fetched() {
             "[cut from 100000 bytes]",
         );
         let huge = query(&db.sql, "SELECT repeat('x', 70000000) AS x").await;
-        assert_has(&huge.text, "64 MB");
+        assert_has(&huge.text, "64 MiB");
     }
 }
 
