@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use windlass::Answer;
 
 use crate::options::Options;
 
@@ -154,16 +155,33 @@ pub(crate) struct Run {
 pub(crate) struct Resume {
     #[command(flatten)]
     pub(crate) named: Named,
-    /// A follow-up; with --deny, the reason
-    pub(crate) message: Option<String>,
-    /// Approve what the run is waiting on
-    #[arg(long, conflicts_with = "deny")]
-    pub(crate) approve: bool,
-    /// Refuse what the run is waiting on
-    #[arg(long)]
-    pub(crate) deny: bool,
+    #[command(flatten)]
+    pub(crate) response: Response,
     #[command(flatten)]
     pub(crate) working: Working,
+}
+
+/// What a user says to a run that they resume.
+#[derive(Args)]
+pub struct Response {
+    /// A follow-up; with --deny, the reason
+    message: Option<String>,
+    /// Approve what the run is waiting on
+    #[arg(long, conflicts_with = "deny")]
+    approve: bool,
+    /// Refuse what the run is waiting on
+    #[arg(long)]
+    deny: bool,
+}
+
+impl Response {
+    /// The answer to the run's question, and the follow-up. With `--deny` the message is its reason.
+    pub fn split(self) -> (Option<Answer>, Option<String>) {
+        match self.deny {
+            true => (Some(Answer::No(self.message.unwrap_or_default())), None),
+            false => (self.approve.then_some(Answer::Once), self.message),
+        }
+    }
 }
 
 #[derive(Args)]

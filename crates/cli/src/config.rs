@@ -222,8 +222,8 @@ fn without_keys(url: &str) -> String {
     format!("{address}?{}", kept.join("&")).trim_end_matches('?').into()
 }
 
-/// What [`Settings::record`] last put in a run's journal.
-pub(crate) fn host_data(records: &[Record]) -> Value {
+/// What `Settings::record` last put in a run's journal.
+pub fn host_data(records: &[Record]) -> Value {
     let latest = records.iter().rev().find_map(|record| match &record.event {
         Event::Started { setup, .. } | Event::Configured { setup } => Some(setup.host.clone()),
         _ => None,

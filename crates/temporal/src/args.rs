@@ -1,7 +1,7 @@
 //! The commands and their arguments.
 
 use clap::{Args, Parser, Subcommand};
-use windlass_cli::hosting::{HostFlags, RunFlags};
+use windlass_cli::hosting::{HostFlags, Response, RunFlags};
 use windlass_core::RunId;
 
 use crate::server::ServerFlags;
@@ -67,14 +67,8 @@ pub(crate) struct Run {
 pub(crate) struct Resume {
     #[command(flatten)]
     pub(crate) named: Named,
-    /// A follow-up; with --deny, the reason
-    pub(crate) message: Option<String>,
-    /// Approve what the run is waiting on
-    #[arg(long, conflicts_with = "deny")]
-    pub(crate) approve: bool,
-    /// Refuse what the run is waiting on
-    #[arg(long)]
-    pub(crate) deny: bool,
+    #[command(flatten)]
+    pub(crate) response: Response,
     /// Print the run's id and leave
     #[arg(long)]
     pub(crate) detach: bool,

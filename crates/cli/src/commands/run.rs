@@ -1,7 +1,7 @@
 //! `run`, `resume` and `fork`: the three ways to set the loop going.
 
 use anyhow::Result;
-use windlass::{Agent, Answer, Run};
+use windlass::{Agent, Run};
 
 use crate::args::{self, Working};
 use crate::config::{self, Settings};
@@ -18,7 +18,7 @@ pub(crate) async fn run(args::Run { task, working }: args::Run) -> Result<u8> {
 }
 
 pub(crate) async fn resume(args: args::Resume) -> Result<u8> {
-    let args::Resume { named, mut message, approve, deny, working } = args;
+    let args::Resume { named, response, working } = args;
     let store = Home::find()?.store();
     let journal = store.open(&store.find(&named.run)?)?;
     let settings = Settings::recorded(
@@ -26,9 +26,8 @@ pub(crate) async fn resume(args: args::Resume) -> Result<u8> {
         working.place.dir.as_deref(),
         &working.options,
     )?;
-    let refusal = deny.then(|| Answer::No(message.take().unwrap_or_default()));
-    let (answer, message) =
-        (refusal.or(approve.then_some(Answer::Once)), input::follow_up(message, &working.image)?);
+    let (answer, message) = response.split();
+    let message = input::follow_up(message, &working.image)?;
     work(&settings, &working, "", |agent| {
         let run = answer.into_iter().try_fold(agent.resume(journal), Run::with_answer)?;
         Ok(message.into_iter().fold(run, Run::with_message))

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
 use windlass::tools::{Approvals, Confinement, McpServers, Mode};
 use windlass::{AgentBuilder, Call, Decision, Middleware, RunInfo, Store, async_trait};
+use windlass_runtime::lock;
 
 use super::ceiling::{confine, is_below};
 use super::request::Request;
@@ -123,7 +124,7 @@ impl Host {
         let set = config::layer(options);
         let tables = (sources.get("providers"), sources.get("models"));
         let key = json!([SHAPING.map(|key| set.get(key)), options.max_cost.is_some(), tables]);
-        let mut known = self.models.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.models);
         if let Some(models) = known.get(&key.to_string()) {
             return Ok(models.clone());
         }

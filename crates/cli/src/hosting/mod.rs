@@ -10,6 +10,8 @@ use windlass::{Person, Store};
 
 pub use self::host::{Host, HostFlags};
 pub use self::request::{Request, RunFlags};
+pub use crate::args::Response;
+pub use crate::config::host_data;
 pub use crate::exit::{code as exit_code, misuse, print, with as exit_with};
 pub use crate::follow::Follower;
 pub use crate::signals::Signals;

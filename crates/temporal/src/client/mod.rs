@@ -25,11 +25,13 @@ pub(crate) async fn run(args::Run { task, detach, flags, server }: args::Run) ->
 }
 
 pub(crate) async fn resume(args: args::Resume) -> Result<u8> {
-    let args::Resume { named, mut message, approve, deny, detach, flags } = args;
-    let refusal = deny.then(|| Answer::No(RunFlags::mask(message.take().unwrap_or_default())));
+    let args::Resume { named, response, detach, flags } = args;
+    let (mut answer, message) = response.split();
+    if let Some(Answer::No(why)) = &mut answer {
+        *why = RunFlags::mask(std::mem::take(why));
+    }
     let (changes, message) = flags.to_resume(message)?;
-    let (answer, message) = (refusal.or(approve.then_some(Answer::Once)), message.map(Into::into));
-    let asked = Resumption { changes, answer, message, seen: None };
+    let asked = Resumption { changes, answer, message: message.map(Into::into), seen: None };
     let (remote, run) = (Remote::about(&named).await?, named.run);
     let from = if remote.is_open(&run).await? {
         Some(remote.resume(&run, asked).await?)

@@ -1,15 +1,15 @@
 //! The agents that this worker has assembled, one for each run that it is working on.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
-use windlass_cli::hosting::{Host, McpServers, Request};
-use windlass_core::{Event, Record, RunId};
+use windlass_cli::hosting::{Host, McpServers, Request, host_data};
+use windlass_core::{Record, RunId};
 use windlass_runtime::driving::{Done, Entry, Job, Opened, Outpost};
-use windlass_runtime::{AgentBuilder, Store};
+use windlass_runtime::{AgentBuilder, Store, lock};
 
 use crate::wire::{Opening, Ticket};
 
@@ -121,12 +121,9 @@ impl Sessions {
 
     fn recorded(&self, root: &RunId, later: &[Record]) -> Result<Request> {
         ensure!(self.store().has(root), "the worker has no run {root}; give its whole id");
-        let records = self.store().read(root)?;
-        let host = records.iter().chain(later).rev().find_map(|record| match &record.event {
-            Event::Started { setup, .. } | Event::Configured { setup } => Some(&setup.host),
-            _ => None,
-        });
-        Request::recorded(host.unwrap_or_default())
+        let mut records = self.store().read(root)?;
+        records.extend_from_slice(later);
+        Request::recorded(&host_data(&records))
     }
 
     /// Every worker checks the request against its own options before it does anything for it.
@@ -138,8 +135,4 @@ impl Sessions {
         };
         Ok(&session.parts.get_or_try_init(assemble).await?.0)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
