@@ -77,6 +77,7 @@ impl Batch {
                 name: asked.name.clone(),
                 args: asked.args.clone(),
                 access: tool.map_or(Access::Read, |tool| tool.access),
+                kind: tool.map(|tool| tool.kind).unwrap_or_default(),
             };
             Slot { call, phase, started_ms: None, allowance: None }
         });
@@ -213,9 +214,10 @@ impl Batch {
         }
     }
 
-    pub(crate) fn question(&self) -> Option<&Question> {
+    /// The first call that waits for consent, and its question.
+    pub(crate) fn asking(&self) -> Option<(&Call, &Question)> {
         self.slots.iter().find_map(|slot| match &slot.phase {
-            Phase::Asking(question) => Some(question),
+            Phase::Asking(question) => Some((&slot.call, question)),
             _ => None,
         })
     }

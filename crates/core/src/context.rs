@@ -2,11 +2,13 @@
 
 use std::any::Any;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::memo::Memo;
 use crate::outline::{Part, replace_steps};
-use crate::{CallId, Event, Image, Observation, Purpose, Reply, Setup, ToolSpec, is_default};
+use crate::{
+    Block, CallId, Event, Image, Observation, Purpose, Reply, Setup, ToolSpec, is_default,
+};
 
 /// A provider-neutral request. Between compactions it only grows at its end.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -24,14 +26,14 @@ pub struct Context {
 }
 
 /// One entry of a [`Context`]. No kind will be added, since a model could not pass one over.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[expect(missing_docs, reason = "each variant describes its fields")]
 pub enum Message {
     /// The user's own words.
     User {
         text: String,
-        #[serde(skip_serializing_if = "is_default")]
+        #[serde(default, skip_serializing_if = "is_default")]
         images: Vec<Image>,
     },
     /// Words of the harness, which go to the provider in the user's role.
@@ -49,7 +51,7 @@ impl Context {
 
     /// A context of one user message, with no system prompt and no tools.
     pub fn from_prompt(prompt: impl Into<String>) -> Self {
-        Self::new("", vec![], vec![Message::User { text: prompt.into(), images: vec![] }])
+        Self::new("", vec![], vec![Message::user(prompt)])
     }
 
     /// The system prompt. It may be empty.
@@ -108,12 +110,13 @@ impl Context {
         if let Event::Started { setup, .. } | Event::Configured { setup } = event {
             self.configure(setup);
         }
+        if let Event::Started { earlier, .. } = event {
+            self.messages.extend_from_slice(earlier);
+        }
+        self.messages.extend(event.notice().map(|text| Message::Notice { text: text.into() }));
         match event {
             Event::Started { task: text, images, .. } | Event::User { text, images } => {
                 self.messages.push(Message::User { text: text.clone(), images: images.clone() });
-            }
-            Event::Notice { text, .. } | Event::Verified { rejection: Some(text), .. } => {
-                self.messages.push(Message::Notice { text: text.clone() });
             }
             Event::Replied { purpose: Purpose::Step, step, reply } if reply.is_kept() => {
                 let observations = vec![Observation::default(); reply.calls().count()];
@@ -128,6 +131,7 @@ impl Context {
                     *seen = Observation::new(observation.text.clone());
                     seen.error = observation.error;
                     seen.images.clone_from(&observation.images);
+                    seen.facts.clone_from(&observation.facts);
                 }
             }
             Event::Condensed { call, text } => self.replace(*call, text),
@@ -188,6 +192,20 @@ fn chain(before: Option<blake3::Hash>, next: &impl Serialize) -> blake3::Hash {
 }
 
 impl Message {
+    /// Something that the user said.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), images: vec![] }
+    }
+
+    /// Something that a model answered.
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::Step { step: 0, reply: Reply::new(vec![Block::text(text)]), observations: vec![] }
+    }
+
+    pub(crate) fn has_observations(&self) -> bool {
+        matches!(self, Self::Step { observations, .. } if !observations.is_empty())
+    }
+
     pub(crate) fn part(&self) -> Part {
         match self {
             Self::User { text, images } => Part::user(text, images),

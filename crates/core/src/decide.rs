@@ -6,7 +6,7 @@ use crate::planning::Planning;
 use crate::stall::Stall;
 use crate::stop::Ending;
 use crate::turn::WrapUp;
-use crate::{Ask, Effect, Event, Fault, NoticeKind, Purpose, Reason, Role, State, Stop};
+use crate::{Ask, Effect, Event, Fault, NoticeKind, Purpose, Reason, Role, State, Stop, Waiting};
 
 /// How many replies in a row may be empty, cut off or unreadable.
 const MOST_BAD_REPLIES: u32 = 3;
@@ -48,9 +48,14 @@ impl State {
     }
 
     fn stopped(&self, ending: Option<Ending>) -> Effect {
+        let reason = ending.as_ref().map_or(Reason::Answered, |ending| ending.reason);
+        let question = self.question().filter(|_| reason == Reason::AwaitingApproval).cloned();
+        let call = self.batch.asking().map(|(call, _)| call.clone());
         Effect::Record(Event::Stopped(Stop {
             run: self.run.clone(),
-            reason: ending.as_ref().map_or(Reason::Answered, |ending| ending.reason),
+            reason,
+            waiting: question.map(|question| Box::new(Waiting { call, question })),
+            ended: vec![],
             answer: self.turn.findings.clone(),
             usage: self.total,
             detail: ending.map(|ending| ending.detail),

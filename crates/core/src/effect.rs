@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Access, Answer, Ask, CallId, Event, Limits, NoticeKind, Question, Stop};
+use crate::{
+    Access, Answer, Ask, CallId, Event, Limits, NoticeKind, Question, Stop, ToolKind, is_default,
+};
 
 /// The next thing to do. Each ends in the [`Event`] that its description names.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +46,9 @@ pub struct Call {
     pub args: Value,
     /// What the tool may touch.
     pub access: Access,
+    /// What sort of tool it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: ToolKind,
 }
 
 /// The terms on which a call may start.

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Answer, Ask, CallId, Decision, Image, Limits, ModelError, NoticeKind, Observation, Purpose,
-    Question, Reply, RunId, Setup, Stop, Usage, is_default,
+    Answer, Ask, CallId, Decision, Image, Limits, Message, ModelError, NoticeKind, Observation,
+    Purpose, Question, Reply, RunId, Setup, Stop, Usage, is_default,
 };
 
 /// The version of the journal format that this release writes, and the newest that it reads.
@@ -37,7 +37,8 @@ impl Record {
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant describes its fields")]
 pub enum Event {
-    /// The first event: the format `version`, the run's name, task and settings, and its origin.
+    /// The first event: the format `version`, the run's name, task and settings, its origin, and
+    /// any `earlier` messages that a program put before the task.
     Started {
         version: u32,
         run: RunId,
@@ -47,6 +48,8 @@ pub enum Event {
         setup: Box<Setup>,
         #[serde(default, skip_serializing_if = "is_default")]
         origin: Option<Origin>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        earlier: Vec<Message>,
     },
     /// A process took the run up again. Whatever was in flight is lost.
     Resumed,
@@ -124,10 +127,33 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         stubs: Vec<(CallId, String)>,
     },
+    /// The user took back what these `steps` did to these `paths` or, with `redo`, brought it back.
+    /// `text` is what the model is told.
+    Rewound {
+        steps: Vec<u32>,
+        paths: Vec<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        redo: bool,
+        text: String,
+    },
+    /// The harness can't go on safely, as when it could not save the files before a change.
+    Halted { detail: String },
     /// The user asked the run to stop.
     Interrupted,
     /// The run ended. It can still be resumed.
     Stopped(Stop),
+}
+
+impl Event {
+    /// The words of the harness that this event puts in the context.
+    pub(crate) fn notice(&self) -> Option<&str> {
+        match self {
+            Self::Notice { text, .. }
+            | Self::Rewound { text, .. }
+            | Self::Verified { rejection: Some(text), .. } => Some(text),
+            _ => None,
+        }
+    }
 }
 
 /// Where a run came from.

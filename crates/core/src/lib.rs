@@ -53,12 +53,12 @@ pub use fault::{Fault, ModelError};
 pub use id::{CallId, RunId};
 pub use money::{Money, Price};
 pub use notice::NoticeKind;
-pub use observation::{ErrorCode, Image, Observation, PlanItem, PlanStatus};
+pub use observation::{ErrorCode, Facts, Image, Json, Observation, PlanItem, PlanStatus};
 pub use reply::{Block, Finish, Reply, ToolCall, Usage};
-pub use setup::{Access, ModelInfo, Policy, Setup, ToolSpec};
+pub use setup::{Access, ModelInfo, Policy, Setup, ToolKind, ToolSpec};
 pub use stall::repeats_without_end;
 pub use state::State;
-pub use stop::{Reason, Stop};
+pub use stop::{Reason, Stop, Waiting};
 pub use totals::Totals;
 
 /// Keeps unset fields out of the journal, and so out of digests when a later release adds one.

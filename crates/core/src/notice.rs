@@ -27,6 +27,10 @@ pub enum NoticeKind {
     PlanApproved,
     /// A person wants another plan.
     PlanRejected,
+    /// Something happened outside any call, such as the end of a job.
+    News,
+    /// The date, the machine or the workspace is no longer as the model was told.
+    Surroundings,
 }
 
 impl NoticeKind {
@@ -37,7 +41,7 @@ impl NoticeKind {
             Self::LimitsRaised => include_str!("prompts/limits_raised.txt"),
             Self::Stall => include_str!("prompts/stall.txt"),
             Self::Steer => include_str!("prompts/steer.txt"),
-            Self::BadReply => "{}",
+            Self::BadReply | Self::News | Self::Surroundings => "{}",
             Self::PlanOpen => include_str!("prompts/plan_open.txt"),
             Self::PlanFirst => include_str!("prompts/plan_first.txt"),
             Self::PlanApproved => include_str!("prompts/plan_approved.txt"),

@@ -34,6 +34,34 @@ pub struct Observation {
     /// What a sub-agent spent, which counts against this run.
     #[serde(skip_serializing_if = "is_default")]
     pub spent: Option<Totals>,
+    /// What the text says, for programs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub facts: Facts,
+}
+
+/// What is known about a call, so that no program has to read its text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Facts {
+    /// The exit code of a command that ended by itself.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exit_code: Option<i32>,
+    /// It printed or found nothing, so the text is all the harness's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub silent: bool,
+    /// The text leaves part of the result out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cut: bool,
+    /// The number of the job that it started.
+    #[serde(skip_serializing_if = "is_default")]
+    pub job: Option<u32>,
+    /// The encoding that the text was read from, if that is not UTF-8.
+    #[serde(skip_serializing_if = "is_default")]
+    pub encoding: Option<String>,
+    /// Whether the workspace differs after the call, where checkpoints know.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workspace_changed: Option<bool>,
 }
 
 impl Observation {
@@ -57,6 +85,18 @@ impl From<String> for Observation {
 impl From<&str> for Observation {
     fn from(text: &str) -> Self {
         Self::new(text)
+    }
+}
+
+/// A tool's result that the model sees as JSON.
+#[derive(Clone, Debug)]
+pub struct Json<T>(pub T);
+
+impl<T: Serialize> From<Json<T>> for Observation {
+    fn from(Json(value): Json<T>) -> Self {
+        let unwritable = |why| format!("the tool ran, but its result is not JSON: {why}");
+        serde_json::to_string(&value)
+            .map_or_else(|why| Self::error(ErrorCode::ToolFailed, unwritable(why)), Self::new)
     }
 }
 

@@ -128,6 +128,9 @@ pub struct ToolSpec {
     pub parameters: Value,
     /// What it may touch.
     pub access: Access,
+    /// What sort of tool it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: ToolKind,
 }
 
 impl ToolSpec {
@@ -138,8 +141,48 @@ impl ToolSpec {
         parameters: Value,
         access: Access,
     ) -> Self {
-        Self { name: name.into(), description: description.into(), parameters, access }
+        let (name, description) = (name.into(), description.into());
+        Self { name, description, parameters, access, kind: ToolKind::Other }
     }
+
+    /// Says what sort of tool it is.
+    pub fn kind(self, kind: ToolKind) -> Self {
+        Self { kind, ..self }
+    }
+}
+
+/// What sort of thing a tool does. Approvals, checkpoints and displays go by this, not by its name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolKind {
+    /// Lists the directory at its `path` argument.
+    List,
+    /// Reads the file at its `path` argument.
+    Read,
+    /// Searches below its `path` argument.
+    Search,
+    /// Makes or changes the file at its `path` argument.
+    Edit,
+    /// Runs its `command` argument in a shell.
+    Command,
+    /// Runs the user's own check.
+    Check,
+    /// Watches, types into or stops a background command.
+    Job,
+    /// Queries a database.
+    Query,
+    /// Fetches its `url` argument.
+    Fetch,
+    /// Keeps the run's plan.
+    Plan,
+    /// Reads or writes lasting facts.
+    Memory,
+    /// Runs a sub-agent.
+    Delegate,
+    /// Anything else.
+    #[default]
+    Other,
 }
 
 /// What a tool may touch, which decides how its calls are ordered and what a crash means.

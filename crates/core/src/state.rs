@@ -11,9 +11,9 @@ use crate::stop::Ending;
 use crate::turn::{Attempt, Turn, WrapUp};
 use crate::window::Window;
 use crate::{
-    Access, Answer, Ask, CallId, Decision, Event, Fault, Finish, Limits, ModelError, ModelInfo,
-    NoticeKind, Observation, PlanItem, Purpose, Question, Reason, Record, Reply, Role, RunId,
-    Setup, Stop, Totals, Usage,
+    Access, Answer, Ask, CallId, Decision, Event, Fault, Finish, Limits, Message, ModelError,
+    ModelInfo, NoticeKind, Observation, PlanItem, Purpose, Question, Reason, Record, Reply, Role,
+    RunId, Setup, Stop, Totals, Usage,
 };
 
 const MOST_CHANGED_FILES: usize = 100;
@@ -101,7 +101,7 @@ impl State {
 
     /// The question that the run is waiting on.
     pub fn question(&self) -> Option<&Question> {
-        self.batch.question().or(self.planning.question())
+        self.batch.asking().map(|(_, question)| question).or(self.planning.question())
     }
 
     /// Whether a person has already said "always" to the like of `question`.
@@ -150,7 +150,9 @@ impl State {
         self.window.apply(&record.event);
         let attempt = &mut self.turn.attempt;
         match &record.event {
-            Event::Started { run, setup, .. } => {
+            Event::Started { run, setup, earlier, .. } => {
+                self.step = self.window.last_step().unwrap_or(0);
+                self.has_evidence = earlier.iter().any(Message::has_observations);
                 (self.run, self.setup) = (run.clone(), (**setup).clone());
                 self.planning = Planning::new(setup.policy.plan_first);
             }
@@ -199,6 +201,8 @@ impl State {
             Event::Observed { call, observation, .. } => self.observed(*call, observation, now),
             Event::Condensed { .. } | Event::Compacted { .. } => self.turn.aside = None,
             Event::Verified { rejection, .. } => self.verified(rejection.is_none()),
+            Event::Rewound { .. } => self.turn.candidate = None,
+            Event::Halted { detail } => self.end(Reason::Failed, detail),
             Event::Interrupted => self.end(Reason::Interrupted, "the user interrupted the run"),
             Event::CompactionAsked => (self.compacting, self.turn.aside) = (self.stop.take(), None),
             Event::Stopped(stop) => (self.stop, self.compacting) = (Some(stop.clone()), None),
@@ -266,6 +270,7 @@ impl State {
             NoticeKind::PlanOpen => self.turn.reminded_of_plan = true,
             NoticeKind::PlanFirst | NoticeKind::PlanRejected => self.planning = Planning::Exploring,
             NoticeKind::PlanApproved => self.planning = Planning::Off,
+            NoticeKind::News | NoticeKind::Surroundings => {}
         }
     }
 

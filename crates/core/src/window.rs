@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::aside::STUB_TOKENS;
 use crate::outline::{Part, covered, pinned, replace_steps};
-use crate::{CallId, Event, ModelInfo, Purpose, Usage, tokens};
+use crate::{CallId, Event, Message, ModelInfo, Purpose, Usage, tokens};
 
 /// The most text in one observation, whatever the window.
 const MAX_OBSERVATION_BYTES: u64 = 30_000;
@@ -40,6 +40,18 @@ impl Entry {
         Self { part, tokens, observations: vec![] }
     }
 
+    fn of(message: &Message) -> Self {
+        let part = message.part();
+        match message {
+            Message::User { text, images } => Self::new(part, tokens::of_message(text, images)),
+            Message::Notice { text } => Self::new(part, tokens::of_message(text, &[])),
+            Message::Step { reply, observations, .. } => Self {
+                observations: observations.iter().map(tokens::of_observation).collect(),
+                ..Self::new(part, tokens::FRAME + tokens::of_reply(reply))
+            },
+        }
+    }
+
     fn size(&self) -> u64 {
         self.tokens + self.observations.iter().sum::<u64>()
     }
@@ -73,6 +85,10 @@ impl Window {
             let (system, tools) = (tokens::estimate(&setup.system), tokens::of_tools(&setup.tools));
             *self = Self { system, tools, entries, ..Self::default() };
         }
+        if let Event::Started { earlier, .. } = event {
+            self.entries.extend(earlier.iter().map(Entry::of));
+        }
+        self.entries.extend(event.notice().map(notice));
         match event {
             Event::FellBack { .. } => (self.counted, self.learned_room) = (None, None),
             Event::Resumed => self.learned_room = None,
@@ -80,9 +96,6 @@ impl Window {
             Event::Started { task: text, images, .. } | Event::User { text, images } => {
                 self.entries
                     .push(Entry::new(Part::user(text, images), tokens::of_message(text, images)));
-            }
-            Event::Notice { text, .. } | Event::Verified { rejection: Some(text), .. } => {
-                self.entries.push(notice(text));
             }
             Event::Replied { purpose: Purpose::Step, step, reply } => {
                 self.calibrate(&reply.usage);

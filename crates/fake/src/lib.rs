@@ -31,8 +31,12 @@ pub use request::{Protocol, Request};
 pub use turn::Turn;
 
 /// Says that the calling test is skipped. Unlike `println!`, this shows although the test passes.
+///
+/// # Panics
+/// Where `WINDLASS_TEST_NO_SKIP` is set, as in CI, which installs all that the tests need.
 pub fn skip(why: impl std::fmt::Display) {
     use std::io::Write;
+    assert!(std::env::var_os("WINDLASS_TEST_NO_SKIP").is_none(), "this test may not skip: {why}");
     let test = std::thread::current();
     let _ = writeln!(std::io::stderr(), "skipped: {}: {why}", test.name().unwrap_or("a test"));
 }

@@ -7,15 +7,16 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use windlass_core::{
-    Event, FORMAT_VERSION, Limits, Money, Origin, Policy, Record, Role, RunId, Setup, Stop,
+    ErrorCode, Event, FORMAT_VERSION, Limits, Message, Money, Observation, Origin, Policy, Record,
+    Role, RunId, Setup, Stop,
 };
 
 use crate::delegate::Delegate;
 use crate::registry::Registry;
 use crate::verifier::TypedAnswer;
 use crate::{
-    Error, Journal, Middleware, Model, Observer, Person, Run, Secrets, Stepper, Store, Tool,
-    UserMessage, Verifier, clock, schema_of,
+    Error, Journal, Middleware, Model, Observer, Person, Run, RunInfo, Secrets, Stepper, Store,
+    Tool, UserMessage, Verifier, clock, schema_of,
 };
 
 /// A model with its tools and rules. Clones are cheap, and runs may go side by side.
@@ -36,6 +37,7 @@ pub(crate) struct Parts {
     pub(crate) stepper: Option<Arc<dyn Stepper>>,
     pub(crate) secrets: Secrets,
     pub(crate) store: Store,
+    pub(crate) keeps_tools_open: bool,
 }
 
 impl Parts {
@@ -78,6 +80,7 @@ impl Agent {
             stepper: None,
             secrets: Secrets::default(),
             store: Store::at(""),
+            keeps_tools_open: false,
         };
         AgentBuilder { parts, tools: vec![], store: None }
     }
@@ -115,7 +118,19 @@ impl Agent {
 
     /// The first record of a run.
     pub(crate) fn started(&self, run: &RunId, task: UserMessage, origin: Option<Origin>) -> Record {
-        let UserMessage { text: mut task, images } = task;
+        let UserMessage { text: mut task, images, mut earlier } = task;
+        let mut steps = 1..;
+        for message in &mut earlier {
+            match message {
+                Message::User { text, .. } | Message::Notice { text } => self.0.secrets.mask(text),
+                Message::Step { step, reply, observations } => {
+                    *step = steps.next().unwrap_or_default();
+                    let lost = Observation::error(ErrorCode::Interrupted, "no result was kept");
+                    observations.resize(reply.calls().count(), lost);
+                    observations.iter_mut().for_each(|seen| self.0.secrets.mask(&mut seen.text));
+                }
+            }
+        }
         self.0.secrets.mask(&mut task);
         let setup = Box::new(self.0.setup.clone());
         let event = Event::Started {
@@ -125,6 +140,7 @@ impl Agent {
             images,
             setup,
             origin,
+            earlier,
         };
         Record::new(event, clock::wall_ms(), 0)
     }
@@ -153,6 +169,25 @@ impl Agent {
             opening.extend(stopped.then_some(Event::CompactionAsked));
         });
         run
+    }
+
+    /// What its tools keep going for `run`.
+    #[doc(hidden)]
+    pub fn running(&self, run: &RunInfo) -> Vec<String> {
+        self.0.tools.entries().flat_map(|entry| entry.tool.running(run)).collect()
+    }
+
+    /// Ends all that.
+    #[doc(hidden)]
+    pub async fn close_tools(&self, run: &RunInfo) {
+        for entry in self.0.tools.entries() {
+            entry.tool.close(run).await;
+        }
+    }
+
+    /// The settings that its new runs record.
+    pub fn setup(&self) -> &Setup {
+        &self.0.setup
     }
 
     /// Where its runs are kept.
@@ -304,6 +339,12 @@ impl AgentBuilder {
     /// Journals what your program needs to rebuild this agent when it resumes a run.
     pub fn host_data(self, data: Value) -> Self {
         self.with(|parts| parts.setup.host = data)
+    }
+
+    /// Leaves what the tools keep going alive at a stop, until [`Agent::close_tools`].
+    #[doc(hidden)]
+    pub fn keep_tools_open(self) -> Self {
+        self.with(|parts| parts.keeps_tools_open = true)
     }
 
     /// Checks the tools' names, and makes the agent.

@@ -77,7 +77,7 @@ enum Admission {
     Cut,
 }
 
-fn observed(call: &Call, observation: Observation) -> Event {
+pub(crate) fn observed(call: &Call, observation: Observation) -> Event {
     Event::Observed { call: call.id, name: call.name.clone(), observation }
 }
 
@@ -123,8 +123,11 @@ impl Driver {
         call: Call,
         grant: Grant,
     ) -> Result<Option<Event>, Error> {
-        if may_change(&call) && self.unless_cut(self.before_change()).await.is_none() {
-            return Ok(None);
+        if may_change(&call) {
+            match self.unless_cut(self.prepare_change(Some(&call))).await {
+                Some(Ok(())) => {}
+                unready => return Ok(unready.and_then(Result::err)),
+            }
         }
         if self.note(started(&call, &grant)).await? != Stepping::Continue {
             let skipped = Observation::error(ErrorCode::Denied, "the user skipped this call");
@@ -248,6 +251,9 @@ pub(crate) async fn execute(
     let working = async {
         let mut observation = work.await.unwrap_or_else(Into::into);
         let parts = &context.agent.0;
+        for observer in parts.observers.iter().filter(|_| may_change(call)) {
+            observer.after_change(&context.run, call, &mut observation).await;
+        }
         let redaction: &dyn Middleware = &parts.secrets;
         for middleware in [redaction].into_iter().chain(parts.middleware.iter().map(Arc::as_ref)) {
             let before = observation.clone();

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use windlass_core::{
     Access, Decision, ErrorCode, Limits, Observation, Origin, Question, Reason, State, Stop,
-    ToolSpec,
+    ToolKind, ToolSpec,
 };
 
-use crate::{Agent, CallContext, Error, Tool, ToolError, schema_of};
+use crate::{Agent, CallContext, Error, Run, Tool, ToolError, schema_of};
 
 /// Sub-agents at this depth are offered no sub-agents of their own.
 const MAX_DEPTH: u32 = 2;
@@ -75,27 +75,29 @@ pub(crate) fn account(child: &State, observation: &mut Observation) {
 }
 
 fn spec(name: &str, description: &str) -> ToolSpec {
-    ToolSpec::new(name, description, schema_of::<Args>(), Access::Delegate)
+    ToolSpec::new(name, description, schema_of::<Args>(), Access::Delegate).kind(ToolKind::Delegate)
 }
 
 /// Starts the call's run or, after a crash or an approval, takes it up where it was.
-async fn work(agent: &Agent, task: String, context: &CallContext) -> Result<Stop, Error> {
+async fn work(agent: &Agent, task: String, context: &CallContext) -> Result<(), Error> {
     let id = context.run.id.child(context.id);
     if !agent.store().has(&id) {
         let origin = Origin::Parent { run: context.run.id.clone(), call: context.id };
-        return agent.start_as(id, task.into(), Some(origin))?.under(context).finish().await;
+        return agent
+            .start_as(id, task.into(), Some(origin))?
+            .under(context)
+            .finish()
+            .await
+            .map(drop);
     }
     let journal = agent.store().open(&id)?;
     let state = journal.state();
-    if let Some(stop) = state.stop().filter(|stop| stop.reason != Reason::AwaitingApproval) {
-        return Ok(stop.clone());
+    if state.stop().is_some_and(|stop| stop.reason != Reason::AwaitingApproval) {
+        return Ok(());
     }
     let answer = context.grant.answer.clone().filter(|_| state.question().is_some());
     let run = agent.resume(journal).under(context);
-    match answer {
-        Some(answer) => run.with_answer(answer)?.finish().await,
-        None => run.finish().await,
-    }
+    answer.into_iter().try_fold(run, Run::with_answer)?.finish().await.map(drop)
 }
 
 #[async_trait]
@@ -115,7 +117,7 @@ impl Tool for Delegate {
 /// The observation of a call whose sub-agent has stopped.
 pub(crate) fn report(context: &CallContext) -> Result<Observation, ToolError> {
     let child = context.agent.store().state(&context.run.id.child(context.id))?;
-    let Some(Stop { reason, answer, detail, .. }) = child.stop().cloned() else {
+    let Some(Stop { reason, answer, detail, ended, .. }) = child.stop().cloned() else {
         let mut lost = Observation::error(ErrorCode::Interrupted, "the sub-agent was cut off");
         account(&child, &mut lost);
         return Ok(lost);
@@ -133,6 +135,9 @@ pub(crate) fn report(context: &CallContext) -> Result<Observation, ToolError> {
             format!("the sub-agent stopped ({reason}): {detail}\n{answer}").trim_end(),
         ),
     };
+    observation
+        .text
+        .extend(ended.iter().map(|what| format!("\n[Ended with the sub-agent: {what}]")));
     account(&child, &mut observation);
     if let Some(question) = child.question().filter(|_| reason == Reason::AwaitingApproval) {
         // No rule: the answer must reach the sub-agent, whose rules are its own.

@@ -59,6 +59,7 @@ impl Driver {
     pub(crate) fn adopt(&mut self, parent: &CallContext) {
         let run = Arc::make_mut(&mut self.run);
         (run.root, run.depth) = (parent.run.root.clone(), parent.run.depth + 1);
+        run.values.clone_from(&parent.run.values);
         self.clock = parent.clock.clone();
         self.remote.interrupt = parent.cancel.child_token();
     }
@@ -77,12 +78,16 @@ impl Driver {
 
     pub(crate) async fn close(&mut self) {
         self.running.drain().await;
-        for entry in self.agent.0.tools.entries() {
-            entry.tool.close(&self.run).await;
+        if self.closes_tools() {
+            self.agent.close_tools(&self.run).await;
         }
         for observer in &self.observers {
             observer.close(&self.run).await;
         }
+    }
+
+    fn closes_tools(&self) -> bool {
+        self.run.depth > 0 || !self.agent.0.keeps_tools_open
     }
 
     async fn open(&mut self) -> Result<(), Error> {
@@ -151,10 +156,13 @@ impl Driver {
         }
     }
 
-    pub(crate) async fn before_change(&self) {
+    /// Lets the observers prepare for a change. If one can't, the error is the event that says so.
+    pub(crate) async fn prepare_change(&self, call: Option<&Call>) -> Result<(), Event> {
         for observer in &self.observers {
-            observer.before_change(&self.run).await;
+            let prepared = observer.prepare_change(&self.run, call).await;
+            prepared.map_err(|detail| Event::Halted { detail })?;
         }
+        Ok(())
     }
 
     /// A person's answer, given now or earlier as "always".
@@ -177,7 +185,10 @@ impl Effects for Driver {
         self.clock.now()
     }
 
-    async fn record(&mut self, event: Event) -> Result<(), Error> {
+    async fn record(&mut self, mut event: Event) -> Result<(), Error> {
+        if let (Event::Stopped(stop), true) = (&mut event, self.closes_tools()) {
+            stop.ended = self.agent.running(&self.run);
+        }
         self.note(event).await.map(drop)
     }
 
@@ -191,6 +202,11 @@ impl Effects for Driver {
         }
         for text in self.remote.take_steering() {
             self.record(NoticeKind::Steer.event(&text)).await?;
+        }
+        let tools = self.agent.0.tools.entries();
+        let news: Vec<String> = tools.flat_map(|entry| entry.tool.news(&self.run)).collect();
+        if !news.is_empty() {
+            self.record(NoticeKind::News.event(&news.join("\n"))).await?;
         }
         Ok(())
     }
@@ -226,7 +242,9 @@ impl Effects for Driver {
     async fn verify(&mut self, place: usize, answer: String) -> Outcome<Self> {
         let verifier = &self.agent.0.verifiers[place];
         let check = async {
-            self.before_change().await;
+            if let Err(halted) = self.prepare_change(None).await {
+                return halted;
+            }
             Event::verified(verifier.name(), verifier.check(&answer, &self.run).await)
         };
         Ok(self.unless_cut(check).await)
@@ -260,6 +278,7 @@ pub(crate) fn mask(event: &mut Event, secrets: &Secrets) {
         Event::Decided { decision: Decision::Ask(question), .. }
         | Event::Asked { question, .. }
         | Event::Consulted { question, .. } => secrets.mask(&mut question.detail),
+        Event::Stopped(stop) => stop.ended.iter_mut().for_each(|line| secrets.mask(line)),
         Event::ModelFailed { error, .. } => secrets.mask(&mut error.message),
         Event::Observed { observation, .. } => secrets.mask(&mut observation.text),
         _ => {}

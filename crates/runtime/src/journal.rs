@@ -107,6 +107,13 @@ impl Journal {
         &self.context
     }
 
+    /// Puts on disk what happened to a run while it was not working, such as a rewind.
+    #[doc(hidden)]
+    pub fn note(&mut self, event: Event) -> Result<(), Error> {
+        self.append(&Record::new(event, crate::clock::wall_ms(), self.work_ms))?;
+        self.sync()
+    }
+
     pub(crate) fn records(&self) -> u64 {
         self.records
     }

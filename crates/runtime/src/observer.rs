@@ -1,9 +1,11 @@
 //! Watching a run without steering it.
 
+use std::any::Any;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use windlass_core::{Record, RunId};
+use windlass_core::{Call, Observation, Record, RunId};
 
 use crate::Delta;
 
@@ -19,12 +21,18 @@ pub struct RunInfo {
     pub root: RunId,
     /// 0, or how many sub-agents deep it is.
     pub depth: u32,
+    pub(crate) values: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl RunInfo {
     /// A run that is nobody's sub-agent.
     pub fn new(id: RunId, dir: impl Into<PathBuf>) -> Self {
-        Self { root: id.clone(), id, dir: dir.into(), depth: 0 }
+        Self { root: id.clone(), id, dir: dir.into(), depth: 0, values: vec![] }
+    }
+
+    /// The program's own value of this type, given by [`Run::with_value`](crate::Run::with_value).
+    pub fn value<T: Any>(&self) -> Option<&T> {
+        self.values.iter().rev().find_map(|value| value.downcast_ref())
     }
 }
 
@@ -40,6 +48,16 @@ pub trait Observer: Send + Sync + 'static {
     /// Something is about to run that may change the world, and waits for this.
     async fn before_change(&self, _run: &RunInfo) {}
 
-    /// The run has stopped and its tools are closed.
+    /// As [`before_change`](Self::before_change), for an observer that needs the call, or can fail.
+    /// A check of the answer has no call. After an error nothing runs, and the run stops as `failed`.
+    async fn prepare_change(&self, run: &RunInfo, _call: Option<&Call>) -> Result<(), String> {
+        self.before_change(run).await;
+        Ok(())
+    }
+
+    /// A call that may have changed the world has ended. What is added here reaches the model.
+    async fn after_change(&self, _run: &RunInfo, _call: &Call, _observation: &mut Observation) {}
+
+    /// The run has stopped.
     async fn close(&self, _run: &RunInfo) {}
 }

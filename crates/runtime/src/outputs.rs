@@ -64,6 +64,7 @@ pub(crate) fn bound(run_dir: &Path, call: CallId, observation: &mut Observation,
     let whole = &mut observation.text;
     if whole.trim().is_empty() {
         *whole = "(the result is empty)".into();
+        observation.facts.silent = true;
     } else if whole.len() > limit {
         let stored = match observation.full_bytes.get_or_insert(0) {
             size @ 0 => {
@@ -80,6 +81,7 @@ pub(crate) fn bound(run_dir: &Path, call: CallId, observation: &mut Observation,
             ),
         };
     }
+    observation.facts.cut |= observation.full_bytes.is_some();
     observation.diff = observation.diff.take().map(|diff| text::ends(&diff, MAX_DIFF_BYTES));
 }
 

@@ -1,5 +1,6 @@
 //! The handle on a run: follow its events, interrupt it, wait for its end.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
@@ -8,7 +9,7 @@ use std::task::{Context, Poll};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio_util::sync::CancellationToken;
-use windlass_core::{Answer, Event, Image, Record, RunId, Stop};
+use windlass_core::{Answer, Event, Image, Message, Record, RunId, Stop};
 
 use crate::driver::Driver;
 use crate::{Agent, CallContext, Delta, Error, Journal, Observer, RunInfo, lock};
@@ -21,11 +22,20 @@ pub struct UserMessage {
     pub text: String,
     /// Attached pictures.
     pub images: Vec<Image>,
+    /// The conversation before a new run's task. A follow-up has the run's own.
+    pub earlier: Vec<Message>,
+}
+
+impl UserMessage {
+    /// A task that goes on from an existing conversation.
+    pub fn after(earlier: impl IntoIterator<Item = Message>, task: impl Into<Self>) -> Self {
+        Self { earlier: earlier.into_iter().collect(), ..task.into() }
+    }
 }
 
 impl<T: Into<String>> From<T> for UserMessage {
     fn from(text: T) -> Self {
-        Self { text: text.into(), images: vec![] }
+        Self { text: text.into(), ..Self::default() }
     }
 }
 
@@ -52,6 +62,11 @@ impl Remote {
     /// be resumed.
     pub fn interrupt(&self) {
         self.interrupt.cancel();
+    }
+
+    /// Ends once [`interrupt`](Self::interrupt) has been called.
+    pub async fn interrupted(&self) {
+        self.interrupt.cancelled().await;
     }
 
     /// Adds to the request. The model sees `text` at its next step.
@@ -144,12 +159,32 @@ impl Run {
 
     /// Opens a resumed run with a follow-up message. It has no effect once the run is working.
     pub fn with_message(mut self, message: impl Into<UserMessage>) -> Self {
-        let UserMessage { text, images } = message.into();
+        let UserMessage { text, images, .. } = message.into();
         self.open_with(|opening| opening.push(Event::User { text, images }));
         self
     }
 
-    pub(crate) fn open_with(&mut self, change: impl FnOnce(&mut Vec<Event>)) {
+    /// Gives the run a value of your own, such as a tenant, which its tools, middleware and
+    /// sub-agents read with [`RunInfo::value`]. It is not journaled.
+    pub fn with_value(mut self, value: impl Any + Send + Sync) -> Self {
+        if let Some(driver) = &mut self.unstarted {
+            Arc::make_mut(&mut driver.run).values.push(Arc::new(value));
+        }
+        self
+    }
+
+    /// Puts the run under a `remote` that was handed out before it began.
+    #[doc(hidden)]
+    pub fn with_remote(mut self, remote: Remote) -> Self {
+        if let Some(driver) = &mut self.unstarted {
+            driver.remote = remote.clone();
+        }
+        Self { remote, ..self }
+    }
+
+    /// Changes the events that are journaled before the first turn of the loop.
+    #[doc(hidden)]
+    pub fn open_with(&mut self, change: impl FnOnce(&mut Vec<Event>)) {
         if let Some(driver) = &mut self.unstarted {
             change(&mut driver.opening);
         }

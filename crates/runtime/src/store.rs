@@ -39,6 +39,8 @@ pub struct Listing {
     pub stop: Option<Stop>,
     /// Whether a process is working on it now.
     pub running: bool,
+    /// The directory that it began in, if its host recorded one.
+    pub workspace: Option<PathBuf>,
 }
 
 impl Store {
@@ -93,7 +95,8 @@ impl Store {
         let listing = |(id, updated)| {
             let path = self.dir(&id).join(FILE_NAME);
             let (task, model) = ("(its journal can't be read)".into(), String::new());
-            let mut listing = Listing { id, task, model, updated, stop: None, running: false };
+            let mut listing =
+                Listing { id, task, model, updated, stop: None, running: false, workspace: None };
             let _ = glance(&path, &mut listing);
             listing
         };
@@ -111,7 +114,7 @@ impl Store {
     }
 
     /// A run as far as it has come. As [`read`](Self::read), this takes no lock.
-    pub(crate) fn state(&self, run: &RunId) -> Result<State, Error> {
+    pub fn state(&self, run: &RunId) -> Result<State, Error> {
         let mut state = State::default();
         self.read(run)?.iter().for_each(|record| state.apply(record));
         Ok(state)
@@ -195,14 +198,19 @@ fn glance(path: &Path, listing: &mut Listing) -> std::io::Result<()> {
     let mut bytes = Vec::new();
     BufReader::new(&file).take(journal::MAX_LINE_BYTES).read_until(b'\n', &mut bytes)?;
     if let Event::Started { task, setup, .. } = serde_json::from_slice::<Record>(&bytes)?.event {
+        listing.workspace = setup.host["workspace"].as_str().map(PathBuf::from);
         (listing.task, listing.model) = (task, setup.model.name);
     }
     bytes.clear();
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
     file.read_to_end(&mut bytes)?;
-    let last = bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
-    if let Event::Stopped(stop) = serde_json::from_slice::<Record>(last)?.event {
-        listing.stop = Some(stop);
+    for line in bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n') {
+        match serde_json::from_slice::<Record>(line)?.event {
+            Event::Rewound { .. } => continue,
+            Event::Stopped(stop) => listing.stop = Some(stop),
+            _ => {}
+        }
+        break;
     }
     Ok(())
 }

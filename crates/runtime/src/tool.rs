@@ -10,7 +10,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use windlass_core::{Access, ErrorCode, Observation, ToolSpec};
+use windlass_core::{Access, ErrorCode, Observation, ToolKind, ToolSpec};
 
 use crate::{CallContext, RunInfo};
 
@@ -26,7 +26,18 @@ pub trait Tool: Any + Send + Sync {
     /// [`cancelled`](CallContext::cancelled) and say what it had done. Then it is dropped.
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError>;
 
-    /// Ends whatever the tool keeps going for `run`, which has stopped.
+    /// What has happened outside any call since this was last asked, such as the end of a job. The
+    /// model is told before its next step. This is asked at every turn of the loop, so it must be quick.
+    fn news(&self, _run: &RunInfo) -> Vec<String> {
+        vec![]
+    }
+
+    /// A line for each thing that [`close`](Self::close) would end now.
+    fn running(&self, _run: &RunInfo) -> Vec<String> {
+        vec![]
+    }
+
+    /// Ends whatever the tool keeps going for `run`: at its stop or, in a session, when that closes.
     async fn close(&self, _run: &RunInfo) {}
 }
 
@@ -72,7 +83,8 @@ type Handler =
 
 /// A tool made from a type for its arguments and an async function.
 ///
-/// The doc comments on the type's fields describe the arguments to the model.
+/// The doc comments on the type's fields describe the arguments to the model. The function returns
+/// text, an [`Observation`], or any `Serialize` in a [`Json`](windlass_core::Json).
 pub struct FnTool {
     spec: ToolSpec,
     handler: Box<Handler>,
@@ -118,6 +130,12 @@ impl FnTool {
     /// Sets what the tool may touch.
     pub fn access(mut self, access: Access) -> Self {
         self.spec.access = access;
+        self
+    }
+
+    /// Says what sort of tool it is.
+    pub fn kind(mut self, kind: ToolKind) -> Self {
+        self.spec.kind = kind;
         self
     }
 }

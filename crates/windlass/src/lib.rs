@@ -42,10 +42,10 @@
 //! so match them with `..`.
 
 pub use windlass_core::{
-    Access, Answer, Ask, Block, Call, CallId, Context, Decision, ErrorCode, Event, Fault, Finish,
-    Image, Limits, Message, ModelError, ModelInfo, Money, NoticeKind, Observation, Origin,
-    PlanItem, PlanStatus, Policy, Price, Purpose, Question, Reason, Record, Reply, Role, RunId,
-    Setup, State, Stop, ToolCall, ToolSpec, Totals, Usage,
+    Access, Answer, Ask, Block, Call, CallId, Context, Decision, ErrorCode, Event, Facts, Fault,
+    Finish, Image, Json, Limits, Message, ModelError, ModelInfo, Money, NoticeKind, Observation,
+    Origin, PlanItem, PlanStatus, Policy, Price, Purpose, Question, Reason, Record, Reply, Role,
+    RunId, Setup, State, Stop, ToolCall, ToolKind, ToolSpec, Totals, Usage, Waiting,
 };
 pub use windlass_runtime::{
     Agent, AgentBuilder, CallContext, Delta, Error, FnTool, Journal, JsonProtocol, Listing,

@@ -41,6 +41,7 @@ impl Bench {
             images: vec![],
             setup,
             origin: None,
+            earlier: vec![],
         });
         bench
     }

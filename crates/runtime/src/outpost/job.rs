@@ -5,7 +5,9 @@ use std::ops::ControlFlow::{Break, Continue};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{MutexGuard, mpsc};
 use tokio_util::sync::CancellationToken;
-use windlass_core::{Access, Ask, Call, CallId, Compaction, Event, Grant, Record};
+use windlass_core::{
+    Access, Ask, Call, CallId, Compaction, ErrorCode, Event, Grant, Observation, Record,
+};
 
 use super::error::OutpostError;
 use crate::clock::Clock;
@@ -96,10 +98,12 @@ impl Job {
                 Break(outcome) => outcome,
                 Continue(tool) => {
                     delegates = Delegate::behind(&*tool).is_some();
-                    if delegates {
-                        driver.unless_cut(driver.before_change()).await;
-                    }
-                    Some(calls::started(&call, &grant))
+                    let prepared = match delegates {
+                        true => driver.unless_cut(driver.prepare_change(Some(&call))).await,
+                        false => None,
+                    };
+                    let halted = prepared.and_then(Result::err);
+                    halted.or_else(|| Some(calls::started(&call, &grant)))
                 }
             },
             Self::Recover(call) => driver.recover(call).await?,
@@ -131,11 +135,15 @@ async fn run_call(
 ) -> Result<Done, OutpostError> {
     let entry = driver.agent.0.tools.get(&call.name).cloned();
     let entry = entry.ok_or_else(|| OutpostError::Lacks(format!("the tool `{}`", call.name)))?;
-    let is_ready = only_report
-        || !calls::may_change(&call)
-        || driver.unless_cut(driver.before_change()).await.is_some();
-    if !is_ready {
-        let records = vec![driver.stamp(driver.lost(&call))];
+    if !only_report
+        && calls::may_change(&call)
+        && let unready @ (None | Some(Err(_))) =
+            driver.unless_cut(driver.prepare_change(Some(&call))).await
+    {
+        let not_run = Observation::error(ErrorCode::NotRun, "this call did not run");
+        let events = unready.and_then(Result::err).into_iter();
+        let events = events.chain([calls::observed(&call, not_run)]);
+        let records = events.map(|event| driver.stamp(event)).collect();
         return Ok(Done { records, now: driver.now(), delegates: false });
     }
     // Nobody is at hand to be consulted, so the channel has no other end.

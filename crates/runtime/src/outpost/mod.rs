@@ -111,7 +111,8 @@ impl Outpost {
             let answered = answer.map(|answer| Event::Answered { answer });
             driver.agent.reopening(state.setup()).into_iter().chain(answered)
         });
-        let follow_up = message.map(|UserMessage { text, images }| Event::User { text, images });
+        let follow_up =
+            message.map(|UserMessage { text, images, .. }| Event::User { text, images });
         let now = driver.journal.work_ms();
         let stamp = |event| Record::new(driver.stamp(event).event, crate::clock::wall_ms(), now);
         let records = events.chain(follow_up).map(stamp);
