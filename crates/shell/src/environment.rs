@@ -41,8 +41,8 @@ fn adapt(mut environment: Environment, options: &Options, secrets: &Secrets) -> 
     environment.retain(|name, value| {
         let value = value.to_string_lossy();
         !(removed().any(|removed| name == removed)
-            || secrets.is_in(&value)
-            || options.secrets.is_in(&value))
+            || secrets.withholds(&value)
+            || options.secrets.withholds(&value))
     });
     environment.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
     environment.insert("PWD".into(), options.workspace.clone().into());

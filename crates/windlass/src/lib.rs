@@ -48,10 +48,10 @@ pub use windlass_core::{
     RunId, Setup, State, Stop, ToolCall, ToolKind, ToolSpec, Totals, Usage, Waiting,
 };
 pub use windlass_runtime::{
-    Agent, AgentBuilder, CallContext, Delta, Error, FnTool, Journal, JsonProtocol, Listing,
-    Middleware, Model, Observer, Person, Progress, Remote, Request, Run, RunInfo, Scripted,
-    Secrets, Stepper, Stepping, Store, Tool, ToolError, Update, UserMessage, Verifier, async_trait,
-    parse_answer, schema_of,
+    Agent, AgentBuilder, CallContext, Delta, Error, FnTool, GlobError, Hidden, Journal,
+    JsonProtocol, Listing, Middleware, Model, Observer, PathGlob, Person, Progress, Remote,
+    Request, Run, RunInfo, Scripted, Secrets, Stepper, Stepping, Store, Tool, ToolError, Update,
+    UserMessage, Verifier, async_trait, parse_answer, schema_of,
 };
 
 /// Models to build an agent around: `Hosted` for a provider over HTTP, `Local` for the embedded one.
