@@ -1,0 +1,1 @@
+//! Scaffolding: holds dependencies that are about to be used.
