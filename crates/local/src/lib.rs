@@ -7,7 +7,7 @@
 mod engine;
 mod error;
 mod harness;
-mod job;
+mod reporter;
 mod local;
 mod store;
 

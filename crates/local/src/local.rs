@@ -10,7 +10,7 @@ use windlass_runtime::{Model, Progress, Request};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::harness::{self, Ask};
-use crate::job::Job;
+use crate::reporter::Reporter;
 use crate::store::{Source, Store};
 
 /// SmolLM2's own. Other models allow more, but a CPU takes minutes to read that much.
@@ -58,16 +58,16 @@ impl Local {
         Self { window: tokens, engine: Arc::default(), ..self }
     }
 
-    fn work(&self, slot: &mut Option<Engine>, ask: &Ask, job: &Job) -> Result<Reply> {
+    fn work(&self, slot: &mut Option<Engine>, ask: &Ask, reporter: &Reporter) -> Result<Reply> {
         let engine = match slot {
             Some(engine) => engine,
             None => {
                 let store = Store::from_env(|name| std::env::var(name).ok());
-                let file = store.fetch(&Source::parse(&self.name)?, job)?;
-                slot.insert(Engine::load(&file, self.window as usize, job)?)
+                let file = store.fetch(&Source::parse(&self.name)?, reporter)?;
+                slot.insert(Engine::load(&file, self.window as usize, reporter)?)
             }
         };
-        harness::reply(engine, ask, job)
+        harness::reply(engine, ask, reporter)
     }
 
     fn fail(&self, fault: Fault, problem: impl std::fmt::Display) -> ModelError {
@@ -98,11 +98,11 @@ impl Model for Local {
     async fn reply(&self, request: Request<'_>, progress: &Progress) -> Result<Reply, ModelError> {
         let mut slot = self.engine.clone().lock_owned().await;
         let (model, ask) = (self.clone(), Ask::from(request));
-        let ((job, mut deltas), (done, outcome)) = (Job::new(), oneshot::channel());
+        let ((reporter, mut deltas), (done, outcome)) = (Reporter::new(), oneshot::channel());
         // Not `spawn_blocking`: a tokio runtime waits for those threads when it shuts down.
         std::thread::Builder::new()
             .name("windlass-local".into())
-            .spawn(move || drop(done.send(model.work(&mut slot, &ask, &job))))
+            .spawn(move || drop(done.send(model.work(&mut slot, &ask, &reporter))))
             .map_err(|error| self.fail(Fault::Fatal, error))?;
         while let Some(delta) = deltas.recv().await {
             progress.send(delta);

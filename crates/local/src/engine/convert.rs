@@ -20,7 +20,7 @@ use super::safetensors::{self, Stored};
 use super::template::{TEMPLATE_KEY, no_template};
 use super::vocabulary::TOKENIZER_KEY;
 use crate::error::{Error, Result};
-use crate::job::Job;
+use crate::reporter::Reporter;
 
 /// Parts of a tensor's name in `transformers`, and in GGUF. Longer ones come first.
 const RENAMES: [(&str, &str); 15] = [
@@ -66,7 +66,7 @@ pub(crate) fn check_config(folder: &Path) -> Result<()> {
 }
 
 /// Writes the model in `folder` to `target`.
-pub(crate) fn convert(folder: &Path, shards: &[String], target: &Path, job: &Job) -> Result<()> {
+pub(crate) fn convert(folder: &Path, shards: &[String], target: &Path, reporter: &Reporter) -> Result<()> {
     let config = Config::read(folder)?;
     let mut metadata = config.metadata();
     metadata.extend(tokenizer_metadata(folder)?);
@@ -75,14 +75,14 @@ pub(crate) fn convert(folder: &Path, shards: &[String], target: &Path, job: &Job
         stored.extend(safetensors::list(&folder.join(shard))?);
     }
     let weights: usize = stored.iter().map(|(_, s)| s.shape.iter().product::<usize>()).sum();
-    let mut meter = job.meter("Quantizing".into(), stored.iter().map(|(_, s)| s.bytes()).sum());
+    let mut meter = reporter.meter("Quantizing".into(), stored.iter().map(|(_, s)| s.bytes()).sum());
     let (mut tensors, mut done) = (Vec::new(), 0);
     for (name, stored) in &stored {
         let name = RENAMES.iter().fold(name.clone(), |name, (from, to)| name.replace(from, to));
         let interleave =
             config.model_type == "llama" && (name.contains("attn_q.") || name.contains("attn_k."));
         let head_size = interleave.then(|| config.head_size() as usize);
-        tensors.push((quantize(stored, precision(&name, weights), head_size, job)?, name));
+        tensors.push((quantize(stored, precision(&name, weights), head_size, reporter)?, name));
         done += stored.bytes();
         meter.at(done);
     }
@@ -94,9 +94,9 @@ pub(crate) fn convert(folder: &Path, shards: &[String], target: &Path, job: &Job
     let metadata: Vec<_> = metadata.iter().map(|(key, value)| (key.as_str(), value)).collect();
     let tensors: Vec<_> = tensors.iter().map(|(tensor, name)| (name.as_str(), tensor)).collect();
     let file = File::create(target).map_err(Error::io(target))?;
-    let mut out = BufWriter::new(Cancellable(&file, job));
+    let mut out = BufWriter::new(Cancellable(&file, reporter));
     let written = gguf_file::write(&mut out, &metadata, &tensors);
-    job.check()?;
+    reporter.check()?;
     written.map_err(Error::bad(&target.display().to_string()))?;
     out.flush().and_then(|()| file.sync_all()).map_err(Error::io(target))
 }
@@ -117,7 +117,7 @@ fn quantize(
     stored: &Stored,
     dtype: GgmlDType,
     head_size: Option<usize>,
-    job: &Job,
+    reporter: &Reporter,
 ) -> Result<QTensor> {
     let read = |first, count| -> Result<Tensor> {
         let rows = stored.rows(first, count)?;
@@ -130,7 +130,7 @@ fn quantize(
     };
     let (padded, step) = (columns.next_multiple_of(256), head_size.unwrap_or(64));
     let pieces = (0..rows).into_par_iter().step_by(step).map(|first| {
-        job.check()?;
+        reporter.check()?;
         let piece = read(first, step.min(rows - first))?.pad_with_zeros(1, 0, padded - columns)?;
         Ok(QTensor::quantize(&piece, dtype)?.data()?.into_owned())
     });
@@ -229,8 +229,8 @@ fn read_json(path: &Path) -> Result<Json> {
     serde_json::from_slice(&bytes).map_err(Error::bad(&path.display().to_string()))
 }
 
-/// A file that refuses writes once the job is cancelled.
-struct Cancellable<'a>(&'a File, &'a Job);
+/// A file that refuses writes once the reply is cancelled.
+struct Cancellable<'a>(&'a File, &'a Reporter);
 
 impl Write for Cancellable<'_> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {

@@ -28,7 +28,7 @@ pub(crate) use self::template::Turn;
 use self::transformer::Transformer;
 use self::vocabulary::Vocabulary;
 use crate::error::{Error, Result};
-use crate::job::Job;
+use crate::reporter::Reporter;
 
 /// A prompt that leaves less room than this for the reply counts as too long.
 const LEAST_ROOM: usize = 128;
@@ -54,12 +54,12 @@ pub(crate) struct Generation {
 
 impl Engine {
     /// Loads a GGUF file, to be used with at most `window` tokens.
-    pub(crate) fn load(path: &Path, window: usize, job: &Job) -> Result<Self> {
+    pub(crate) fn load(path: &Path, window: usize, reporter: &Reporter) -> Result<Self> {
         let mut gguf = Gguf::open(path)?;
         let template = Template::load(&gguf)?;
-        let transformer = Transformer::load(&mut gguf, job)?;
+        let transformer = Transformer::load(&mut gguf, reporter)?;
         let vocabulary = Arc::new(Vocabulary::load(&mut gguf, transformer.vocabulary_size())?);
-        job.check()?;
+        reporter.check()?;
         let tokens: TokEnv = vocabulary.clone();
         let mut grammars =
             ParserFactory::new_simple(&tokens).map_err(Error::bad("its tokenizer"))?;
@@ -89,7 +89,7 @@ impl Engine {
         turns: &[Turn],
         mut grammar: Option<Matcher>,
         cap: usize,
-        job: &Job,
+        reporter: &Reporter,
         mut on_text: impl FnMut(&str),
     ) -> Result<Generation> {
         let mut tokens = self.template.encode(turns, &self.vocabulary)?;
@@ -122,7 +122,7 @@ impl Engine {
             shown += fresh.len();
             on_text(fresh);
 
-            let logits = self.transformer.logits(&tokens, job)?;
+            let logits = self.transformer.logits(&tokens, reporter)?;
             let mask = grammar.as_mut().map(Matcher::compute_mask).transpose();
             let mask = mask.map_err(Error::bad("the grammar"))?;
             let best = (0..)

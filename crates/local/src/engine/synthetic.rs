@@ -8,7 +8,7 @@ use serde_json::json;
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 
 use super::{Engine, convert};
-use crate::job::Job;
+use crate::reporter::Reporter;
 
 pub(super) const WIDTH: usize = 32;
 pub(super) const HEADS: usize = 4;
@@ -107,13 +107,13 @@ pub(crate) fn write(folder: &Path, family: &str) {
 
 /// Writes and converts the model, and returns its GGUF file.
 pub(crate) fn gguf(folder: &Path, family: &str) -> std::path::PathBuf {
-    let (job, _updates) = Job::new();
+    let (reporter, _updates) = Reporter::new();
     write(folder, family);
-    convert(folder, &SHARDS.map(String::from), &folder.join("tiny.gguf"), &job).unwrap();
+    convert(folder, &SHARDS.map(String::from), &folder.join("tiny.gguf"), &reporter).unwrap();
     folder.join("tiny.gguf")
 }
 
 pub(crate) fn engine(family: &str) -> Engine {
-    let (folder, (job, _updates)) = (tempfile::tempdir().unwrap(), Job::new());
-    Engine::load(&gguf(folder.path(), family), 4096, &job).unwrap()
+    let (folder, (reporter, _updates)) = (tempfile::tempdir().unwrap(), Reporter::new());
+    Engine::load(&gguf(folder.path(), family), 4096, &reporter).unwrap()
 }

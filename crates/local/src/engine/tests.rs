@@ -71,10 +71,10 @@ fn distance(a: &[f32], b: &[f32]) -> f32 {
 
 #[test]
 fn each_family_computes_what_its_definition_says() {
-    let (job, _updates) = Job::new();
+    let (reporter, _updates) = Reporter::new();
     let tokens: Vec<u32> = (0..70).map(|i| i * 37 % 250).collect();
     for family in ["llama", "qwen2", "qwen3"] {
-        let logits = synthetic::engine(family).transformer.logits(&tokens, &job).unwrap();
+        let logits = synthetic::engine(family).transformer.logits(&tokens, &reporter).unwrap();
         let error = distance(&reference(family, &tokens).unwrap(), &logits);
         assert!(error < 0.06, "{family} is off by {error}");
     }
@@ -82,24 +82,24 @@ fn each_family_computes_what_its_definition_says() {
 
 #[test]
 fn a_cache_that_was_cut_back_or_cancelled_gives_the_same_logits() {
-    let ((job, _updates), (cancelled, _)) = (Job::new(), Job::new());
+    let ((reporter, _updates), (cancelled, _)) = (Reporter::new(), Reporter::new());
     let mut used = synthetic::engine("llama").transformer;
-    used.logits(&[5, 6, 7, 8, 9, 10, 11], &job).unwrap();
+    used.logits(&[5, 6, 7, 8, 9, 10, 11], &reporter).unwrap();
     assert!(matches!(used.logits(&[5, 6, 7, 8, 40], &cancelled), Err(Error::Cancelled)));
 
     let tokens = [5, 6, 7, 20, 21];
     assert_eq!(used.reusable(&tokens), 3);
-    let fresh = synthetic::engine("llama").transformer.logits(&tokens, &job).unwrap();
-    assert!(distance(&fresh, &used.logits(&tokens, &job).unwrap()) < 0.02);
+    let fresh = synthetic::engine("llama").transformer.logits(&tokens, &reporter).unwrap();
+    assert!(distance(&fresh, &used.logits(&tokens, &reporter).unwrap()) < 0.02);
 }
 
 #[test]
 fn output_follows_the_grammar_and_streams_in_whole_characters() {
-    let (mut engine, (job, _updates)) = (synthetic::engine("qwen3"), Job::new());
+    let (mut engine, (reporter, _updates)) = (synthetic::engine("qwen3"), Reporter::new());
     let grammar = engine.compile(r#"start: "答案：" /[一二三]{3}/ "。""#.into()).unwrap();
     let mut streamed = String::new();
     let reply =
-        engine.generate(&user("hi"), Some(grammar), 100, &job, |text| streamed += text).unwrap();
+        engine.generate(&user("hi"), Some(grammar), 100, &reporter, |text| streamed += text).unwrap();
     let middle =
         reply.text.strip_prefix("答案：").and_then(|text| text.strip_suffix('。')).unwrap();
     assert!(
@@ -111,10 +111,10 @@ fn output_follows_the_grammar_and_streams_in_whole_characters() {
 
 #[test]
 fn the_cap_a_loop_and_the_window_each_end_a_reply() {
-    let (mut engine, (job, _updates)) = (synthetic::engine("llama"), Job::new());
+    let (mut engine, (reporter, _updates)) = (synthetic::engine("llama"), Reporter::new());
     let mut endless = |prompt: &str, cap| {
         let grammar = engine.compile("start: /[ab]{500}/".into()).unwrap();
-        engine.generate(&user(prompt), Some(grammar), cap, &job, |_| {})
+        engine.generate(&user(prompt), Some(grammar), cap, &reporter, |_| {})
     };
     let capped = endless("hi", 9).unwrap();
     assert_eq!((capped.finish, capped.output_tokens), (Finish::Truncated, 9));
@@ -167,18 +167,18 @@ fn a_tokenizer_is_built_from_the_metadata_of_llama_cpp() {
 
 #[test]
 fn a_damaged_file_is_named_in_the_error() {
-    let (folder, (job, _updates)) = (tempfile::tempdir().unwrap(), Job::new());
+    let (folder, (reporter, _updates)) = (tempfile::tempdir().unwrap(), Reporter::new());
     let path = synthetic::gguf(folder.path(), "llama");
     let halve = |path: &Path| {
         let bytes = std::fs::read(path).unwrap();
         std::fs::write(path, &bytes[..bytes.len() / 2]).unwrap();
     };
     halve(&path);
-    let error = Engine::load(&path, 512, &job).err().unwrap().to_string();
+    let error = Engine::load(&path, 512, &reporter).err().unwrap().to_string();
     assert!(error.contains("its tensor"), "{error}");
 
     halve(&folder.path().join(synthetic::SHARDS[1]));
-    let error = convert(folder.path(), &synthetic::SHARDS.map(String::from), &path, &job)
+    let error = convert(folder.path(), &synthetic::SHARDS.map(String::from), &path, &reporter)
         .unwrap_err()
         .to_string();
     assert!(error.contains(synthetic::SHARDS[1]) && error.contains("cut short"), "{error}");

@@ -6,7 +6,7 @@ use candle_core::{Device, Module, Tensor};
 use super::gguf::Gguf;
 use super::kernels::{Rope, add, attend, normalize, parallel, swiglu};
 use crate::error::{Error, Result};
-use crate::job::Job;
+use crate::reporter::Reporter;
 
 /// Tokens in one pass: enough to keep the cores busy, and few enough that a layer is brief.
 const BATCH: usize = 64;
@@ -33,10 +33,10 @@ struct Shape {
 }
 
 impl Transformer {
-    pub(super) fn load(gguf: &mut Gguf, job: &Job) -> Result<Self> {
+    pub(super) fn load(gguf: &mut Gguf, reporter: &Reporter) -> Result<Self> {
         let shape = Shape::load(gguf)?;
         let layers = (0..gguf.count("block_count")?)
-            .map(|index| job.check().and_then(|()| Layer::load(gguf, index, &shape)))
+            .map(|index| reporter.check().and_then(|()| Layer::load(gguf, index, &shape)))
             .collect::<Result<_>>()?;
         let embedding = Linear::load(gguf, "token_embd", shape.width, None)?;
         let output = if gguf.has("output.weight") {
@@ -67,7 +67,7 @@ impl Transformer {
     }
 
     /// The score of each token that could follow `tokens`.
-    pub(super) fn logits(&mut self, tokens: &[u32], job: &Job) -> Result<Vec<f32>> {
+    pub(super) fn logits(&mut self, tokens: &[u32], reporter: &Reporter) -> Result<Vec<f32>> {
         let reused = self.reusable(tokens);
         self.cached.truncate(reused);
         let (width, mut last) = (self.shape.width, Vec::new());
@@ -76,7 +76,7 @@ impl Transformer {
             let rows = self.embedding.weight.embedding(&ids)?.narrow(1, 0, width)?;
             let mut hidden = rows.flatten_all()?.to_vec1()?;
             for layer in &mut self.layers {
-                job.check()?;
+                reporter.check()?;
                 layer.forward(&mut hidden, self.cached.len(), &self.shape)?;
             }
             self.cached.extend(batch);

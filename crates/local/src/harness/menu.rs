@@ -1,11 +1,11 @@
 //! What the model may do at this step.
 
 use serde_json::{Value, json};
-use windlass_core::{Access, Context, ErrorCode, Message, Observation, ToolCall, ToolSpec};
+use windlass_core::{Access, Context, ErrorCode, Message, Observation, ToolCall, ToolKind, ToolSpec};
 
 use super::ask::{Ask, calls};
 use super::first_look;
-use super::paths::{Paths, has_more};
+use super::paths::Paths;
 
 pub(super) struct Menu<'a> {
     /// The only reply allowed, if there is no choice.
@@ -52,18 +52,24 @@ impl<'a> Menu<'a> {
             call.name == "list_files"
                 && call.args == json!({})
                 && seen.error.is_none()
-                && !has_more(&seen.text)
+                && !seen.facts.cut
         };
         if tool.name == "list_files" && self.stale.iter().any(is_whole) {
             return None;
         }
         // A small model fills in whatever it is offered, mostly with nonsense.
         let paging =
-            self.stale.iter().any(|(_, seen)| seen.text.contains("offset") || has_more(&seen.text));
+            self.stale.iter().any(|(_, seen)| seen.facts.cut);
         let is_bare = tool.name == "bash" || (tool.name == "read_file" && !paging);
-        if is_bare && let Some(Value::Object(arguments)) = schema.get_mut("properties") {
+        if let Some(Value::Object(arguments)) = schema.get_mut("properties") {
             let required = tool.parameters["required"].as_array();
-            arguments.retain(|name, _| required.is_none_or(|names| names.contains(&json!(name))));
+            let is_required = |name| required.is_none_or(|names| names.contains(&name));
+            let is_rare = |name: &str| match tool.kind {
+                ToolKind::Read => name == "encoding",
+                ToolKind::Edit => name == "more",
+                _ => false,
+            };
+            arguments.retain(|name, _| is_required(json!(name)) || !(is_bare || is_rare(name)));
         }
         let choices = paths.and_then(|paths| paths.for_tool(&tool.name));
         if let Some((mut choices, argument)) = choices.zip(schema.pointer_mut("/properties/path")) {
@@ -82,7 +88,7 @@ impl<'a> Menu<'a> {
     fn has_read(&self, path: &str) -> bool {
         self.stale.iter().any(|(call, seen)| {
             let whole = seen.error.is_none()
-                && !has_more(&seen.text)
+                && !seen.facts.cut
                 && call.args["path"] == path
                 && call.args["offset"].is_null();
             let missing = seen.error == Some(ErrorCode::FileNotFound) && call.args["path"] == path;

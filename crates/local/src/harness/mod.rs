@@ -21,18 +21,18 @@ pub(crate) use self::ask::Ask;
 use self::menu::Menu;
 use crate::engine::{Engine, Generation};
 use crate::error::Result;
-use crate::job::Job;
+use crate::reporter::Reporter;
 
 /// How often one reply is begun again because it repeated a call or a thought.
 const SECOND_TRIES: usize = 3;
 
-pub(crate) fn reply(engine: &mut Engine, ask: &Ask, job: &Job) -> Result<Reply> {
+pub(crate) fn reply(engine: &mut Engine, ask: &Ask, reporter: &Reporter) -> Result<Reply> {
     let mut turns = prompt::turns(&ask.context);
     if ask.context.tools().is_empty() {
-        let stream = |text: &str| job.send(Delta::Text(text.into()));
-        return Ok(as_reply(engine.generate(&turns, None, ask.cap, job, stream)?));
+        let stream = |text: &str| reporter.send(Delta::Text(text.into()));
+        return Ok(as_reply(engine.generate(&turns, None, ask.cap, reporter, stream)?));
     }
-    let mut voice = guide::Voice::new(engine, ask.cap, job);
+    let mut voice = guide::Voice::new(engine, ask.cap, reporter);
     if let Some(reply) = guide::reply(&mut voice, ask)? {
         return Ok(reply);
     }
@@ -40,8 +40,8 @@ pub(crate) fn reply(engine: &mut Engine, ask: &Ask, job: &Job) -> Result<Reply> 
     let mut menu = Menu::new(ask);
     loop {
         let grammar = grammar::compile(&menu, engine)?;
-        let stream = |text: &str| job.send(Delta::Raw(text.into()));
-        let generation = engine.generate(&turns, Some(grammar), ask.cap - spent, job, stream)?;
+        let stream = |text: &str| reporter.send(Delta::Raw(text.into()));
+        let generation = engine.generate(&turns, Some(grammar), ask.cap - spent, reporter, stream)?;
         spent += generation.output_tokens;
         let mut reply = json_protocol::decode(as_reply(generation));
         reply.usage.output_tokens = spent as u64;

@@ -24,14 +24,11 @@ impl Paths {
         for (call, seen) in calls(context.messages()) {
             let argument = |name| call.args.get(name).and_then(|value| value.as_str());
             match call.name.as_str() {
-                "list_files" if seen.error.is_none() && !has_more(&seen.text) => {
+                "list_files" if seen.error.is_none() && !seen.facts.cut => {
                     complete |= argument("path").is_none_or(|path| path == ".")
                         && argument("glob").is_none();
                     paths.extend(
-                        seen.text
-                            .lines()
-                            .filter(|line| !line.starts_with("No files"))
-                            .map(String::from),
+                        seen.text.lines().filter(|_| !seen.facts.silent).map(String::from),
                     );
                 }
                 // In source code, most words with a dot are not files, and absolute paths lead astray.
@@ -66,11 +63,6 @@ impl Paths {
             _ => None,
         }
     }
-}
-
-/// Whether a result ends in a sentence in brackets, as one that is cut short does.
-pub(super) fn has_more(text: &str) -> bool {
-    text.lines().last().is_some_and(|line| line.starts_with('[') && line.ends_with(".]"))
 }
 
 fn is_handle(word: &str) -> bool {

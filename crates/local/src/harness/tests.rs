@@ -25,6 +25,12 @@ fn step(name: &str, args: Value, seen: impl Into<Observation>) -> Message {
     Message::Step { step: 1, reply, observations: vec![seen.into()] }
 }
 
+fn cut(text: &str) -> Observation {
+    let mut observation = Observation::new(text);
+    observation.facts.cut = true;
+    observation
+}
+
 fn user(text: &str) -> Message {
     Message::User { text: text.into(), images: vec![] }
 }
@@ -64,8 +70,8 @@ fn allows_path(messages: &[Message], tool: &str, path: &str) -> bool {
 
 #[test]
 fn the_first_move_lists_the_files_and_the_model_must_then_make_one_of_its_own() {
-    let (mut engine, (job, _deltas)) = (synthetic::engine("llama"), Job::new());
-    let reply = reply(&mut engine, &ask(&[user("Why?")]), &job).unwrap();
+    let (mut engine, (reporter, _deltas)) = (synthetic::engine("llama"), Reporter::new());
+    let reply = reply(&mut engine, &ask(&[user("Why?")]), &reporter).unwrap();
     let calls: Vec<_> = reply.calls().map(|call| (call.name.as_str(), &call.args)).collect();
     assert_eq!(calls, [("list_files", &json!({}))]);
 
@@ -107,23 +113,23 @@ fn new_files_and_saved_outputs_become_readable() {
 #[test]
 fn a_workspace_too_big_to_list_leaves_paths_free() {
     let messages =
-        [user("Why?"), step("list_files", json!({}), "src/ (50000 files)\n[50000 files.]")];
+        [user("Why?"), step("list_files", json!({}), cut("src/ (50000 files)"))];
     assert!(allows_path(&messages, "read_file", "src/deep/one.c"));
 }
 
 #[test]
 fn a_file_is_read_again_only_if_there_is_more_or_something_may_have_changed() {
-    let after = |text: &str, then: &[Message]| {
+    let after = |text: Observation, then: &[Message]| {
         let read = step("read_file", json!({"path": "Makefile"}), text);
         allows_path(&[&listed(), &[read][..], then].concat(), "read_file", "Makefile")
     };
     let failed = Observation::error(ErrorCode::Denied, "no");
-    assert!(!after("all:", &[]));
-    assert!(!after("all:", &[step("write_file", json!({"path": "Makefile"}), failed)]));
-    assert!(after("all:\n[Lines 1-1 of 9.]", &[]));
-    assert!(!after("all:\n[1, 2]", &[]));
-    assert!(after("all:", &[step("write_file", json!({"path": "Makefile"}), "Done.")]));
-    assert!(after("all:", &[user("And now?")]));
+    assert!(!after("all:".into(), &[]));
+    assert!(!after("all:".into(), &[step("write_file", json!({"path": "Makefile"}), failed)]));
+    assert!(after(cut("all:"), &[]));
+    assert!(!after("all:\n[A line of the file.]".into(), &[]));
+    assert!(after("all:".into(), &[step("write_file", json!({"path": "Makefile"}), "Done.")]));
+    assert!(after("all:".into(), &[user("And now?")]));
 }
 
 #[test]
@@ -156,7 +162,7 @@ fn arguments_must_fit_the_schema_and_a_schema_beyond_the_grammar_costs_no_tool()
 
 #[test]
 fn a_model_that_repeats_its_last_call_has_to_choose_another() {
-    let (mut engine, (job, _deltas)) = (synthetic::engine("llama"), Job::new());
+    let (mut engine, (reporter, _deltas)) = (synthetic::engine("llama"), Reporter::new());
     let tools = ["ping", "pong"].map(|name| {
         ToolSpec::new(name, "", json!({"type": "object", "properties": {}}), Access::Read)
     });
@@ -166,7 +172,7 @@ fn a_model_that_repeats_its_last_call_has_to_choose_another() {
         let reply = reply(
             &mut engine,
             &Ask { must_call: true, ..Ask::from(Request::new(&context, 3000)) },
-            &job,
+            &reporter,
         )
         .unwrap();
         assert_eq!(reply.finish, Finish::Complete);
@@ -192,10 +198,10 @@ fn the_chat_only_grows_and_restates_the_task_after_each_observation() {
 
 #[test]
 fn a_request_without_tools_is_plain_text_within_its_cap() {
-    let (mut engine, (job, _deltas)) = (synthetic::engine("qwen3"), Job::new());
+    let (mut engine, (reporter, _deltas)) = (synthetic::engine("qwen3"), Reporter::new());
     let context = Context::from_prompt("Sum it up.");
     assert_eq!(prompt::turns(&context).len(), 1);
-    let reply = reply(&mut engine, &Ask::from(Request::new(&context, 5)), &job).unwrap();
+    let reply = reply(&mut engine, &Ask::from(Request::new(&context, 5)), &reporter).unwrap();
     assert_eq!((reply.finish, reply.usage.output_tokens), (Finish::Truncated, 5));
 }
 

@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 
 use super::source::is_plain;
 use crate::error::{Error, Result};
-use crate::job::{Job, size};
+use crate::reporter::{Reporter, size};
 
 /// Tries in a row that may fail without getting any further.
 const TRIES: u32 = 4;
@@ -49,7 +49,7 @@ impl RemoteFile {
         self.lfs.as_ref().map_or(&self.oid, |large| &large.oid)
     }
 
-    fn matches(&self, path: &Path, job: &Job) -> Result<bool> {
+    fn matches(&self, path: &Path, reporter: &Reporter) -> Result<bool> {
         let mut hasher = digest::Context::new(&digest::SHA256);
         if self.lfs.is_none() {
             hasher = digest::Context::new(&digest::SHA1_FOR_LEGACY_USE_ONLY);
@@ -57,7 +57,7 @@ impl RemoteFile {
         }
         let (mut file, mut buffer) = (File::open(path).map_err(Error::io(path))?, vec![0; 1 << 18]);
         loop {
-            job.check()?;
+            reporter.check()?;
             match file.read(&mut buffer).map_err(Error::io(path))? {
                 0 => return Ok(hex(hasher.finish()) == self.hash()),
                 count => hasher.update(&buffer[..count]),
@@ -72,7 +72,7 @@ impl Hub {
         self.endpoint.rsplit('@').next().unwrap_or_default()
     }
 
-    pub(super) fn connect<'a>(&'a self, repo: &'a str, job: &'a Job) -> Result<Session<'a>> {
+    pub(super) fn connect<'a>(&'a self, repo: &'a str, reporter: &'a Reporter) -> Result<RepoClient<'a>> {
         // An error means that the process has a provider already, which is as good.
         #[allow(deprecated, reason = "ring builds with a C compiler alone")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -84,20 +84,20 @@ impl Hub {
             .read_timeout(self.patience)
             .build()
             .map_err(broken)?;
-        Ok(Session { hub: self, repo, job, client, runtime })
+        Ok(RepoClient { hub: self, repo, reporter, client, runtime })
     }
 }
 
-/// Blocking calls about one repository, each of which ends when the job is cancelled.
-pub(super) struct Session<'a> {
+/// Blocking calls about one repository, each of which ends when the reply is cancelled.
+pub(super) struct RepoClient<'a> {
     hub: &'a Hub,
     repo: &'a str,
-    job: &'a Job,
+    reporter: &'a Reporter,
     client: Client,
     runtime: Runtime,
 }
 
-impl Session<'_> {
+impl RepoClient<'_> {
     /// The newest commit, and the files at its top level.
     pub(super) fn list(&self) -> Result<(String, Vec<RemoteFile>)> {
         #[derive(Deserialize)]
@@ -139,9 +139,9 @@ impl Session<'_> {
         let length = || out.metadata().map_or(0, |file| file.len());
         let restart = || out.set_len(0).map_err(Error::io(&draft));
         if length() > 0 {
-            self.job.notice(format!("Resuming {} after {}.", file.path, size(length())));
+            self.reporter.notice(format!("Resuming {} after {}.", file.path, size(length())));
         }
-        let mut meter = self.job.meter(format!("Downloading {}", file.path), file.size);
+        let mut meter = self.reporter.meter(format!("Downloading {}", file.path), file.size);
         self.retry(length, async || {
             if length() < file.size {
                 let mut response = self
@@ -154,7 +154,7 @@ impl Session<'_> {
                 while done <= file.size
                     && let Some(chunk) = response.chunk().await.map_err(broken)?
                 {
-                    self.job.check()?;
+                    self.reporter.check()?;
                     (&out).write_all(&chunk).map_err(Error::io(&draft))?;
                     done += chunk.len() as u64;
                     if file.lfs.is_some() {
@@ -165,7 +165,7 @@ impl Session<'_> {
             if length() < file.size {
                 return Err(Error::Network(format!("{} ended early", file.path)));
             }
-            if !file.matches(&draft, self.job)? {
+            if !file.matches(&draft, self.reporter)? {
                 restart()?;
                 return Err(Error::Network(format!("{} does not match its checksum", file.path)));
             }
@@ -181,7 +181,7 @@ impl Session<'_> {
         progress: impl Fn() -> u64,
         mut attempt: impl AsyncFnMut() -> Result<T>,
     ) -> Result<T> {
-        self.runtime.block_on(self.job.race(async {
+        self.runtime.block_on(self.reporter.race(async {
             let (mut furthest, mut failures) = (progress(), 0);
             loop {
                 let problem = match attempt().await {
@@ -197,7 +197,7 @@ impl Session<'_> {
                         self.hub.address()
                     )));
                 }
-                self.job.notice(format!("The download failed ({problem}). Trying again."));
+                self.reporter.notice(format!("The download failed ({problem}). Trying again."));
                 tokio::time::sleep(self.hub.backoff * (1 << failures) / 2).await;
             }
         }))
@@ -216,7 +216,7 @@ impl Session<'_> {
         match response.status().as_u16() {
             200 | 206 => Ok(response),
             status @ (401 | 403 | 404) => Err(Error::Unusable(format!(
-                "{} refused {} with HTTP {status}. Check the name; a gated or private model needs HF_TOKEN",
+                "{} refused {} with HTTP {status}. Check the name; a gated or private model needs HF_TOKEN or `hf auth login`",
                 self.hub.address(),
                 self.repo
             ))),

@@ -17,7 +17,7 @@ use self::hub::{Hub, RemoteFile};
 pub(crate) use self::source::Source;
 use crate::engine::{check_config, convert};
 use crate::error::{Error, Result};
-use crate::job::{Job, size};
+use crate::reporter::{Reporter, size};
 
 /// The number changes whenever conversion does.
 const CONVERTED: &str = "quantized-1.gguf";
@@ -51,12 +51,15 @@ impl Store {
         let patience = env("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse().ok());
         let endpoint = env("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
         let offline = env("HF_HUB_OFFLINE").unwrap_or_default().to_ascii_lowercase();
+        // This is where `hf auth login` leaves it.
+        let token_file = path("HF_TOKEN_PATH").unwrap_or_else(|| home.join("token"));
+        let saved_token = fs::read_to_string(token_file).ok();
         Self {
             cache: path("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub")),
             assets: path("HF_ASSETS_CACHE").unwrap_or_else(|| home.join("assets")),
             hub: Hub {
                 endpoint: endpoint.trim_end_matches('/').to_owned(),
-                token: env("HF_TOKEN"),
+                token: env("HF_TOKEN").or(saved_token).filter(|token| !token.trim().is_empty()),
                 patience: Duration::from_secs(patience.unwrap_or(30).min(3600)),
                 backoff: Duration::from_millis(500),
             },
@@ -65,18 +68,18 @@ impl Store {
     }
 
     /// The model's GGUF file, downloaded and converted if need be.
-    pub(crate) fn fetch(&self, source: &Source, job: &Job) -> Result<PathBuf> {
+    pub(crate) fn fetch(&self, source: &Source, reporter: &Reporter) -> Result<PathBuf> {
         match source {
             Source::Path(path) if path.is_dir() => {
                 let target = self.assets.join("windlass").join(fingerprint(path)?).join(CONVERTED);
-                quantize_once(path, target, job)
+                quantize_once(path, target, reporter)
             }
             Source::Path(path) => Ok(path.clone()),
-            Source::Hub { repo, variant } => self.fetch_repo(repo, variant.as_deref(), job),
+            Source::Hub { repo, variant } => self.fetch_repo(repo, variant.as_deref(), reporter),
         }
     }
 
-    fn fetch_repo(&self, repo: &str, variant: Option<&str>, job: &Job) -> Result<PathBuf> {
+    fn fetch_repo(&self, repo: &str, variant: Option<&str>, reporter: &Reporter) -> Result<PathBuf> {
         let root = self.cache.join(format!("models--{}", repo.replace('/', "--")));
         let converted = root.join("windlass").join(CONVERTED);
         if variant.is_none() && converted.exists() {
@@ -87,7 +90,7 @@ impl Store {
         if let Some(file) = cached.as_ref().and_then(|folder| gguf_in(folder, variant)) {
             return Ok(file);
         }
-        let snapshot = match self.download(repo, variant, &root, job) {
+        let snapshot = match self.download(repo, variant, &root, reporter) {
             Ok(snapshot) => snapshot,
             // Another client may have fetched the weights earlier.
             Err(Error::Network(problem)) => cached
@@ -97,7 +100,7 @@ impl Store {
         };
         match gguf_in(&snapshot, variant) {
             Some(file) => Ok(file),
-            None => quantize_once(&snapshot, converted, job),
+            None => quantize_once(&snapshot, converted, reporter),
         }
     }
 
@@ -107,7 +110,7 @@ impl Store {
         repo: &str,
         variant: Option<&str>,
         root: &Path,
-        job: &Job,
+        reporter: &Reporter,
     ) -> Result<PathBuf> {
         if self.offline {
             return Err(Error::Network(format!(
@@ -115,7 +118,7 @@ impl Store {
                 self.cache.display()
             )));
         }
-        let session = self.hub.connect(repo, job)?;
+        let session = self.hub.connect(repo, reporter)?;
         let (commit, files) = session.list()?;
         let snapshot = root.join("snapshots").join(&commit);
         let blob = |file: &RemoteFile| root.join("blobs").join(file.hash());
@@ -124,14 +127,14 @@ impl Store {
             wanted.iter().filter(|file| !blob(file).exists()).map(|file| file.size).sum();
         if missing > 0 {
             let (endpoint, cache) = (self.hub.address(), self.cache.display());
-            job.notice(format!(
+            reporter.notice(format!(
                 "Downloading {repo} ({}) from {endpoint} to {cache}. This happens once.",
                 size(missing)
             ));
         }
         let locks = self.cache.join(".locks").join(root.file_name().unwrap_or_default());
         for file in wanted {
-            let _lock = lock(&locks.join(format!("{}.lock", file.hash())), job)?;
+            let _lock = lock(&locks.join(format!("{}.lock", file.hash())), reporter)?;
             if !blob(file).exists() {
                 create_parent(&blob(file))?;
                 session.download(&commit, file, &blob(file))?;
@@ -141,7 +144,7 @@ impl Store {
                 check_config(&snapshot)?;
             }
         }
-        let _lock = lock(&locks.join("main.lock"), job)?;
+        let _lock = lock(&locks.join("main.lock"), reporter)?;
         let (draft, main) = (locks.join("main.incomplete"), root.join("refs/main"));
         create_parent(&main)?;
         fs::write(&draft, &commit)
@@ -232,12 +235,12 @@ fn fingerprint(folder: &Path) -> Result<String> {
     Ok(hub::hex(ring::digest::digest(&ring::digest::SHA256, facts.as_bytes()))[..16].to_owned())
 }
 
-fn quantize_once(folder: &Path, target: PathBuf, job: &Job) -> Result<PathBuf> {
-    let _lock = lock(&target.with_extension("lock"), job)?;
+fn quantize_once(folder: &Path, target: PathBuf, reporter: &Reporter) -> Result<PathBuf> {
+    let _lock = lock(&target.with_extension("lock"), reporter)?;
     if !target.exists() {
-        job.notice(format!("Quantizing the weights into {}. This happens once.", target.display()));
+        reporter.notice(format!("Quantizing the weights into {}. This happens once.", target.display()));
         let draft = target.with_extension("incomplete");
-        convert(folder, &shards(folder)?, &draft, job)
+        convert(folder, &shards(folder)?, &draft, reporter)
             .inspect_err(|_| drop(fs::remove_file(&draft)))?;
         fs::rename(&draft, &target).map_err(Error::io(&target))?;
     }
@@ -245,18 +248,18 @@ fn quantize_once(folder: &Path, target: PathBuf, job: &Job) -> Result<PathBuf> {
 }
 
 /// Takes a lock that the system frees when its holder dies.
-fn lock(path: &Path, job: &Job) -> Result<File> {
+fn lock(path: &Path, reporter: &Reporter) -> Result<File> {
     create_parent(path)?;
     let file = File::options().create(true).append(true).open(path).map_err(Error::io(path))?;
     let (start, mut told) = (Instant::now(), false);
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_WAIT => job.check()?,
+            Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_WAIT => reporter.check()?,
             Err(error) => return Err(Error::io(path)(error.into())),
         }
         if !std::mem::replace(&mut told, true) {
-            job.notice("Waiting for another process that is preparing this model.".into());
+            reporter.notice("Waiting for another process that is preparing this model.".into());
         }
         std::thread::sleep(Duration::from_millis(100));
     }

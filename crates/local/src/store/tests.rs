@@ -119,9 +119,9 @@ impl Served {
 impl Fixture {
     /// Fetches and loads a model. Returns its file and what the user was told.
     fn fetch(&self, name: &str) -> Result<(PathBuf, String)> {
-        let (job, mut updates) = Job::new();
-        let path = self.store.fetch(&Source::parse(name)?, &job)?;
-        Engine::load(&path, 512, &job)?;
+        let (reporter, mut updates) = Reporter::new();
+        let path = self.store.fetch(&Source::parse(name)?, &reporter)?;
+        Engine::load(&path, 512, &reporter)?;
         let mut told = String::new();
         while let Ok(delta) = updates.try_recv() {
             if let Delta::Status(text) = delta {
@@ -187,9 +187,9 @@ fn a_stalled_download_can_be_cancelled_and_the_next_run_resumes_it() {
     let blobs = hub.home.path().join("hub/models--a--b/blobs");
     let is_partial =
         |name: &String| fs::metadata(blobs.join(name)).is_ok_and(|file| file.len() == 1000);
-    let (job, updates) = Job::new();
+    let (reporter, updates) = Reporter::new();
     std::thread::scope(|scope| {
-        let fetch = scope.spawn(|| hub.store.fetch(&Source::parse("a/b")?, &job));
+        let fetch = scope.spawn(|| hub.store.fetch(&Source::parse("a/b")?, &reporter));
         while !fetch.is_finished() && !file_names(&blobs).iter().any(is_partial) {
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -256,4 +256,19 @@ fn a_folder_is_converted_again_only_when_it_changes() {
     assert_ne!(hub.fetch(&name).unwrap().0, first);
     fs::remove_file(hub.home.path().join(synthetic::SHARDS[1])).unwrap();
     assert!(hub.fetch(&name).unwrap_err().to_string().contains("lacks"));
+}
+
+#[test]
+fn the_token_of_a_login_is_used_unless_the_variable_gives_one() {
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join("token"), "dummy-saved").unwrap();
+    let token = |variable: Option<&str>| {
+        let env = |name: &str| match name {
+            "HF_HOME" => home.path().to_str().map(String::from),
+            "HF_TOKEN" => variable.map(String::from),
+            _ => None,
+        };
+        Store::from_env(env).hub.token.unwrap()
+    };
+    assert_eq!([token(None), token(Some("dummy"))], ["dummy-saved", "dummy"]);
 }

@@ -7,7 +7,7 @@ use windlass_core::{Context, ErrorCode, Message, Observation, ToolCall, text};
 use super::{named, words};
 use crate::engine::Turn;
 use crate::harness::ask::calls;
-use crate::harness::paths::has_more;
+use super::words::has_more;
 use crate::harness::prompt::say;
 
 /// The tools whose use the course knows. With any other on offer, the task may well need it.

@@ -8,7 +8,7 @@ use windlass_core::{Block, ErrorCode};
 use super::{Next, Notes, Voice};
 use crate::error::Result;
 use crate::harness::grammar::literal;
-use crate::harness::paths::has_more;
+use super::words::has_more;
 
 const TRIES: usize = 3;
 /// A longer file takes minutes to write out, and comes back with parts missing.

@@ -6,7 +6,7 @@ use serde_json::json;
 use windlass_core::Block;
 
 use super::{Notes, words};
-use crate::harness::paths::has_more;
+use super::words::has_more;
 
 /// A workspace with no more files than this is read whole.
 const SMALL_WORKSPACE: usize = 8;

@@ -5,7 +5,7 @@ use windlass_core::{Access, Context, ErrorCode, Message, Observation, ToolSpec};
 
 use super::*;
 use crate::engine::synthetic;
-use crate::job::Job;
+use crate::reporter::Reporter;
 
 const TOOLS: [&str; 6] =
     ["list_files", "read_file", "search_files", "write_file", "bash", "query_sql"];
@@ -42,8 +42,8 @@ fn surveyed(context: &Context, argument: &str) -> Vec<String> {
 }
 
 fn next(part: fn(&mut Voice, &Notes) -> Result<Next>, context: &Context) -> Next {
-    let (mut engine, (job, _deltas)) = (synthetic::engine("llama"), Job::new());
-    part(&mut Voice::new(&mut engine, 40, &job), &Notes::new(context).unwrap()).unwrap()
+    let (mut engine, (reporter, _deltas)) = (synthetic::engine("llama"), Reporter::new());
+    part(&mut Voice::new(&mut engine, 40, &reporter), &Notes::new(context).unwrap()).unwrap()
 }
 
 fn accepts(grammar: &str, text: &str) -> bool {

@@ -5,18 +5,18 @@ use windlass_runtime::Delta;
 
 use crate::engine::{Engine, Generation, Turn};
 use crate::error::Result;
-use crate::job::Job;
+use crate::reporter::Reporter;
 
 pub(in crate::harness) struct Voice<'a> {
     engine: &'a mut Engine,
-    job: &'a Job,
+    reporter: &'a Reporter,
     cap: usize,
     usage: Usage,
 }
 
 impl<'a> Voice<'a> {
-    pub(in crate::harness) fn new(engine: &'a mut Engine, cap: usize, job: &'a Job) -> Self {
-        Self { engine, job, cap, usage: Usage::default() }
+    pub(in crate::harness) fn new(engine: &'a mut Engine, cap: usize, reporter: &'a Reporter) -> Self {
+        Self { engine, reporter, cap, usage: Usage::default() }
     }
 
     pub(in crate::harness) fn spent(&self) -> usize {
@@ -34,7 +34,7 @@ impl<'a> Voice<'a> {
         let (grammar, cap) = (self.engine.compile(grammar.into())?, self.cap - self.spent());
         let said = self
             .engine
-            .aside(|engine| engine.generate(turns, Some(grammar), cap, self.job, |_| {}))?;
+            .aside(|engine| engine.generate(turns, Some(grammar), cap, self.reporter, |_| {}))?;
         self.usage.output_tokens += said.output_tokens as u64;
         Ok(said.text)
     }
@@ -59,8 +59,8 @@ impl<'a> Voice<'a> {
         delta: fn(String) -> Delta,
     ) -> Result<Generation> {
         let (grammar, cap) = (self.engine.compile(grammar.into())?, self.cap - self.spent());
-        let stream = |text: &str| self.job.send(delta(text.into()));
-        let said = self.engine.generate(turns, Some(grammar), cap, self.job, stream)?;
+        let stream = |text: &str| self.reporter.send(delta(text.into()));
+        let said = self.engine.generate(turns, Some(grammar), cap, self.reporter, stream)?;
         let output = self.spent() + said.output_tokens;
         self.usage = Usage::new(said.prompt_tokens as u64, output as u64);
         self.usage.cached_tokens = said.cached_tokens as u64;

@@ -63,3 +63,8 @@ pub(super) fn best_lines<'a>(words: &BTreeSet<String>, text: &'a str, most: usiz
     lines.sort_unstable();
     lines.into_iter().map(|(_, line)| line).collect()
 }
+
+/// Whether a result ends in a sentence in brackets, as one that is cut short does.
+pub(super) fn has_more(text: &str) -> bool {
+    text.lines().last().is_some_and(|line| line.starts_with('[') && line.ends_with(".]"))
+}

@@ -7,10 +7,10 @@ use windlass_runtime::Delta;
 
 use crate::error::{Error, Result};
 
-/// One reply's work. Dropping the receiver cancels it.
-pub(crate) struct Job(UnboundedSender<Delta>);
+/// Reports on one reply's work. Dropping the receiver cancels that work.
+pub(crate) struct Reporter(UnboundedSender<Delta>);
 
-impl Job {
+impl Reporter {
     /// The queue needs no bound of its own: it gets one item a token, up to the output cap.
     pub(crate) fn new() -> (Self, UnboundedReceiver<Delta>) {
         let (sender, receiver) = unbounded_channel();
@@ -22,7 +22,7 @@ impl Job {
         if self.0.is_closed() { Err(Error::Cancelled) } else { Ok(()) }
     }
 
-    /// Runs `work` until it ends or the job is cancelled.
+    /// Runs `work` until it ends or the reply is cancelled.
     pub(crate) async fn race<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
             result = work => result,
@@ -40,13 +40,13 @@ impl Job {
     }
 
     pub(crate) fn meter(&self, label: String, total: u64) -> Meter<'_> {
-        Meter { job: self, label, total, shown: None }
+        Meter { reporter: self, label, total, shown: None }
     }
 }
 
 /// Progress through some bytes, reported a few times a second.
 pub(crate) struct Meter<'a> {
-    job: &'a Job,
+    reporter: &'a Reporter,
     label: String,
     total: u64,
     shown: Option<Instant>,
@@ -59,7 +59,7 @@ impl Meter<'_> {
         let report = if done < self.total { due } else { self.shown.is_some() };
         if report {
             self.shown = Some(Instant::now());
-            self.job.send(Delta::Meter { label: self.label.clone(), done, total: self.total });
+            self.reporter.send(Delta::Meter { label: self.label.clone(), done, total: self.total });
         }
     }
 }
