@@ -49,6 +49,16 @@ pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 
 /// Gives `path` these bytes, wholly or not at all. A file that exists keeps its mode and owner.
 pub(crate) fn replace(path: &Path, bytes: &[u8], new_mode: u32) -> io::Result<()> {
+    replace_if(path, bytes, new_mode, || true).map(drop)
+}
+
+/// As [`replace`], if it is still `wanted` when all is ready. Says whether it was.
+pub(crate) fn replace_if(
+    path: &Path,
+    bytes: &[u8],
+    new_mode: u32,
+    wanted: impl FnOnce() -> bool,
+) -> io::Result<bool> {
     let dir = path.parent().ok_or(ErrorKind::IsADirectory)?;
     let old = fs::metadata(path).ok();
     // A rename would succeed, but the mode says that somebody wants this file left alone.
@@ -66,14 +76,48 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], new_mode: u32) -> io::Result<()
         draft.as_file().set_permissions(old.permissions())?;
     }
     draft.as_file().sync_data()?;
+    if !wanted() {
+        return Ok(false);
+    }
     draft.persist(path)?;
-    Ok(())
+    Ok(true)
+}
+
+pub(crate) fn make_parents(path: &Path) -> io::Result<()> {
+    match path.parent().map(fs::create_dir_all) {
+        Some(Err(error)) if error.kind() == ErrorKind::AlreadyExists => {
+            Err(ErrorKind::NotADirectory.into())
+        }
+        made => made.unwrap_or(Ok(())),
+    }
+}
+
+/// Writes a small record of a run's own.
+pub(crate) fn note(path: &Path, text: &str) -> io::Result<()> {
+    make_parents(path).and_then(|()| fs::write(path, text))
+}
+
+/// Keeps every other run and sub-agent from changing `path` until the result is dropped.
+///
+/// The lock is on the directory, which outlasts a rename and needs no file of ours in it.
+pub(crate) fn lock_beside(path: &Path) -> io::Result<Option<File>> {
+    let dir = path.parent().ok_or(ErrorKind::IsADirectory)?;
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let dir = rustix::fs::open(dir, flags, Mode::empty()).map_err(io::Error::from);
+    match dir.and_then(|dir| wait_for_lock(dir.into())) {
+        Err(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::NotFound) => Err(error),
+        // Some network file systems lock no directory. There, only the last comparison protects.
+        locked => Ok(locked.ok()),
+    }
 }
 
 /// Makes `dir`, for this user alone, and keeps other writers out of it until the result is dropped.
 pub(crate) fn lock(dir: &Path) -> io::Result<File> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-    let file = File::options().append(true).create(true).open(dir.join(".lock"))?;
+    wait_for_lock(File::options().append(true).create(true).open(dir.join(".lock"))?)
+}
+
+fn wait_for_lock(file: File) -> io::Result<File> {
     for _ in 0..LOCK_TRIES {
         match file.try_lock() {
             Ok(()) => return Ok(file),

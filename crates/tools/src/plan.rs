@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use windlass_core::{Access, ErrorCode, Observation, PlanItem, PlanStatus, text};
+use windlass_core::{Access, ErrorCode, Observation, PlanItem, PlanStatus, ToolKind, text};
 use windlass_runtime::{FnTool, Tool, ToolError};
 
 const DESCRIPTION: &str = "Set the whole plan of a task with many steps. Rewrite it as you learn.";
@@ -33,7 +33,7 @@ enum Status {
 
 /// The `update_plan` tool. Each call replaces the run's plan, and an empty one drops it.
 pub fn plan_tool() -> Arc<dyn Tool> {
-    Arc::new(FnTool::new("update_plan", DESCRIPTION, update).access(Access::Notes))
+    Arc::new(FnTool::new("update_plan", DESCRIPTION, update).access(Access::Notes).kind(ToolKind::Plan))
 }
 
 async fn update(Update { plan }: Update) -> Result<Observation, ToolError> {

@@ -1,6 +1,6 @@
 //! The `AGENTS.md` files and the skills that apply to a workspace, as text for the system prompt.
 
-mod page;
+mod markdown_file;
 mod skill;
 
 use std::collections::BTreeMap;
@@ -9,12 +9,14 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use windlass_core::{text, tokens};
+use windlass_runtime::Hidden;
 
-use self::page::Page;
+use self::markdown_file::MarkdownFile;
 use self::skill::Skill;
 use crate::{counted, decode_text, disk, project};
 
-const RULES_FILE: &str = "AGENTS.md";
+/// The first of these that a directory has holds its rules.
+const RULES_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// The directories in a project that may hold `skills/`. The later wins a clash of names.
 const PROJECT_DIRS: [&str; 3] = [".claude", ".agents", ".windlass"];
 const MAX_TOKENS: u64 = 100_000;
@@ -77,17 +79,31 @@ impl Conventions {
     }
 }
 
+/// The rules that `dir`, below the `workspace`, has of its own.
+pub(crate) fn rules_below(
+    workspace: &Path,
+    dir: &Path,
+    hidden: &Hidden,
+    max_tokens: u64,
+) -> Option<String> {
+    let mut found = Found { workspace: workspace.into(), ..Found::default() };
+    found.rules_in(dir, Some(workspace));
+    let rules = found.rules.pop().filter(|rules| !hidden.is_hidden(&rules.real))?;
+    let section = found.section(&rules, max_tokens);
+    (!section.is_empty()).then(|| format!("{}{}", include_str!("nested.txt"), section.trim_end()))
+}
+
 #[derive(Default)]
 struct Found {
     workspace: PathBuf,
-    rules: Vec<Page>,
+    rules: Vec<MarkdownFile>,
     skills: BTreeMap<String, Skill>,
     conventions: Conventions,
 }
 
 impl Found {
     /// `path`, if it exists and may be used. It must not lead out of a `repository`.
-    fn page(&mut self, path: &Path, repository: Option<&Path>) -> Option<Page> {
+    fn page(&mut self, path: &Path, repository: Option<&Path>) -> Option<MarkdownFile> {
         let load = || {
             let real = path.canonicalize()?;
             let is_markdown = real.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"));
@@ -99,7 +115,7 @@ impl Found {
             // The model must read nothing that a person who reviews the file can't see.
             let text = text::revealed(&text.replace("\r\n", "\n").replace('\r', "\n"));
             let name = real.strip_prefix(&self.workspace).unwrap_or(&real).display().to_string();
-            Ok(Page { real, name, text })
+            Ok(MarkdownFile { real, name, text })
         };
         match load() {
             Ok(page) => return Some(page),
@@ -115,7 +131,8 @@ impl Found {
     }
 
     fn rules_in(&mut self, dir: &Path, repository: Option<&Path>) {
-        let Some(page) = self.page(&dir.join(RULES_FILE), repository) else { return };
+        let file = RULES_FILES.iter().map(|name| dir.join(name)).find(|file| file.exists());
+        let Some(page) = file.and_then(|file| self.page(&file, repository)) else { return };
         if !page.text.trim().is_empty() && self.rules.iter().all(|seen| seen.real != page.real) {
             self.rules.push(page);
         }
@@ -154,10 +171,10 @@ impl Found {
             return String::new();
         }
         let heading = include_str!("skills.txt");
-        let lines = |bytes| self.skills.values().map(|skill| skill.line(bytes)).collect::<String>();
+        let lines = |chars| self.skills.values().map(|skill| skill.line(chars)).collect::<String>();
         // Shorter descriptions of all skills serve better than full ones of a few.
         let mut choices =
-            [1024, 320, 120].into_iter().map(|bytes| heading.to_owned() + &lines(bytes));
+            [1024, 320, 120].into_iter().map(|chars| heading.to_owned() + &lines(chars));
         if let Some(text) = choices.find(|text| tokens::estimate(text) <= budget) {
             return text;
         }
@@ -194,7 +211,7 @@ impl Found {
         if sections.is_empty() { sections } else { format!("{heading}{sections}") }
     }
 
-    fn section(&mut self, Page { real, name, text }: &Page, budget: u64) -> String {
+    fn section(&mut self, MarkdownFile { real, name, text }: &MarkdownFile, budget: u64) -> String {
         let framed = |body: &str| format!("<file path=\"{name}\">\n{}\n</file>\n", body.trim());
         if tokens::estimate(&framed(text)) <= budget {
             return framed(text);

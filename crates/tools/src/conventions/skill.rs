@@ -7,9 +7,9 @@ use std::path::Path;
 
 use windlass_core::text;
 
-use super::page::Page;
+use super::markdown_file::MarkdownFile;
 
-const NAME_BYTES: usize = 64;
+const NAME_CHARS: usize = 64;
 
 pub(super) struct Skill {
     pub(super) name: String,
@@ -19,7 +19,7 @@ pub(super) struct Skill {
 
 impl Skill {
     /// Gives `None` for a skill that asks not to be offered to the model.
-    pub(super) fn parse(page: &Page, folder: &Path) -> Result<Option<Self>, &'static str> {
+    pub(super) fn parse(page: &MarkdownFile, folder: &Path) -> Result<Option<Self>, &'static str> {
         let mut lines = page.text.trim_start().lines().map(str::trim_end);
         if lines.next() != Some("---") {
             return Err("it must start with front matter, between two `---` lines");
@@ -30,14 +30,19 @@ impl Skill {
         }
         let description = field(&front, "description").ok_or("it has no `description`")?;
         let folder = folder.file_name().unwrap_or_default().to_string_lossy();
-        let name = text::one_line(&field(&front, "name").unwrap_or(folder.into()), NAME_BYTES);
+        let name = shortened(&field(&front, "name").unwrap_or(folder.into()), NAME_CHARS);
         Ok(Some(Self { name, description, path: page.name.clone() }))
     }
 
-    /// Its line in the prompt, with at most `bytes` of description.
-    pub(super) fn line(&self, bytes: usize) -> String {
-        format!("- {} ({}): {}\n", self.name, self.path, text::one_line(&self.description, bytes))
+    /// Its line in the prompt, with at most `chars` characters of description.
+    pub(super) fn line(&self, chars: usize) -> String {
+        format!("- {} ({}): {}\n", self.name, self.path, shortened(&self.description, chars))
     }
+}
+
+/// `text` on one line of at most `chars` characters.
+fn shortened(text: &str, chars: usize) -> String {
+    text::one_line(text, text.trim().chars().take(chars).map(char::len_utf8).sum())
 }
 
 /// The value of `key` on one line, whether it is plain, quoted or a block.

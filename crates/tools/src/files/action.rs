@@ -4,20 +4,22 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use windlass_core::{Access, ErrorCode, Observation};
+use windlass_core::{Access, ErrorCode, Observation, ToolKind};
 use windlass_runtime::{CallContext, FnTool, Tool, ToolError};
 
 use super::bounds::{Bounds, Place};
 use super::failures::cut_short;
-use super::job::Job;
-use super::near;
+use super::file_call::FileCall;
+use super::{consent, near};
 use crate::blocking;
 
 /// The arguments of one file tool, and what it does with them once their path is admitted.
 pub(super) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const NAME: &str;
     const DESCRIPTION: &str;
-    const ACCESS: Access;
+    const KIND: ToolKind;
+    const ACCESS: Access =
+        if matches!(Self::KIND, ToolKind::Edit) { Access::Write } else { Access::Read };
 
     fn path(&self) -> &str;
 
@@ -27,13 +29,13 @@ pub(super) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     }
 
     /// This may block.
-    fn run(&self, job: &Job) -> Result<Observation, ToolError>;
+    fn run(&self, call: &FileCall) -> Result<Observation, ToolError>;
 }
 
 pub(super) fn tool<A: Action>(bounds: &Arc<Bounds>) -> Arc<dyn Tool> {
     let bounds = bounds.clone();
     let call = move |action: A, context| call(Arc::new(action), bounds.clone(), context);
-    Arc::new(FnTool::with_context(A::NAME, A::DESCRIPTION, call).access(A::ACCESS))
+    Arc::new(FnTool::with_context(A::NAME, A::DESCRIPTION, call).access(A::ACCESS).kind(A::KIND))
 }
 
 async fn call<A: Action>(
@@ -47,18 +49,25 @@ async fn call<A: Action>(
             Some(saved) => saved?,
             None => bounds.locate(asked.path(), A::ACCESS)?,
         };
-        let question = place.outside.then(|| place.question(A::ACCESS, asked.diff(&place)));
-        Ok::<_, ToolError>((Job { bounds, place, context }, question))
+        let mut call = FileCall { bounds, place, context, shown: None };
+        call.learn_secrets(&call.place.real);
+        if A::ACCESS == Access::Write {
+            let asks = call.place.outside.then(|| consent::state(&call.place));
+            call.shown = consent::approved_state(&call.context).or(asks);
+        }
+        let place = &call.place;
+        let question = place.outside.then(|| place.question(A::ACCESS, asked.diff(place)));
+        Ok::<_, ToolError>((call, question))
     };
-    let (job, question) = blocking(admit).await?;
+    let (call, question) = blocking(admit).await?;
     if let Some(mut question) = question {
-        job.context.secrets().mask(&mut question.detail);
-        job.place.judge(A::ACCESS, job.context.ask(question).await)?;
+        call.context.secrets().mask(&mut question.detail);
+        call.place.judge(A::ACCESS, call.context.ask(question).await)?;
     }
-    blocking(move || match action.run(&job) {
-        Err(_) if job.context.is_cancelled() => Err(cut_short()),
+    blocking(move || match action.run(&call) {
+        Err(_) if call.context.is_cancelled() => Err(cut_short()),
         Err(mut error) if error.code == ErrorCode::FileNotFound => {
-            error.message += &near::paths(&job);
+            error.message += &near::paths(&call);
             Err(error)
         }
         outcome => outcome,

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use windlass_core::{Access, Answer, CallId, ErrorCode, Question, text};
-use windlass_runtime::{CallContext, ToolError};
+use windlass_runtime::{CallContext, Hidden, ToolError};
 
 use super::failures::{failure, invalid};
 
@@ -20,7 +20,7 @@ pub(super) struct Bounds {
     pub(super) readable: Vec<PathBuf>,
     pub(super) writable: Vec<PathBuf>,
     pub(super) protected: Vec<PathBuf>,
-    pub(super) hidden: Vec<PathBuf>,
+    pub(super) hidden: Hidden,
 }
 
 /// What a call's `path` means.
@@ -54,7 +54,8 @@ impl Bounds {
         let real = self.resolve(Path::new(path)).map_err(|error| failure(path, error))?;
         let name = self.name(&real);
         let denied = |why| Err(ToolError::new(ErrorCode::Denied, format!("{name} {why}")));
-        if self.hides(&real) {
+        // A link is hidden by its own name too.
+        if self.hidden.is_hidden(&real) || self.hidden.is_hidden(&self.unresolved(path)) {
             return denied("is private, and no tool may open it. Go on without it.");
         }
         let writes = access == Access::Write;
@@ -67,13 +68,11 @@ impl Bounds {
         Ok(Place { real, name, outside: !allowed })
     }
 
-    pub(super) fn hides(&self, real: &Path) -> bool {
-        // A walk asks this of every file, and bytes compare far faster than components.
-        let bytes = real.as_os_str().as_encoded_bytes();
-        let covers = |hidden: &PathBuf| {
-            bytes.starts_with(hidden.as_os_str().as_encoded_bytes()) && real.starts_with(hidden)
-        };
-        self.hidden.iter().any(covers)
+    /// `path` with every link followed but the last.
+    fn unresolved(&self, path: &str) -> PathBuf {
+        let (dir, name) = (Path::new(path).parent(), Path::new(path).file_name());
+        let dir = dir.and_then(|dir| self.resolve(dir).ok());
+        dir.zip(name).map(|(dir, name)| dir.join(name)).unwrap_or_default()
     }
 
     /// `real` on one line, and relative to the workspace if it is inside.

@@ -1,81 +1,60 @@
-//! A text file taken apart for a change, and put together again in the form that it had.
+//! A text file in memory, whose bytes follow each change of its text.
 
-use encoding_rs::{Encoding, GB18030, GBK, UTF_8, UTF_16BE, UTF_16LE};
+use std::ops::Range;
 
-use crate::encoding::{detect, ends_lines_with_cr};
+use windlass_text::{Encoding, SpliceError, decode, is_binary, splice};
 
-/// The text of a file, and what it takes to turn a text back into such a file.
+use super::text_file::ends_lines_with_cr;
+
+/// New text for a range of the old.
+pub(super) type Replacement = (Range<usize>, String);
+
 pub(super) struct Document {
-    /// UTF-8 without a BOM. CRLF stays, and so does any damage in a UTF-8 file.
-    pub(super) text: Vec<u8>,
-    /// Whether encoding `text` gives the file back, byte for byte.
-    pub(super) exact: bool,
+    pub(super) bytes: Vec<u8>,
+    /// Without a BOM. CRLF stays, and where lines end in a lone CR, that is LF.
+    pub(super) text: String,
     pub(super) encoding: &'static Encoding,
-    bom: Vec<u8>,
     lone_cr: bool,
 }
 
 impl Document {
     /// Gives `None` for binary data.
-    pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
-        let encoding = detect(bytes)?;
-        let (bom, body) = bytes.split_at(Encoding::for_bom(bytes).map_or(0, |(_, length)| length));
-        let mut text = match encoding == UTF_8 {
-            true => body.to_vec(),
-            false => encoding.decode_without_bom_handling(body).0.into_owned().into_bytes(),
-        };
-        let lone_cr = ends_lines_with_cr(&text);
-        if lone_cr {
-            swap(&mut text, b'\r', b'\n');
+    pub(super) fn decode(bytes: &[u8], named: Option<&'static Encoding>) -> Option<Self> {
+        if named.is_none() && is_binary(bytes) {
+            return None;
         }
-        let mut document = Self { text, exact: false, encoding, bom: bom.to_vec(), lone_cr };
-        document.exact = document.gives(bytes);
-        // The two share a decoder, but only one of them writes four-byte characters.
-        if !document.exact && encoding == GBK {
-            document.encoding = GB18030;
-            document.exact = document.gives(bytes);
-        }
-        Some(document)
-    }
-
-    fn gives(&self, bytes: &[u8]) -> bool {
-        self.encode(&self.text).is_ok_and(|again| again == bytes)
+        let decoded = decode(bytes, named);
+        let lone_cr = ends_lines_with_cr(decoded.text.as_bytes());
+        let text = if lone_cr { decoded.text.replace('\r', "\n") } else { decoded.text };
+        Some(Self { bytes: bytes.into(), text, encoding: decoded.encoding, lone_cr })
     }
 
     /// Whether most lines end in CRLF.
     pub(super) fn prefers_crlf(&self) -> bool {
-        let crlf = memchr::memmem::find_iter(&self.text, b"\r\n").count();
-        2 * crlf > memchr::memchr_iter(b'\n', &self.text).count()
+        2 * self.text.matches("\r\n").count() > self.text.matches('\n').count()
     }
 
-    /// `text` in this file's form, or a character that its encoding can't hold.
-    pub(super) fn encode(&self, text: &[u8]) -> Result<Vec<u8>, char> {
-        let mut text = text.to_vec();
-        if self.lone_cr {
-            swap(&mut text, b'\n', b'\r');
-        }
-        let mut bytes = self.bom.clone();
-        if self.encoding == UTF_8 {
-            bytes.extend(text);
-            return Ok(bytes);
-        }
-        let text = String::from_utf8_lossy(&text);
-        if self.encoding == UTF_16LE {
-            bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes));
-        } else if self.encoding == UTF_16BE {
-            bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes));
-        } else {
-            let (encoded, _, lossy) = self.encoding.encode(&text);
-            let unfit = |c: &char| !c.is_ascii() && self.encoding.encode(&c.to_string()).2;
-            if lossy {
-                return Err(text.chars().find(unfit).unwrap_or(char::REPLACEMENT_CHARACTER));
+    /// Makes the replacements, which are in order, and changes no other byte.
+    pub(super) fn replace(&mut self, mut places: Vec<Replacement>) -> Result<(), SpliceError> {
+        let (mut text, mut copied) = (String::with_capacity(self.text.len()), 0);
+        for (range, new) in &mut places {
+            text.extend([&self.text[copied..range.start], new]);
+            copied = range.end;
+            if self.lone_cr {
+                *new = new.replace('\n', "\r");
             }
-            bytes.extend(&*encoded);
         }
-        Ok(bytes)
+        self.bytes = splice(&self.bytes, self.encoding, &places)?;
+        self.text = text + &self.text[copied..];
+        Ok(())
     }
 }
 
-fn swap(text: &mut [u8], from: u8, to: u8) {
-    text.iter_mut().filter(|byte| **byte == from).for_each(|byte| *byte = to);
+/// The lengths of the start, and then of the end, that two texts share.
+pub(super) fn shared_ends(old: &str, new: &str) -> (usize, usize) {
+    fn shared(pairs: impl Iterator<Item = (char, char)>) -> usize {
+        pairs.take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
+    }
+    let lead = shared(old.chars().zip(new.chars()));
+    (lead, shared(old[lead..].chars().rev().zip(new[lead..].chars().rev())))
 }

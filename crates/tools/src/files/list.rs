@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use windlass_core::{Access, Observation};
+use windlass_core::{Observation, ToolKind};
 use windlass_runtime::ToolError;
 
 use super::action::Action;
-use super::job::Job;
+use super::file_call::FileCall;
 use super::page;
 use super::walk::Walk;
 use crate::counted;
@@ -28,16 +28,16 @@ pub(super) struct List {
 impl Action for List {
     const NAME: &str = "list_files";
     const DESCRIPTION: &str = "List files recursively, except those in .gitignore.";
-    const ACCESS: Access = Access::Read;
+    const KIND: ToolKind = ToolKind::List;
 
     fn path(&self) -> &str {
         self.path.as_deref().unwrap_or(".")
     }
 
-    fn run(&self, job: &Job) -> Result<Observation, ToolError> {
-        let Job { bounds, place, context } = job;
+    fn run(&self, call: &FileCall) -> Result<Observation, ToolError> {
+        let FileCall { bounds, place, context, .. } = call;
         let (found, paths) = mpsc::channel();
-        let walk = Walk::new(job, &place.real, TIME).glob(self.glob.as_deref())?;
+        let walk = Walk::new(call, &place.real, TIME).glob(self.glob.as_deref())?;
         let walked =
             walk.run(|| |entry| found.send(bounds.name(entry.path())).map_err(io::Error::other))?;
         let mut paths: Vec<String> = paths.try_iter().collect();
@@ -46,20 +46,20 @@ impl Action for List {
         if paths.is_empty() {
             let matching = self.glob.as_ref().map(|glob| format!(" matching {glob}"));
             let text = format!("No files{} in {}", matching.unwrap_or_default(), place.name);
-            return Ok(page::noted(text, &notes).into());
+            return Ok(page::nothing(text, &notes, walked.is_partial()));
         }
         let room = page::room(context);
         let top = if place.name == "." { 0 } else { place.name.matches('/').count() + 1 };
         let too_long = page::fitting(&paths, room) < paths.len();
         let Some(outline) = too_long.then(|| outline(&paths, top, room)).flatten() else {
-            return Ok(page::first(context, &paths, notes));
+            return Ok(page::first(context, &paths, notes, walked.is_partial()));
         };
         let full_bytes = page::save(context, paths.join("\n"));
         let whole = full_bytes.map(|_| format!(", or read_file \"{}\"", context.id().handle()));
         let (count, whole) = (paths.len(), whole.unwrap_or_default());
         notes.insert(0, format!("{count} files. For their names, list one directory{whole}."));
         let mut observation = Observation::new(page::noted(outline.join("\n"), &notes));
-        observation.full_bytes = full_bytes;
+        (observation.full_bytes, observation.facts.cut) = (full_bytes, true);
         Ok(observation)
     }
 }

@@ -2,16 +2,21 @@
 
 mod action;
 mod bounds;
+mod change;
+mod consent;
 mod document;
 mod edit;
 mod failures;
-mod job;
+mod file_call;
 mod list;
 mod near;
+mod nested_rules;
+mod notebook;
 mod page;
 mod read;
 mod search;
 mod seen;
+mod text_file;
 mod walk;
 mod write;
 
@@ -20,10 +25,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use windlass_core::Call;
-use windlass_runtime::Tool;
+use windlass_runtime::{Hidden, Middleware, Tool};
 
 use self::action::{Action, tool};
 use self::bounds::Bounds;
+use self::nested_rules::WithRules;
 use crate::Error;
 
 /// `list_files`, `read_file`, `search_files`, `write_file` and `edit_file`, for one workspace.
@@ -39,6 +45,7 @@ use crate::Error;
 #[derive(Clone, Debug)]
 pub struct Files {
     bounds: Bounds,
+    rule_tokens: Option<u64>,
 }
 
 impl Files {
@@ -51,7 +58,7 @@ impl Files {
             return Err(Error::reading(path)(ErrorKind::NotADirectory.into()));
         }
         // These two may be links to elsewhere in the workspace.
-        Ok(Self { bounds: Bounds::new(root) }.protect(".git/hooks").protect(".git/config"))
+        Ok(Self { bounds: Bounds::new(root), rule_tokens: None }.protect(".git/hooks").protect(".git/config"))
     }
 
     /// Lets `path` be read without asking.
@@ -74,20 +81,43 @@ impl Files {
 
     /// Never lists, reads or writes `path`, whatever else is allowed.
     pub fn hide(mut self, path: impl AsRef<Path>) -> Self {
-        self.bounds.hidden.extend(self.bounds.resolve(path.as_ref()));
+        let real = self.bounds.resolve(path.as_ref());
+        self.bounds.hidden = real.into_iter().fold(self.bounds.hidden, Hidden::path);
         self
+    }
+
+    /// Hides what `hidden` does, in place of what was hidden so far.
+    pub fn hidden(mut self, hidden: Hidden) -> Self {
+        self.bounds.hidden = hidden;
+        self
+    }
+
+    /// Gives the model a subdirectory's `AGENTS.md`, in at most `max_tokens`, when a call first
+    /// names a path in it. [`Conventions`](crate::Conventions) has those of the workspace and above.
+    pub fn nested_rules(self, max_tokens: u64) -> Self {
+        Self { rule_tokens: Some(max_tokens), ..self }
     }
 
     /// The five tools.
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
         let bounds = Arc::new(self.bounds.clone());
-        vec![
+        let tools = [
             tool::<list::List>(&bounds),
             tool::<read::Read>(&bounds),
             tool::<search::Search>(&bounds),
             tool::<write::Write>(&bounds),
             tool::<edit::Edit>(&bounds),
-        ]
+        ];
+        match self.rule_tokens {
+            Some(tokens) => tools.map(|tool| WithRules::around(tool, &bounds, tokens)).into(),
+            None => tools.into(),
+        }
+    }
+
+    /// Makes a person's consent to a change hold only for the file as it was when they were asked.
+    /// Add it just before the middleware that asks.
+    pub fn consent_guard(&self) -> impl Middleware + use<> {
+        consent::ShownStates(Arc::new(self.bounds.clone()))
     }
 
     /// The diff that a call of `write_file` or `edit_file` would make, for a person to approve.

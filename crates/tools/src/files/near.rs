@@ -8,7 +8,8 @@ use std::time::Duration;
 use strsim::{normalized_damerau_levenshtein as likeness, sorensen_dice};
 use windlass_core::text;
 
-use super::job::Job;
+use super::document::shared_ends;
+use super::file_call::FileCall;
 use super::walk::Walk;
 
 const TIME: Duration = Duration::from_secs(2);
@@ -18,10 +19,12 @@ const MAX_SIBLINGS: usize = 5000;
 const OLD_LINES: usize = 20;
 const FILE_LINES: usize = 100_000;
 const LINE_BYTES: usize = 200;
+/// How much is quoted before a difference.
+const SHARED_BYTES: usize = 24;
 
-/// A sentence with the paths that are most like the job's, which does not exist.
-pub(super) fn paths(job: &Job) -> String {
-    let Job { bounds, place, .. } = job;
+/// A sentence with the paths that are most like the call's, which does not exist.
+pub(super) fn paths(call: &FileCall) -> String {
+    let FileCall { bounds, place, .. } = call;
     let wanted = place.name.replace('\\', "/").to_lowercase();
     let (found, scored) = mpsc::channel();
     let consider = |path: &Path| {
@@ -35,11 +38,11 @@ pub(super) fn paths(job: &Job) -> String {
     let dir = place.real.parent().filter(|dir| dir.starts_with(&bounds.root));
     let siblings = dir.and_then(|dir| fs::read_dir(dir).ok()).into_iter().flatten().flatten();
     for path in siblings.take(MAX_SIBLINGS).map(|entry| entry.path()) {
-        if !bounds.hides(&path) {
+        if !bounds.hidden.is_hidden(&path) {
             let _ = consider(&path);
         }
     }
-    let _ = Walk::new(job, &bounds.root, TIME).run(|| |entry| consider(entry.path()));
+    let _ = Walk::new(call, &bounds.root, TIME).run(|| |entry| consider(entry.path()));
     let mut scored: Vec<(f64, String)> = scored.try_iter().collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
     scored.dedup();
@@ -48,6 +51,27 @@ pub(super) fn paths(job: &Job) -> String {
         [] => " Use list_files to see what does.".into(),
         names => format!(" Similar paths: {}", names.join(", ")),
     }
+}
+
+/// A sentence on the existing path that the call's new one differs from only in spaces, case or
+/// the width of its characters.
+pub(super) fn twin(call: &FileCall) -> Option<String> {
+    let FileCall { bounds, place, .. } = call;
+    let gist = |path: &Path| -> String {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        // The full-width forms of ASCII lie at a fixed distance from it.
+        let narrow = |c: char| match c {
+            '\u{ff01}'..='\u{ff5e}' => char::from((u32::from(c) - 0xfee0) as u8),
+            c => c,
+        };
+        name.chars().filter(|c| !c.is_whitespace()).map(narrow).collect()
+    };
+    let new = place.real.ancestors().take_while(|path| path.symlink_metadata().is_err()).last()?;
+    let siblings = fs::read_dir(new.parent()?).ok()?.flatten().take(MAX_SIBLINGS);
+    let mut paths = siblings.map(|entry| entry.path());
+    let twin = paths.find(|path| gist(path) == gist(new) && !bounds.hidden.is_hidden(path))?;
+    let (new, twin) = (bounds.name(new), bounds.name(&twin));
+    Some(format!(" `{new}` is new, and `{twin}` was already there. If you meant that, move it."))
 }
 
 /// How like `wanted` a path is, if it is like it at all. The file's name matters most.
@@ -69,6 +93,7 @@ pub(super) fn lines(file: &str, old: &str) -> Option<String> {
         text::head(line.trim(), LINE_BYTES)
     }
     let lines: Vec<&str> = file.lines().take(FILE_LINES).collect();
+    let quoted = old;
     let old: Vec<&str> = old.trim().lines().take(OLD_LINES).map(gist).collect();
     let alike = |a: &str, b: &str| match gist(a) {
         a if a == b => 1.0,
@@ -90,6 +115,23 @@ pub(super) fn lines(file: &str, old: &str) -> Option<String> {
     let end = lines.len().min(start + old.len());
     let shown: Vec<String> =
         lines[start..end].iter().map(|line| text::ends(line, 2 * LINE_BYTES)).collect();
-    (score > 0.7)
-        .then(|| format!("The nearest text is at line {}:\n{}", start + 1, shown.join("\n")))
+    let (line, shown) = (start + 1, shown.join("\n"));
+    let difference = difference(&lines[start..], quoted, line).unwrap_or_default();
+    (score > 0.7).then(|| format!("The nearest text is at line {line}:\n{shown}{difference}"))
+}
+
+/// Where `old` first parts from the `lines` that start at `number`, with invisible characters spelt.
+fn difference(lines: &[&str], old: &str, number: usize) -> Option<String> {
+    let old: Vec<&str> = old.lines().skip_while(|line| line.trim().is_empty()).collect();
+    // `old` may start and end inside a line.
+    let fits = |at: usize, has: &str, quoted: &str| {
+        has == quoted
+            || (at == 0 && has.ends_with(quoted))
+            || (at + 1 == old.len() && has.starts_with(quoted))
+    };
+    let (at, (has, quoted)) =
+        lines.iter().zip(&old).enumerate().find(|(at, (has, quoted))| !fits(*at, has, quoted))?;
+    let same = has.floor_char_boundary(shared_ends(has, quoted).0.saturating_sub(SHARED_BYTES));
+    let [has, quoted] = [has, quoted].map(|line| text::head(&line[same..], 3 * SHARED_BYTES));
+    Some(format!("\n[Line {} has {has:?} where old has {quoted:?}.]", number + at))
 }

@@ -41,14 +41,23 @@ pub(super) fn save(context: &CallContext, mut whole: String) -> Option<u64> {
     Some(whole.len() as u64)
 }
 
-/// As many of `lines` as fit, and the way to the others.
+/// The `text` that says that nothing was found, by a walk that may have been `partial`.
+pub(super) fn nothing(text: String, notes: &[String], partial: bool) -> Observation {
+    let mut observation = Observation::new(noted(text, notes));
+    (observation.facts.silent, observation.facts.cut) = (true, partial);
+    observation
+}
+
+/// As many of `lines` as fit, and the way to the others. They may be `partial` already.
 pub(super) fn first(
     context: &CallContext,
     lines: &[String],
     mut notes: Vec<String>,
+    partial: bool,
 ) -> Observation {
     let shown = fitting(lines, room(context));
     let mut observation = Observation::default();
+    observation.facts.cut = partial || shown < lines.len();
     if shown < lines.len() {
         observation.full_bytes = save(context, lines.join("\n"));
         let mut note = format!("{shown} of {} lines. Narrow path or glob", lines.len());

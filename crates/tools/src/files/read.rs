@@ -2,23 +2,25 @@
 
 use std::io::{self, BufRead, Read as _};
 
-use encoding_rs::UTF_8;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use windlass_core::{Access, Observation, text};
+use windlass_core::{Observation, ToolKind, text};
 use windlass_runtime::ToolError;
+use windlass_text::{Encoding, UTF_8, decode_text};
 
 use super::action::Action;
 use super::failures::invalid;
-use super::job::Job;
+use super::file_call::FileCall;
+use super::notebook::{self, Notebook};
+use super::text_file::TextFile;
 use super::{page, seen};
-use crate::encoding::TextReader;
 use crate::{counted, disk, image, load_image};
 
 /// A bigger file is not read to its end just to count its lines.
 const COUNTED_BYTES: u64 = 64 << 20;
 /// How much of one enormous line can be paged through.
 const MAX_LINE_BYTES: usize = 8 << 20;
+const NOTEBOOK_BYTES: usize = 64 << 20;
 const ROW_BYTES: usize = 500;
 
 #[derive(Deserialize, JsonSchema)]
@@ -28,29 +30,35 @@ pub(super) struct Read {
     offset: Option<usize>,
     /// Number of lines
     limit: Option<usize>,
+    /// If misread
+    encoding: Option<String>,
 }
 
 impl Action for Read {
     const NAME: &str = "read_file";
     const DESCRIPTION: &str = "Read a text file, an image or a saved output.";
-    const ACCESS: Access = Access::Read;
+    const KIND: ToolKind = ToolKind::Read;
 
     fn path(&self) -> &str {
         &self.path
     }
 
-    fn run(&self, job: &Job) -> Result<Observation, ToolError> {
+    fn run(&self, call: &FileCall) -> Result<Observation, ToolError> {
         // Taken first: a change during the read must count as one that the model has not seen.
-        let stamp = seen::stamp(&job.place.real);
-        let observation = self.open(job).map_err(|error| job.place.failure(error))??;
-        seen::keep(job, stamp);
+        let stamp = seen::stamp(&call.place.real);
+        let label = self.encoding.as_deref().filter(|label| !label.trim().is_empty());
+        let named = label.map(windlass_text::encoding).transpose();
+        let named = named.map_err(|unknown| invalid(format!("{unknown}.")))?;
+        let observation = self.open(call, named).map_err(|error| call.place.failure(error))??;
+        seen::keep_encoding(call, named);
+        seen::keep(call, stamp);
         Ok(observation)
     }
 }
 
 impl Read {
-    fn open(&self, job: &Job) -> io::Result<Result<Observation, ToolError>> {
-        let (path, name) = (&job.place.real, &job.place.name);
+    fn open(&self, call: &FileCall, named: Option<&'static Encoding>) -> io::Result<Result<Observation, ToolError>> {
+        let (path, name) = (&call.place.real, &call.place.name);
         let file = disk::open(path)?;
         let size = file.metadata()?.len();
         if let Some(media_type) = image::media_type(&disk::head(path, 12)?) {
@@ -60,8 +68,14 @@ impl Read {
                 observation
             }));
         }
-        let cancelled = || job.context.is_cancelled();
-        let Some(mut reader) = TextReader::new(file, &cancelled)? else {
+        let cancelled = || call.context.is_cancelled();
+        let cells = named.is_none().then(|| cells(call)).flatten();
+        let is_notebook = cells.is_some();
+        let reader = match cells {
+            Some(cells) => TextFile::new(io::Cursor::new(cells), Some(UTF_8), &cancelled)?,
+            None => TextFile::new(file, named, &cancelled)?,
+        };
+        let Some(mut reader) = reader else {
             let start = disk::head(path, 16)?;
             let start = start.escape_ascii();
             let text = format!("{name} is binary data, not text: {size} bytes, starting {start}");
@@ -75,15 +89,16 @@ impl Read {
                 counted(skipped, "line")
             );
             return Ok(if skipped == 0 {
-                Ok(format!("{name} is empty.").into())
+                Ok(page::nothing(format!("{name} is empty."), &[], false))
             } else {
                 Err(invalid(past))
             });
         }
         let limit = self.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
         let Page { mut observation, mut notes, shown, taken } =
-            Page::fill(&mut reader, limit, job)?;
+            Page::fill(&mut reader, limit, call)?;
         let more = taken > shown || !reader.fill_buf()?.is_empty();
+        observation.facts.cut |= more || first > 1;
         if more || first > 1 {
             let last = skipped + shown;
             let mut note = format!("Lines {first}-{last}");
@@ -96,12 +111,23 @@ impl Read {
                 note + "."
             });
         }
-        if reader.encoding() != UTF_8 {
-            notes.push(format!("Decoded from {}.", reader.encoding().name()));
+        if is_notebook {
+            notes.push("A notebook, shown as cells. edit_file takes the text of one cell.".into());
         }
+        notes.extend(reader.decoder().note());
+        let encoding = reader.decoder().encoding();
+        observation.facts.encoding = (encoding != UTF_8).then(|| encoding.name().into());
         observation.text = page::noted(observation.text, &notes);
         Ok(Ok(observation))
     }
+}
+
+/// The text of the call's file, if it is a notebook with cells.
+fn cells(call: &FileCall) -> Option<String> {
+    let path = Some(&call.place.real).filter(|path| notebook::is_named(path))?;
+    let json = decode_text(&disk::read(path, NOTEBOOK_BYTES).ok()?)?;
+    let cells = Notebook::parse(&json)?.text(|text| call.context.secrets().mask(text));
+    Some(cells).filter(|cells| !cells.is_empty())
 }
 
 #[derive(Default)]
@@ -115,9 +141,8 @@ struct Page {
 }
 
 impl Page {
-    fn fill(reader: &mut impl BufRead, limit: usize, job: &Job) -> io::Result<Self> {
-        let (room, mut page) = (page::room(&job.context), Self::default());
-        let mut damaged = false;
+    fn fill(reader: &mut impl BufRead, limit: usize, call: &FileCall) -> io::Result<Self> {
+        let (room, mut page) = (page::room(&call.context), Self::default());
         while page.shown < limit {
             let mut bytes = Vec::new();
             let most = if page.shown == 0 { MAX_LINE_BYTES } else { room + 2 };
@@ -127,27 +152,23 @@ impl Page {
             page.taken += 1;
             let unread = if bytes.ends_with(b"\n") { 0 } else { reader.skip_until(b'\n')? };
             let mut line = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-            job.context.secrets().mask(&mut line);
+            call.context.secrets().mask(&mut line);
             if unread > 0 || page.observation.text.len() + line.len() > room {
                 if page.shown == 0 {
-                    page.cut(&line, unread, job);
+                    page.cut(&line, unread, call);
                 }
                 break;
             }
-            damaged |= str::from_utf8(&bytes).is_err();
             page.observation.text += &line;
             page.shown += 1;
-        }
-        if damaged {
-            page.notes.push("Bytes that are not valid UTF-8 are shown as \u{fffd}.".into());
         }
         Ok(page)
     }
 
     /// Shows the start of a line that is longer than a page. Offsets count lines, so the way to
     /// the rest is a saved copy in short rows.
-    fn cut(&mut self, line: &str, unread: usize, job: &Job) {
-        let room = page::room(&job.context);
+    fn cut(&mut self, line: &str, unread: usize, call: &FileCall) {
+        let room = page::room(&call.context);
         let (mut rows, mut rest) = (vec![], line);
         while !rest.is_empty() {
             let row = text::head(rest, ROW_BYTES.min(room / 2).max(4));
@@ -155,12 +176,12 @@ impl Page {
             rows.push(row.to_owned());
         }
         let fitting = page::fitting(&rows, room);
-        self.shown = 1;
+        (self.shown, self.observation.facts.cut) = (1, true);
         self.observation.text = rows[..fitting].concat();
-        self.observation.full_bytes = page::save(&job.context, rows.join("\n"));
+        self.observation.full_bytes = page::save(&call.context, rows.join("\n"));
         let mut note = format!("This line of {} bytes is cut.", line.len() + unread);
         if self.observation.full_bytes.is_some() {
-            let (handle, next) = (job.context.id().handle(), fitting + 1);
+            let (handle, next) = (call.context.id().handle(), fitting + 1);
             let part = if unread > 0 { "its first 8 MiB" } else { "the rest" };
             note += &format!(" For {part} in rows, read_file \"{handle}\" at offset {next}.");
         }

@@ -11,15 +11,16 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, sinks};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use windlass_core::{Access, Observation, text};
+use windlass_core::{Observation, ToolKind, text};
 use windlass_runtime::{Secrets, ToolError};
+use windlass_text::Encoding;
 
 use super::action::Action;
 use super::failures::{check_length, invalid};
-use super::job::Job;
-use super::page;
+use super::file_call::FileCall;
+use super::{page, seen};
+use super::text_file::TextFile;
 use super::walk::Walk;
-use crate::encoding::TextReader;
 use crate::{counted, disk, lock};
 
 const TIME: Duration = Duration::from_secs(60);
@@ -42,23 +43,24 @@ pub(super) struct Search {
 impl Action for Search {
     const NAME: &str = "search_files";
     const DESCRIPTION: &str = "Search inside files. Gives path:line:text.";
-    const ACCESS: Access = Access::Read;
+    const KIND: ToolKind = ToolKind::Search;
 
     fn path(&self) -> &str {
         self.path.as_deref().unwrap_or(".")
     }
 
-    fn run(&self, job: &Job) -> Result<Observation, ToolError> {
-        let Job { bounds, place, context } = job;
+    fn run(&self, call: &FileCall) -> Result<Observation, ToolError> {
+        let FileCall { bounds, place, context, .. } = call;
         let (matcher, mut notes) = self.matcher()?;
         let single = !place.real.is_dir();
+        let named = seen::encoding(call);
         if single {
             let file = disk::open(&place.real).map_err(|error| place.failure(error))?;
-            if TextReader::new(file, &|| false)?.is_none() {
+            if TextFile::new(file, named, &|| false)?.is_none() {
                 return Err(invalid(format!("{} is binary data, not text.", place.name)));
             }
         }
-        let walk = Walk::new(job, &place.real, TIME).glob(self.glob.as_deref())?;
+        let walk = Walk::new(call, &place.real, TIME).glob(self.glob.as_deref())?;
         let found = &Mutex::new(Found::default());
         let walked = walk.run(|| {
             let mut searcher = SearcherBuilder::new();
@@ -69,6 +71,7 @@ impl Action for Search {
                 matcher: matcher.clone(),
                 secrets: context.secrets(),
                 walk: &walk,
+                named,
                 limit: if single { MAX_HITS } else { MAX_HITS_IN_A_FILE },
             };
             move |entry| {
@@ -78,6 +81,7 @@ impl Action for Search {
                 {
                     return Ok(());
                 }
+                call.learn_secrets(entry.path());
                 let mut lines = vec![];
                 let outcome = scanner.scan(entry.path(), &name, &mut lines);
                 if !lines.is_empty() {
@@ -87,20 +91,22 @@ impl Action for Search {
             }
         })?;
         let files = std::mem::take(&mut lock(found).files);
+        let is_crowded = files.values().any(|lines| lines.len() > MAX_HITS_IN_A_FILE) && !single;
         let lines: Vec<String> = files.into_values().flatten().take(MAX_HITS).collect();
         if lines.len() == MAX_HITS {
             notes.push(format!("The search stopped at {MAX_HITS} lines."));
         }
         notes.extend(walked.notes());
+        let partial = is_crowded || lines.len() == MAX_HITS || walked.is_partial();
         if lines.is_empty() {
             let files = counted(walked.files(), "file");
             let scope = match single {
                 true => place.name.clone(),
                 false => format!("{files}. One in .gitignore is searched only if path names it"),
             };
-            return Ok(page::noted(format!("No matches in {scope}."), &notes).into());
+            return Ok(page::nothing(format!("No matches in {scope}."), &notes, partial));
         }
-        Ok(page::first(context, &lines, notes))
+        Ok(page::first(context, &lines, notes, partial))
     }
 }
 
@@ -159,14 +165,15 @@ struct Scanner<'a> {
     matcher: RegexMatcher,
     secrets: &'a Secrets,
     walk: &'a Walk<'a>,
+    named: Option<&'static Encoding>,
     limit: usize,
 }
 
 impl Scanner<'_> {
     fn scan(&mut self, path: &Path, name: &str, lines: &mut Vec<String>) -> io::Result<()> {
-        let Self { searcher, matcher, secrets, walk, limit } = self;
+        let Self { searcher, matcher, secrets, walk, named, limit } = self;
         let is_over = || walk.is_over();
-        let Some(reader) = TextReader::new(disk::open_regular(path)?, &is_over)? else {
+        let Some(reader) = TextFile::new(disk::open_regular(path)?, *named, &is_over)? else {
             return Ok(());
         };
         let sink = sinks::Lossy(|number, line| {

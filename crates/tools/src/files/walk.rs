@@ -14,7 +14,7 @@ use windlass_core::text;
 use windlass_runtime::ToolError;
 
 use super::failures::{check_length, cut_short, invalid};
-use super::job::Job;
+use super::file_call::FileCall;
 use crate::{counted, lock};
 
 /// Version control's own directories.
@@ -23,7 +23,7 @@ const MAX_FILES: usize = 500_000;
 
 /// A walk over the files and links under `start`. It follows no link.
 pub(super) struct Walk<'a> {
-    job: &'a Job,
+    call: &'a FileCall,
     start: &'a Path,
     /// The glob, and whether it picks files or (after a `!`) leaves them out.
     glob: Option<(GlobMatcher, bool)>,
@@ -37,6 +37,7 @@ pub(super) struct Walked {
     /// What could not be read, and why.
     failures: Mutex<BTreeSet<String>>,
     cut: AtomicBool,
+    hidden: AtomicUsize,
     ignored_too: bool,
 }
 
@@ -52,10 +53,18 @@ impl Walked {
             let (count, first) = (counted(failures.len(), "path"), text::one_line(first, 120));
             notes.push(format!("{count} could not be read, such as {first}."));
         }
+        if let count @ 1.. = self.hidden.load(Relaxed) {
+            notes.push(format!("Left out as private: {}.", counted(count, "path")));
+        }
         if self.cut.load(Relaxed) {
             notes.push("Incomplete: the tree is too big. Give a narrower path.".into());
         }
         notes
+    }
+
+    /// Whether files may be missing that the call asked for.
+    pub(super) fn is_partial(&self) -> bool {
+        self.cut.load(Relaxed) || !lock(&self.failures).is_empty()
     }
 
     pub(super) fn files(&self) -> usize {
@@ -64,8 +73,8 @@ impl Walked {
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(job: &'a Job, start: &'a Path, time: Duration) -> Self {
-        Self { job, start, glob: None, deadline: Instant::now() + time }
+    pub(super) fn new(call: &'a FileCall, start: &'a Path, time: Duration) -> Self {
+        Self { call, start, glob: None, deadline: Instant::now() + time }
     }
 
     pub(super) fn glob(mut self, glob: Option<&str>) -> Result<Self, ToolError> {
@@ -88,7 +97,7 @@ impl<'a> Walk<'a> {
 
     /// Whether to give up, because the run is ending or the time is up.
     pub(super) fn is_over(&self) -> bool {
-        self.job.context.is_cancelled() || Instant::now() > self.deadline
+        self.call.context.is_cancelled() || Instant::now() > self.deadline
     }
 
     /// Gives each file to a visitor, which may fail to read it. Each thread has its own.
@@ -98,12 +107,12 @@ impl<'a> Walk<'a> {
     where
         V: FnMut(&DirEntry) -> io::Result<()> + Send,
     {
-        fs::metadata(self.start).map_err(|error| self.job.place.failure(error))?;
+        fs::metadata(self.start).map_err(|error| self.call.place.failure(error))?;
         let mut walked = self.pass(false, &visitor);
         if walked.files() == 0 && !self.is_over() {
             walked = self.pass(true, &visitor);
         }
-        if self.job.context.is_cancelled() {
+        if self.call.context.is_cancelled() {
             return Err(cut_short());
         }
         walked.cut.fetch_or(self.is_over(), Relaxed);
@@ -151,11 +160,15 @@ impl<'a> Walk<'a> {
         let failure = match entry {
             // The other errors are lines of an ignore file that are no glob.
             Err(error) => error.is_io().then(|| error.to_string()),
-            Ok(entry) if self.skips(&entry) => return WalkState::Skip,
+            Ok(entry) if self.is_version_control(&entry) => return WalkState::Skip,
+            Ok(entry) if self.call.bounds.hidden.is_hidden(entry.path()) => {
+                walked.hidden.fetch_add(usize::from(is_dir(&entry) || self.picks(&entry)), Relaxed);
+                return WalkState::Skip;
+            }
             Ok(entry) if is_dir(&entry) || !self.picks(&entry) => None,
             Ok(entry) => {
                 walked.files.fetch_add(1, Relaxed);
-                let named = |error| format!("{}: {error}", self.job.bounds.name(entry.path()));
+                let named = |error| format!("{}: {error}", self.call.bounds.name(entry.path()));
                 visit(&entry).err().map(named)
             }
         };
@@ -165,9 +178,8 @@ impl<'a> Walk<'a> {
         WalkState::Continue
     }
 
-    fn skips(&self, entry: &DirEntry) -> bool {
-        let is_version_control = SKIPPED.iter().any(|name| entry.file_name() == *name);
-        (is_version_control || self.job.bounds.hides(entry.path())) && entry.path() != self.start
+    fn is_version_control(&self, entry: &DirEntry) -> bool {
+        SKIPPED.iter().any(|name| entry.file_name() == *name) && entry.path() != self.start
     }
 
     /// Models write a glob from the workspace as often as from `path`, so both count.
@@ -175,7 +187,7 @@ impl<'a> Walk<'a> {
         let Some((glob, picks)) = self.glob.as_ref().filter(|_| entry.depth() > 0) else {
             return true;
         };
-        let bases = [self.start, &self.job.bounds.root, Path::new("")];
+        let bases = [self.start, &self.call.bounds.root, Path::new("")];
         let mut relative = bases.iter().filter_map(|base| entry.path().strip_prefix(base).ok());
         relative.any(|path| glob.is_match(path)) == *picks
     }

@@ -1,8 +1,6 @@
 //! The terms by which texts are matched, in languages with spaces and without.
 
-/// Endings that are dropped, so that "deploys" meets "deployed".
-const ENDINGS: [&str; 5] = ["ing", "ed", "es", "s", "e"];
-const STEM_BYTES: usize = 4;
+use rust_stemmers::{Algorithm, Stemmer};
 
 /// Whether `c` is from a script that puts no spaces between words, or none before their endings.
 fn is_unspaced(c: char) -> bool {
@@ -27,16 +25,18 @@ pub(super) fn of(text: &str) -> Vec<String> {
     for run in chars.chunk_by(|a, b| kind(a) == kind(b)) {
         match kind(&run[0]) {
             (true, _) => terms.extend(run.windows(run.len().min(2)).map(String::from_iter)),
-            (false, true) => terms.push(stem(&String::from_iter(run)).to_owned()),
+            (false, true) => terms.push(stem(&String::from_iter(run))),
             (false, false) => {}
         }
     }
     terms
 }
 
-fn stem(word: &str) -> &str {
-    let mut stems = ENDINGS.iter().filter_map(|ending| word.strip_suffix(ending));
-    stems.find(|stem| stem.len() >= STEM_BYTES).unwrap_or(word)
+/// What the forms of an English word start with: "quer" for "query" and for "queries".
+fn stem(word: &str) -> String {
+    let stem = Stemmer::create(Algorithm::English).stem(word);
+    // Terms are sought as the starts of words, and the stemmer puts these endings on by itself.
+    stem.strip_suffix(['e', 'i']).filter(|start| start.len() > 2).unwrap_or(&stem).to_owned()
 }
 
 /// What a term is worth that occurs in `count` of `total` places.

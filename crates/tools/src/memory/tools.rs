@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use windlass_core::Access;
+use windlass_core::{Access, ToolKind};
 use windlass_runtime::{FnTool, Tool};
 
 use super::{Memory, recall, remember};
@@ -22,6 +22,6 @@ impl Memory {
         };
         let remember = FnTool::with_context("remember", remember::DESCRIPTION, remember);
         let recall = FnTool::with_context("recall", recall::DESCRIPTION, recall);
-        vec![Arc::new(remember.access(Access::Notes)), Arc::new(recall.access(Access::Read))]
+        vec![Arc::new(remember.access(Access::Notes).kind(ToolKind::Memory)), Arc::new(recall.access(Access::Read).kind(ToolKind::Memory))]
     }
 }

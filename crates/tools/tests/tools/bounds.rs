@@ -39,7 +39,7 @@ fn no_spelling_of_a_path_leaves_the_workspace() {
 
 #[test]
 fn allowing_a_read_allows_no_write() {
-    let mut bench = Bench::new(&[("../r/f", "r"), ("../w/f", "w")]);
+    let mut bench = Bench::new(&[("../r/f", "r")]);
     bench.files = bench.files.allow_read("../r").allow_write("../w");
     let write = |path| bench.call("write_file", json!({"path": path, "content": "new"}));
     assert_eq!(bench.call("read_file", json!({"path": "../r/f"})).text, "r");
@@ -63,7 +63,7 @@ fn a_protected_path_is_never_written_and_a_hidden_one_never_shown() {
     }
     assert_eq!(bench.call("read_file", json!({"path": ".git/config"})).text, "c");
     assert_fails(&bench.call("read_file", json!({"path": "via"})), Denied, "private");
-    assert_eq!(bench.call("list_files", json!({})).text, "git\nkeys2\nvia");
+    assert_eq!(bench.call("list_files", json!({})).text, "git\nkeys2\nvia\n[Left out as private: 1 path.]");
     assert_says(&bench.call("search_files", json!({"pattern": "needle"})), "No matches");
     assert!(!bench.call("read_file", json!({"path": "token"})).text.contains("keys"));
 }

@@ -1,10 +1,10 @@
 //! `AGENTS.md` files and skills.
 
 use serde_json::json;
-use windlass_core::tokens;
+use windlass_core::{Event, tokens};
 use windlass_tools::{Conventions, Files};
 
-use crate::bench::{Bench, number_after};
+use crate::bench::{Bench, number_after, observe};
 
 fn skill(front: &str) -> String {
     format!("---\n{front}\n---\nThe body.\n")
@@ -100,4 +100,35 @@ fn any_budget_is_kept_and_a_cut_is_told_to_the_model_and_the_user() {
     assert!(found.text.contains(&format!("规则 {}\n[Cut here.", next - 1)));
     assert!(found.text.contains("short rule") && found.text.contains("skills did not fit"));
     assert_eq!(found.warnings.len(), 2);
+}
+
+#[test]
+fn a_description_is_cut_in_characters() {
+    let front = skill(&format!("description: {}", "字".repeat(1100)));
+    let bench = Bench::new(&[(".agents/skills/a/SKILL.md", &front)]);
+    assert_eq!(Conventions::load(&bench.root, &[], 20_000).text.matches('字').count(), 1024);
+}
+
+#[test]
+fn claude_md_counts_where_there_is_no_agents_md() {
+    let bench = Bench::new(&[("CLAUDE.md", "the fallback")]);
+    assert!(Conventions::load(&bench.root, &[], 2000).text.contains("the fallback"));
+    bench.put("AGENTS.md", "the rules");
+    assert!(!Conventions::load(&bench.root, &[], 2000).text.contains("the fallback"));
+}
+
+#[test]
+fn a_subdirectorys_rules_arrive_once_when_work_reaches_it() {
+    let mut bench =
+        Bench::new(&[("a/AGENTS.md", "rule of a"), ("a/b/f", ""), ("c/AGENTS.md", "rule of c")]);
+    bench.files = bench.files.clone().nested_rules(2000);
+    let calls = [("list_files", "."), ("read_file", "a/b/f"), ("list_files", "a")];
+    observe(bench.agent(calls.map(|(tool, path)| (tool, json!({"path": path}))).into()));
+    let records = bench.store().read(&bench.store().list().unwrap()[0].id).unwrap();
+    let notices = records.into_iter().filter_map(|record| match record.event {
+        Event::Notice { text, .. } => Some(text),
+        _ => None,
+    });
+    let notices: Vec<String> = notices.collect();
+    assert!(matches!(&notices[..], [only] if only.contains("rule of a")), "{notices:?}");
 }

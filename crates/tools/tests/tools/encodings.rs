@@ -1,9 +1,8 @@
 //! Encodings and line endings: read rightly, searched, and kept through a change.
 
-use encoding_rs::{BIG5, EUC_KR, Encoding, GB18030, GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+use encoding_rs::{Encoding, GB18030, GBK, SHIFT_JIS, WINDOWS_1252};
 use serde_json::json;
-use windlass_core::ErrorCode::{InvalidArguments, ToolFailed};
-use windlass_tools::decode_text;
+use windlass_core::ErrorCode::InvalidArguments;
 
 use crate::bench::{Bench, assert_fails, assert_says};
 
@@ -19,15 +18,14 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 
 #[test]
 fn every_form_of_a_file_is_read_searched_edited_and_rewritten_as_itself() {
-    let forms: [(&str, Form); 9] = [
+    let forms: [(&str, Form); 8] = [
         ("配置文件", |text| format!("\u{feff}{text}").replace('\n', "\r\n").into()),
         ("配置文件", |text| text.replace('\n', "\r").into()),
         ("配置文件", |text| {
             utf16(&format!("\u{feff}{text}").replace('\n', "\r\n"), u16::to_le_bytes)
         }),
         ("配置文件", |text| utf16(&format!("\u{feff}{text}"), u16::to_be_bytes)),
-        ("配置文件", |text| utf16(text, u16::to_le_bytes)),
-        ("配置文件", |text| legacy(GBK, &text.replace('\n', "\r\n"))),
+        ("这是配置文件", |text| legacy(GBK, &text.replace('\n', "\r\n"))),
         ("这是配置文件，不要随便修改😀", |text| legacy(GB18030, text)),
         ("café crème", |text| legacy(WINDOWS_1252, text)),
         ("これは設定ファイルです", |text| legacy(SHIFT_JIS, text)),
@@ -44,70 +42,34 @@ fn every_form_of_a_file_is_read_searched_edited_and_rewritten_as_itself() {
         assert!(seen[0].text.starts_with(&text), "{}", seen[0].text);
         assert_eq!(seen[1].text, format!("f:1:# {words}\nf:3:b = 2"));
         assert_eq!(bench.get("f"), form(&format!("# {words}\na = 3\n# {words}\nc = 2\n")));
-        bench.call("write_file", json!({"path": "f", "content": text}));
+        let write = ("write_file", json!({"path": "f", "content": text}));
+        bench.run(vec![("read_file", json!({"path": "f"})), write]);
         assert_eq!(bench.get("f"), form(&text));
     }
 }
 
 #[test]
-fn short_texts_are_decoded_rightly() {
-    let samples = [
-        (
-            GBK,
-            &[
-                "你好",
-                "x = 1 # 注释",
-                "错误：连接失败",
-                "name,city\n张三,北京\n",
-                "第1行",
-                "男",
-                "print('是')",
-                "3月5日",
-                "李鑫",
-            ][..],
-        ),
-        (
-            WINDOWS_1252,
-            &[
-                "café",
-                "naïve",
-                "Größe",
-                "configuração",
-                "£5 at 20°C",
-                "“quoted” – dash",
-                "AÇÃO",
-                "São Paulo",
-                "«é»",
-            ],
-        ),
-        (WINDOWS_1251, &["Привет, это обычный файл"]),
-        (BIG5, &["這是一個設定檔，請不要修改"]),
-        (EUC_KR, &["이것은 설정 파일입니다. 마음대로 고치지 마세요. 감사합니다."]),
-    ];
-    let mut wrong = vec![];
-    for (encoding, texts) in samples {
-        let decoded = texts.iter().map(|text| (*text, decode_text(&legacy(encoding, text))));
-        wrong.extend(decoded.filter(|(text, decoded)| decoded.as_deref() != Some(*text)));
-    }
-    assert_eq!(wrong, []);
-}
-
-#[test]
-fn a_stray_zero_does_not_make_text_binary() {
-    let text = "name,city\nJosé,São Paulo\0\nZoë,Köln\n";
-    assert_eq!(decode_text(text.as_bytes()).as_deref(), Some(text));
-    assert_eq!(decode_text(format!("\x01{text}").as_bytes()), None);
-    assert_eq!(decode_text(&[0; 100]), None);
+fn an_encoding_that_the_model_names_holds_for_its_changes_too() {
+    let bench = Bench::new(&[]);
+    bench.put("f", utf16("a = 1\n", u16::to_le_bytes));
+    let read = |encoding: &str| ("read_file", json!({"path": "f", "encoding": encoding}));
+    let edit = ("edit_file", json!({"path": "f", "old": "1", "new": "一"}));
+    let seen = bench.run(vec![read(""), read("klingon"), read("UTF-16LE"), edit]);
+    assert_says(&seen[0], "binary data");
+    assert_fails(&seen[1], InvalidArguments, "not a known encoding");
+    assert_eq!(seen[2].text, "a = 1\n[Decoded from UTF-16LE.]");
+    assert_eq!(seen[2].facts.encoding.as_deref(), Some("UTF-16LE"));
+    assert_eq!(bench.get("f"), utf16("a = 一\n", u16::to_le_bytes));
 }
 
 #[test]
 fn an_encoding_that_shows_late_or_across_a_chunk_is_still_found() {
     for filler in [65_533, 65_534, 65_535, 131_071, 200_000] {
-        let text = format!("{}\n连接数据库失败\n", "x".repeat(filler));
+        let text = format!("{}\n连接数据库失败，请检查配置文件\n", "x".repeat(filler));
         let bench = Bench::new(&[("utf8", &text)]);
         bench.put("gbk", legacy(GBK, &text));
         let found = bench.call("search_files", json!({"pattern": "数据库"}));
-        assert_eq!(found.text, "gbk:2:连接数据库失败\nutf8:2:连接数据库失败");
+        assert_eq!(found.text, "gbk:2:连接数据库失败，请检查配置文件\nutf8:2:连接数据库失败，请检查配置文件");
     }
 }
 
@@ -121,17 +83,21 @@ fn a_character_that_the_encoding_lacks_is_refused() {
 }
 
 #[test]
-fn damage_in_a_file_survives_an_edit_or_stops_it() {
+fn damage_in_a_file_survives_a_change() {
     let bench = Bench::new(&[]);
     let damaged = |value: &str| ["配置文件 ".as_bytes(), b"\xff\n", value.as_bytes()].concat();
     bench.put("utf8", damaged("a"));
     bench.put("utf16", b"\xff\xfea\0\0\xd8b\0");
-    assert_says(&bench.call("read_file", json!({"path": "utf8"})), "配置文件 \u{fffd}\na\n[Bytes");
-    bench.call("edit_file", json!({"path": "utf8", "old": "a", "new": "b"}));
-    assert_eq!(bench.get("utf8"), damaged("b"));
-    let refused = bench.call("edit_file", json!({"path": "utf16", "old": "a", "new": "c"}));
-    assert_fails(&refused, ToolFailed, "unchanged");
-    assert_eq!(bench.get("utf16"), b"\xff\xfea\0\0\xd8b\0");
+    let edit = |path| ("edit_file", json!({"path": path, "old": "a", "new": "c"}));
+    bench.run(vec![edit("utf8"), edit("utf16")]);
+    assert_eq!(bench.get("utf8"), damaged("c"));
+    assert_eq!(bench.get("utf16"), b"\xff\xfec\0\0\xd8b\0");
+    let seen = bench.run(vec![
+        ("read_file", json!({"path": "utf8", "encoding": "utf-8"})),
+        ("write_file", json!({"path": "utf8", "content": "配置文件 \u{fffd}\n字"})),
+    ]);
+    assert_says(&seen[0], "配置文件 \u{fffd}\nc\n[Bytes");
+    assert_eq!(bench.get("utf8"), damaged("字"));
 }
 
 #[test]

@@ -7,5 +7,7 @@ mod conventions;
 mod encodings;
 mod finding;
 mod memory;
+mod races;
 mod reading;
+mod secrets;
 mod writing;

@@ -69,8 +69,39 @@ fn a_file_that_changed_since_it_was_read_is_not_overwritten() {
     let errors: Vec<_> = seen.iter().map(|observation| observation.error).collect();
     assert_eq!(errors, [None, None, Some(Conflict), None, Some(Conflict), None, None, None]);
     assert_eq!(seen[5].text, "b = 2\n");
-    bench.put("f", "changed between two runs");
-    assert_eq!(bench.run(vec![write("5")])[0].error, None);
+}
+
+#[test]
+fn a_file_that_was_never_read_is_not_overwritten() {
+    let bench = Bench::new(&[("f", "a = 1\n"), ("empty", "")]);
+    let write = |path| ("write_file", json!({"path": path, "content": "new"}));
+    let edit = ("edit_file", json!({"path": "f", "old": "a", "new": "b"}));
+    let seen = bench.run(vec![write("f"), edit, write("f"), write("empty")]);
+    assert_fails(&seen[0], Conflict, "you have not read it");
+    assert_fails(&seen[2], Conflict, "you have not read it");
+    assert_eq!((bench.get("f"), bench.get("empty")), (b"b = 1\n".into(), b"new".into()));
+}
+
+#[test]
+fn the_edits_of_one_call_are_made_all_or_none() {
+    let bench = Bench::new(&[("f", "a\nb\nc\n")]);
+    let edit = |last| {
+        let more = json!([{"old": "1\nb", "new": "1\n2"}, {"old": last, "new": "3"}]);
+        bench.call("edit_file", json!({"path": "f", "old": "a", "new": "1", "more": more}))
+    };
+    assert_fails(&edit("x"), NoMatch, "edit 3 of 3 failed, so none was made");
+    assert_eq!(bench.get("f"), b"a\nb\nc\n");
+    assert_eq!(edit("c").text, "Edited f at line 1, then line 1, then line 3.");
+    assert_eq!(bench.get("f"), b"1\n2\n3\n");
+}
+
+#[test]
+fn a_new_path_that_is_nearly_an_old_one_names_it() {
+    let bench = Bench::new(&[("2025年报表/第1季度(新).md", ""), ("a1", "")]);
+    let write = |path| bench.call("write_file", json!({"path": path, "content": "x"}));
+    assert_says(&write("2025 年报表/第 1 季度.md"), "`2025年报表` was already there");
+    assert_says(&write("2025年报表/第1季度（新）.md"), "(新).md` was already there");
+    assert_eq!(write("a2").text, "Created a2 (1 line).");
 }
 
 #[test]
@@ -94,6 +125,8 @@ fn a_failed_match_shows_the_nearest_lines_as_they_stand() {
     let edit = |old| bench.call("edit_file", json!({"path": "f", "old": old, "new": "x"}));
     let near = edit("def total(item):\n    return sum(items)");
     assert_fails(&near, NoMatch, "at line 3:\ndef total(items):\n\treturn sum(items)");
+    let spaces = edit("total(items):\n    return");
+    assert_says(&spaces, r#"[Line 4 has "\treturn sum(items)" where old has "    return".]"#);
     assert_says(&edit("完全无关的内容"), "Read the file");
 }
 
@@ -131,9 +164,9 @@ fn a_preview_is_the_diff_that_the_call_then_makes() {
     let previews = Arc::default();
     let calls = vec![
         ("edit_file", json!({"path": "f", "old": "two", "new": "2"})),
+        ("read_file", json!({"path": "f"})),
         ("write_file", json!({"path": "f", "content": "1\n2\n"})),
         ("edit_file", json!({"path": "f", "old": "absent", "new": "2"})),
-        ("read_file", json!({"path": "f"})),
     ];
     let seen = observe(
         bench.agent(calls).middleware(Previews(bench.files.clone(), Arc::clone(&previews))),
@@ -141,4 +174,31 @@ fn a_preview_is_the_diff_that_the_call_then_makes() {
     let diffs: Vec<_> = seen.into_iter().map(|observation| observation.diff).collect();
     assert_eq!(diffs[0].as_deref(), Some("--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n"));
     assert_eq!(*previews.lock().unwrap(), diffs);
+}
+
+#[test]
+fn a_notebook_is_read_and_edited_as_cells() {
+    let notebook = |source: Value| {
+        let plot = json!({"data": {"image/png": "iVBORw0KGgo", "text/plain": ["<Figure>"]}});
+        let cells = json!([
+            {"cell_type": "markdown", "source": "# Title"},
+            {"cell_type": "code", "source": source, "outputs": [{"text": ["1\n"]}, plot]},
+        ]);
+        format!("{:#}\n", json!({"cells": cells, "nbformat": 4}))
+    };
+    let bench = Bench::new(&[("a.ipynb", &notebook(json!(["x = 1\n", "plot(x)"])))]);
+    let edit = |old, new| ("edit_file", json!({"path": "a.ipynb", "old": old, "new": new}));
+    let seen = bench.run(vec![
+        ("read_file", json!({"path": "a.ipynb"})),
+        edit("1\nplot", "\"一\"\ny = 2\nplot"),
+        edit("\"nbformat\"", "nbformat"),
+        ("write_file", json!({"path": "a.ipynb", "content": "x = 1"})),
+    ]);
+    let cells = "[Cell 1: markdown]\n# Title\n[Cell 2: code]\nx = 1\nplot(x)\n[Output]\n1\n\
+                 [Output; its image/png is left out]\n<Figure>\n";
+    assert!(seen[0].text.starts_with(cells), "{}", seen[0].text);
+    assert_eq!(seen[1].text, "Edited a.ipynb at cell 2.");
+    seen[2..].iter().for_each(|seen| assert_fails(seen, InvalidArguments, "no valid notebook"));
+    let expected = notebook(json!(["x = \"一\"\n", "y = 2\n", "plot(x)"]));
+    assert_eq!(String::from_utf8(bench.get("a.ipynb")).unwrap(), expected);
 }

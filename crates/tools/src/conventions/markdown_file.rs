@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-pub(super) struct Page {
+pub(super) struct MarkdownFile {
     pub(super) real: PathBuf,
     /// The path that `read_file` takes.
     pub(super) name: String,

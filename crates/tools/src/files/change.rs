@@ -1,0 +1,131 @@
+//! The change that `write_file` and `edit_file` work out first, and make afterwards.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use similar::TextDiff;
+use windlass_core::{ErrorCode, Observation};
+use windlass_runtime::{Secrets, ToolError};
+use windlass_text::{Encoding, SpliceError, UTF_8};
+
+use super::consent;
+use super::failures::{cut_short, invalid};
+use super::file_call::FileCall;
+use super::seen::{self, Seen};
+use crate::disk;
+use crate::secret_guard::erases_a_secret;
+
+/// A file is changed in memory, so this is the biggest that can be.
+pub(super) const MAX_BYTES: usize = 32 << 20;
+/// After this long, the diff is still right, but no longer the shortest.
+const DIFF_TIME: Duration = Duration::from_secs(1);
+
+/// A file's content at one time.
+pub(super) struct Version {
+    pub(super) bytes: Vec<u8>,
+    pub(super) text: String,
+}
+
+/// What a file is to become.
+pub(super) struct Change {
+    /// What it is now, if it exists.
+    pub(super) before: Option<Version>,
+    pub(super) after: Version,
+    pub(super) encoding: &'static Encoding,
+    /// What the model is told once the change is made.
+    pub(super) report: String,
+}
+
+impl Change {
+    pub(super) fn diff(&self, name: &str) -> Option<String> {
+        let (before, after) = (self.before.as_ref().map(|old| &*old.text), &*self.after.text);
+        if before == Some(after) {
+            return None;
+        }
+        let side =
+            |side| if name.starts_with('/') { name.into() } else { format!("{side}/{name}") };
+        let from = if before.is_some() { side('a') } else { "/dev/null".into() };
+        let before = before.unwrap_or_default();
+        // A CR on every line is noise to a reader, unless the CRs are what changes.
+        let plain = (before.replace("\r\n", "\n"), after.replace("\r\n", "\n"));
+        let (before, after) =
+            if plain.0 == plain.1 { (before, after) } else { (&*plain.0, &*plain.1) };
+        let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(before, after);
+        Some(format!("--- {from}\n+++ {}\n{}", side('b'), diff.unified_diff()))
+    }
+
+    /// Writes the file. The caller holds its [`lock`].
+    pub(super) fn make(self, call: &FileCall) -> Result<Observation, ToolError> {
+        let FileCall { place, context, .. } = call;
+        let Some(diff) = self.diff(&place.name) else {
+            return Ok(format!("{} already has that content.", place.name).into());
+        };
+        let before = self.before.as_ref().map_or("", |old| &old.text);
+        if erases_a_secret(context.secrets(), before, &self.after.text) {
+            return Err(invalid(format!(
+                "{} holds a secret that you saw as {}, and this would write that word. Use \
+                 edit_file on the other lines.",
+                place.name,
+                Secrets::MASK
+            )));
+        }
+        // The run may have gone on without this call by now.
+        if context.is_cancelled() {
+            return Err(cut_short());
+        }
+        // An edit can fit a file that has other content, and that is still unseen after it.
+        let knows_all = before.is_empty() || seen::state(call) == Seen::Current;
+        // Editors and commands take no lock, so the file is compared again at the last moment.
+        let is_as_it_was = || match (disk::read(&place.real, MAX_BYTES), &self.before) {
+            (Ok(now), Some(then)) => now == then.bytes,
+            (Err(error), None) => error.kind() == ErrorKind::NotFound,
+            _ => false,
+        };
+        match disk::replace_if(&place.real, &self.after.bytes, disk::ORDINARY, is_as_it_was) {
+            Ok(true) => {}
+            Ok(false) => return Err(conflict(&place.name, "changed during this call")),
+            Err(error) => return Err(place.failure(error)),
+        }
+        if knows_all {
+            seen::keep(call, seen::stamp_of(&place.real, &self.after.bytes));
+        }
+        let mut observation = Observation::new(self.report);
+        if self.encoding != UTF_8 {
+            observation.text += &format!(" The file is in {}.", self.encoding.name());
+            observation.facts.encoding = Some(self.encoding.name().into());
+        }
+        let has_mask = |text: &str| text.contains(Secrets::MASK);
+        if has_mask(&self.after.text) && !has_mask(before) && !context.secrets().values().is_empty()
+        {
+            observation.text += " It has the mask as a plain word, not the value behind it.";
+        }
+        observation.changed.push(place.name.clone());
+        observation.diff = Some(diff);
+        Ok(observation)
+    }
+}
+
+/// Locks the call's file, and checks that it is still the one that any consent was for.
+pub(super) fn lock(call: &FileCall) -> Result<Option<File>, ToolError> {
+    let FileCall { place, shown, .. } = call;
+    let lock = disk::lock_beside(&place.real).map_err(|error| place.failure(error))?;
+    match shown.as_ref().is_none_or(|shown| *shown == consent::state(place)) {
+        true => Ok(lock),
+        false => Err(conflict(&place.name, "changed while this call waited for approval")),
+    }
+}
+
+/// Refuses a change to a file that is not as it was thought to be.
+pub(super) fn conflict(name: &str, why: &str) -> ToolError {
+    let message = format!("{name} {why}, so it was not written. Read it, then try again.");
+    ToolError::new(ErrorCode::Conflict, message)
+}
+
+/// Refuses a change that the file's encoding can't hold.
+pub(super) fn unwritable(name: &str, error: SpliceError) -> ToolError {
+    invalid(format!(
+        "{name} is unchanged: {error}. If that is the wrong encoding, read_file it with the right \
+         one. Or convert the file to UTF-8 first."
+    ))
+}
