@@ -1,9 +1,11 @@
 //! Where a path really leads, and whether the tools may go there.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::fs;
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use windlass_core::{Access, Answer, CallId, ErrorCode, Question, text};
 use windlass_runtime::{CallContext, Hidden, ToolError};
@@ -21,6 +23,19 @@ pub(super) struct Bounds {
     pub(super) writable: Vec<PathBuf>,
     pub(super) protected: Vec<PathBuf>,
     pub(super) hidden: Hidden,
+    pub(super) describer: Option<Describer>,
+}
+
+type Describe = dyn Fn(&Path) -> Option<String> + Send + Sync;
+
+/// Says what is in a binary file of a kind that it knows.
+#[derive(Clone)]
+pub(super) struct Describer(pub(super) Arc<Describe>);
+
+impl fmt::Debug for Describer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Describer")
+    }
 }
 
 /// What a call's `path` means.

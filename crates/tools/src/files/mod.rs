@@ -28,7 +28,7 @@ use windlass_core::Call;
 use windlass_runtime::{Hidden, Middleware, Tool};
 
 use self::action::{Action, tool};
-use self::bounds::Bounds;
+use self::bounds::{Bounds, Describer};
 use self::nested_rules::WithRules;
 use crate::Error;
 
@@ -96,6 +96,16 @@ impl Files {
     /// names a path in it. [`Conventions`](crate::Conventions) has those of the workspace and above.
     pub fn nested_rules(self, max_tokens: u64) -> Self {
         Self { rule_tokens: Some(max_tokens), ..self }
+    }
+
+    /// Lets `read_file` show what `describe` says of a binary file, such as a workbook. It is given
+    /// the real path of a file that may be read, and may block.
+    pub fn describe_binary(
+        mut self,
+        describe: impl Fn(&Path) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        self.bounds.describer = Some(Describer(Arc::new(describe)));
+        self
     }
 
     /// The five tools.

@@ -79,7 +79,8 @@ impl Read {
             let start = disk::head(path, 16)?;
             let start = start.escape_ascii();
             let text = format!("{name} is binary data, not text: {size} bytes, starting {start}");
-            return Ok(Ok(text.into()));
+            let described = call.bounds.describer.as_ref().and_then(|describer| describer.0(path));
+            return Ok(Ok(described.unwrap_or(text).into()));
         };
         let first = self.offset.unwrap_or(1).max(1);
         let skipped = skip_lines(&mut reader, first - 1)?;
