@@ -7,8 +7,8 @@
 mod engine;
 mod error;
 mod harness;
-mod reporter;
 mod local;
+mod reporter;
 mod store;
 
 pub use local::Local;

@@ -105,7 +105,9 @@ pub(crate) fn lock_beside(path: &Path) -> io::Result<Option<File>> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let dir = rustix::fs::open(dir, flags, Mode::empty()).map_err(io::Error::from);
     match dir.and_then(|dir| wait_for_lock(dir.into())) {
-        Err(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::NotFound) => Err(error),
+        Err(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::NotFound) => {
+            Err(error)
+        }
         // Some network file systems lock no directory. There, only the last comparison protects.
         locked => Ok(locked.ok()),
     }

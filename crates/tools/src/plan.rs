@@ -33,7 +33,9 @@ enum Status {
 
 /// The `update_plan` tool. Each call replaces the run's plan, and an empty one drops it.
 pub fn plan_tool() -> Arc<dyn Tool> {
-    Arc::new(FnTool::new("update_plan", DESCRIPTION, update).access(Access::Notes).kind(ToolKind::Plan))
+    Arc::new(
+        FnTool::new("update_plan", DESCRIPTION, update).access(Access::Notes).kind(ToolKind::Plan),
+    )
 }
 
 async fn update(Update { plan }: Update) -> Result<Observation, ToolError> {

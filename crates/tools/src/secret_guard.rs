@@ -146,7 +146,11 @@ impl Guard {
             *searched_far = Some(Instant::now());
         }
         let mut left = if far { FAR_ENTRIES } else { NEAR_ENTRIES };
-        let above = self.workspace.ancestors().skip(1).flat_map(|dir| [dir.join(".env"), dir.join(".env.local")]);
+        let above = self
+            .workspace
+            .ancestors()
+            .skip(1)
+            .flat_map(|dir| [dir.join(".env"), dir.join(".env.local")]);
         let mut found: Vec<PathBuf> = above.collect();
         found.push(crate::project::root(&self.workspace).join(".git/config"));
         let mut dirs = VecDeque::from([self.workspace.clone()]);

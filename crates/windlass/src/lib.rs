@@ -87,7 +87,8 @@ pub mod tools {
     pub use windlass_shell::{Confinement, Shell, ShellBuilder, credential_stores};
     #[cfg(feature = "tools")]
     pub use windlass_tools::{
-        Conventions, Error, Fact, Files, Memory, Scope, decode_text, load_image, plan_tool,
+        Conventions, Error, Fact, Files, Memory, Scope, SecretGuard, decode_text, load_image,
+        plan_tool,
     };
 }
 
@@ -117,6 +118,8 @@ mod manual {
     struct Library;
     #[doc = include_str!("../../../docs/files.md")]
     struct Files;
+    #[doc = include_str!("../../../docs/secrets.md")]
+    struct Secrets;
     #[doc = include_str!("../../../docs/memory.md")]
     struct Memory;
     #[cfg(feature = "local")]

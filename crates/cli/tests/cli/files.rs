@@ -17,7 +17,8 @@ fn results(project: &Project, flags: &[&str], calls: &[(&str, Value)]) -> Vec<St
 
 #[test]
 fn a_gbk_file_with_crlf_is_found_read_and_edited_in_place() {
-    let file = |port: &str| [b"# \xb6\xcb\xbf\xda\r\nport = ", port.as_bytes(), b"\r\n"].concat();
+    let comment = b"# \xd5\xe2\xca\xc7\xc5\xe4\xd6\xc3\xce\xc4\xbc\xfe\xb5\xc4\xb6\xcb\xbf\xda";
+    let file = |port: &str| [&comment[..], b"\r\nport = ", port.as_bytes(), b"\r\n"].concat();
     let project = Project::new()
         .file("配置/app.ini", file("80"))
         .file(".gitignore", "out/\n")
@@ -32,9 +33,9 @@ fn a_gbk_file_with_crlf_is_found_read_and_edited_in_place() {
         ),
     ];
     let seen = results(&project, &[], &calls);
-    assert_eq!(seen[0], "配置/app.ini:1:# 端口");
+    assert_eq!(seen[0], "配置/app.ini:1:# 这是配置文件的端口");
     assert_eq!(seen[1], "FILE_NOT_FOUND: app.ini does not exist. Similar paths: 配置/app.ini");
-    assert_eq!(seen[2], "# 端口\nport = 80\n[Decoded from GBK.]");
+    assert_eq!(seen[2], "# 这是配置文件的端口\nport = 80\n[Decoded from GBK.]");
     assert_eq!(fs::read(project.path("配置/app.ini")).unwrap(), file("81"));
 }
 

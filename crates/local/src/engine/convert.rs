@@ -66,7 +66,12 @@ pub(crate) fn check_config(folder: &Path) -> Result<()> {
 }
 
 /// Writes the model in `folder` to `target`.
-pub(crate) fn convert(folder: &Path, shards: &[String], target: &Path, reporter: &Reporter) -> Result<()> {
+pub(crate) fn convert(
+    folder: &Path,
+    shards: &[String],
+    target: &Path,
+    reporter: &Reporter,
+) -> Result<()> {
     let config = Config::read(folder)?;
     let mut metadata = config.metadata();
     metadata.extend(tokenizer_metadata(folder)?);
@@ -75,7 +80,8 @@ pub(crate) fn convert(folder: &Path, shards: &[String], target: &Path, reporter:
         stored.extend(safetensors::list(&folder.join(shard))?);
     }
     let weights: usize = stored.iter().map(|(_, s)| s.shape.iter().product::<usize>()).sum();
-    let mut meter = reporter.meter("Quantizing".into(), stored.iter().map(|(_, s)| s.bytes()).sum());
+    let mut meter =
+        reporter.meter("Quantizing".into(), stored.iter().map(|(_, s)| s.bytes()).sum());
     let (mut tensors, mut done) = (Vec::new(), 0);
     for (name, stored) in &stored {
         let name = RENAMES.iter().fold(name.clone(), |name, (from, to)| name.replace(from, to));

@@ -98,8 +98,9 @@ fn output_follows_the_grammar_and_streams_in_whole_characters() {
     let (mut engine, (reporter, _updates)) = (synthetic::engine("qwen3"), Reporter::new());
     let grammar = engine.compile(r#"start: "答案：" /[一二三]{3}/ "。""#.into()).unwrap();
     let mut streamed = String::new();
-    let reply =
-        engine.generate(&user("hi"), Some(grammar), 100, &reporter, |text| streamed += text).unwrap();
+    let reply = engine
+        .generate(&user("hi"), Some(grammar), 100, &reporter, |text| streamed += text)
+        .unwrap();
     let middle =
         reply.text.strip_prefix("答案：").and_then(|text| text.strip_suffix('。')).unwrap();
     assert!(

@@ -1,7 +1,9 @@
 //! What the model may do at this step.
 
 use serde_json::{Value, json};
-use windlass_core::{Access, Context, ErrorCode, Message, Observation, ToolCall, ToolKind, ToolSpec};
+use windlass_core::{
+    Access, Context, ErrorCode, Message, Observation, ToolCall, ToolKind, ToolSpec,
+};
 
 use super::ask::{Ask, calls};
 use super::first_look;
@@ -58,8 +60,7 @@ impl<'a> Menu<'a> {
             return None;
         }
         // A small model fills in whatever it is offered, mostly with nonsense.
-        let paging =
-            self.stale.iter().any(|(_, seen)| seen.facts.cut);
+        let paging = self.stale.iter().any(|(_, seen)| seen.facts.cut);
         let is_bare = tool.name == "bash" || (tool.name == "read_file" && !paging);
         if let Some(Value::Object(arguments)) = schema.get_mut("properties") {
             let required = tool.parameters["required"].as_array();

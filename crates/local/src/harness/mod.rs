@@ -41,7 +41,8 @@ pub(crate) fn reply(engine: &mut Engine, ask: &Ask, reporter: &Reporter) -> Resu
     loop {
         let grammar = grammar::compile(&menu, engine)?;
         let stream = |text: &str| reporter.send(Delta::Raw(text.into()));
-        let generation = engine.generate(&turns, Some(grammar), ask.cap - spent, reporter, stream)?;
+        let generation =
+            engine.generate(&turns, Some(grammar), ask.cap - spent, reporter, stream)?;
         spent += generation.output_tokens;
         let mut reply = json_protocol::decode(as_reply(generation));
         reply.usage.output_tokens = spent as u64;

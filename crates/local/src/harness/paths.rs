@@ -27,9 +27,8 @@ impl Paths {
                 "list_files" if seen.error.is_none() && !seen.facts.cut => {
                     complete |= argument("path").is_none_or(|path| path == ".")
                         && argument("glob").is_none();
-                    paths.extend(
-                        seen.text.lines().filter(|_| !seen.facts.silent).map(String::from),
-                    );
+                    paths
+                        .extend(seen.text.lines().filter(|_| !seen.facts.silent).map(String::from));
                 }
                 // In source code, most words with a dot are not files, and absolute paths lead astray.
                 "read_file" | "search_files" | "edit_file" if seen.error.is_none() => {

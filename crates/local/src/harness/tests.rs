@@ -112,8 +112,7 @@ fn new_files_and_saved_outputs_become_readable() {
 
 #[test]
 fn a_workspace_too_big_to_list_leaves_paths_free() {
-    let messages =
-        [user("Why?"), step("list_files", json!({}), cut("src/ (50000 files)"))];
+    let messages = [user("Why?"), step("list_files", json!({}), cut("src/ (50000 files)"))];
     assert!(allows_path(&messages, "read_file", "src/deep/one.c"));
 }
 

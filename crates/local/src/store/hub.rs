@@ -72,7 +72,11 @@ impl Hub {
         self.endpoint.rsplit('@').next().unwrap_or_default()
     }
 
-    pub(super) fn connect<'a>(&'a self, repo: &'a str, reporter: &'a Reporter) -> Result<RepoClient<'a>> {
+    pub(super) fn connect<'a>(
+        &'a self,
+        repo: &'a str,
+        reporter: &'a Reporter,
+    ) -> Result<RepoClient<'a>> {
         // An error means that the process has a provider already, which is as good.
         #[allow(deprecated, reason = "ring builds with a C compiler alone")]
         let _ = rustls::crypto::ring::default_provider().install_default();

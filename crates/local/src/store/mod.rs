@@ -79,7 +79,12 @@ impl Store {
         }
     }
 
-    fn fetch_repo(&self, repo: &str, variant: Option<&str>, reporter: &Reporter) -> Result<PathBuf> {
+    fn fetch_repo(
+        &self,
+        repo: &str,
+        variant: Option<&str>,
+        reporter: &Reporter,
+    ) -> Result<PathBuf> {
         let root = self.cache.join(format!("models--{}", repo.replace('/', "--")));
         let converted = root.join("windlass").join(CONVERTED);
         if variant.is_none() && converted.exists() {
@@ -238,7 +243,10 @@ fn fingerprint(folder: &Path) -> Result<String> {
 fn quantize_once(folder: &Path, target: PathBuf, reporter: &Reporter) -> Result<PathBuf> {
     let _lock = lock(&target.with_extension("lock"), reporter)?;
     if !target.exists() {
-        reporter.notice(format!("Quantizing the weights into {}. This happens once.", target.display()));
+        reporter.notice(format!(
+            "Quantizing the weights into {}. This happens once.",
+            target.display()
+        ));
         let draft = target.with_extension("incomplete");
         convert(folder, &shards(folder)?, &draft, reporter)
             .inspect_err(|_| drop(fs::remove_file(&draft)))?;

@@ -146,16 +146,22 @@ impl Step<'_> {
         document: &Document,
     ) -> Result<Option<(Vec<Replacement>, String)>, ToolError> {
         let Self { old, new, name, .. } = self;
-        let sources: Vec<_> = notebook.sources().iter().map(|cell| cell.replace("\r\n", "\n")).collect();
-        let hits = sources.iter().enumerate().flat_map(|(at, cell)| cell.matches(old).map(move |_| at));
+        let sources: Vec<_> =
+            notebook.sources().iter().map(|cell| cell.replace("\r\n", "\n")).collect();
+        let hits =
+            sources.iter().enumerate().flat_map(|(at, cell)| cell.matches(old).map(move |_| at));
         let mut cells: Vec<usize> = hits.collect();
         let count = cells.len();
         cells.dedup();
-        let numbers: Vec<_> = cells.iter().take(LISTED_LINES).map(|at| (at + 1).to_string()).collect();
+        let numbers: Vec<_> =
+            cells.iter().take(LISTED_LINES).map(|at| (at + 1).to_string()).collect();
         let place = format!("cell {}", numbers.join(", "));
         let message = match count {
             0 if document.text.contains(old) => return Ok(None),
-            0 => format!("no cell of {name} contains old exactly. {}", self.hint(&notebook.text(|text| self.secrets.mask(text)))),
+            0 => format!(
+                "no cell of {name} contains old exactly. {}",
+                self.hint(&notebook.text(|text| self.secrets.mask(text)))
+            ),
             2.. if !self.all => {
                 format!("old occurs {count} times in {name}, in {place}. Quote more, or set all.")
             }
@@ -256,7 +262,8 @@ impl<'a> Unified<'a> {
 
     /// Such as "lines 3, 8".
     fn lines(&self, hits: &[usize]) -> String {
-        let line = |hit: &usize| memchr::memchr_iter(b'\n', &self.text.as_bytes()[..*hit]).count() + 1;
+        let line =
+            |hit: &usize| memchr::memchr_iter(b'\n', &self.text.as_bytes()[..*hit]).count() + 1;
         let mut lines: Vec<_> =
             hits.iter().take(LISTED_LINES).map(|hit| line(hit).to_string()).collect();
         lines.dedup();

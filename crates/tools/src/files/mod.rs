@@ -58,7 +58,9 @@ impl Files {
             return Err(Error::reading(path)(ErrorKind::NotADirectory.into()));
         }
         // These two may be links to elsewhere in the workspace.
-        Ok(Self { bounds: Bounds::new(root), rule_tokens: None }.protect(".git/hooks").protect(".git/config"))
+        Ok(Self { bounds: Bounds::new(root), rule_tokens: None }
+            .protect(".git/hooks")
+            .protect(".git/config"))
     }
 
     /// Lets `path` be read without asking.

@@ -20,7 +20,11 @@ pub(super) struct WithRules {
 }
 
 impl WithRules {
-    pub(super) fn around(tool: Arc<dyn Tool>, bounds: &Arc<Bounds>, max_tokens: u64) -> Arc<dyn Tool> {
+    pub(super) fn around(
+        tool: Arc<dyn Tool>,
+        bounds: &Arc<Bounds>,
+        max_tokens: u64,
+    ) -> Arc<dyn Tool> {
         Arc::new(Self { tool, bounds: bounds.clone(), max_tokens, due: Mutex::default() })
     }
 }

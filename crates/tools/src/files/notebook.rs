@@ -65,10 +65,12 @@ impl<'a> Notebook<'a> {
             parts.push(format!("[Cell {}: {}]\n{source}", index + 1, cell.cell_type));
             for Output { text, data, traceback } in &cell.outputs {
                 let plain = data.get("text/plain").map(joined).unwrap_or_default();
-                let mut shown = text::printable(&(joined(text) + &plain + &traceback.join("\n"))).to_string();
+                let mut shown =
+                    text::printable(&(joined(text) + &plain + &traceback.join("\n"))).to_string();
                 mask(&mut shown);
                 let others = data.keys().filter(|kind| *kind != "text/plain");
-                let others: String = others.map(|kind| format!("; its {kind} is left out")).collect();
+                let others: String =
+                    others.map(|kind| format!("; its {kind} is left out")).collect();
                 parts.push(format!("[Output{others}]\n{}", text::ends(&shown, OUTPUT_BYTES)));
             }
         }
@@ -76,7 +78,8 @@ impl<'a> Notebook<'a> {
     }
 
     pub(super) fn sources(&self) -> Vec<String> {
-        let source = |cell: &Cell| joined(&serde_json::from_str(cell.source.get()).unwrap_or_default());
+        let source =
+            |cell: &Cell| joined(&serde_json::from_str(cell.source.get()).unwrap_or_default());
         self.cells.iter().map(source).collect()
     }
 
@@ -86,8 +89,11 @@ impl<'a> Notebook<'a> {
         let start = old.as_ptr().addr() - self.json.as_ptr().addr();
         let new = match old.strip_prefix('[').and_then(|list| list.strip_suffix(']')) {
             Some(list) => {
-                let (before, after) = (&list[..list.len() - list.trim_start().len()], &list[list.trim_end().len()..]);
-                let lines = source.split_inclusive('\n').map(|line| format!("{before}{}", Value::from(line)));
+                let (before, after) =
+                    (&list[..list.len() - list.trim_start().len()], &list[list.trim_end().len()..]);
+                let lines = source
+                    .split_inclusive('\n')
+                    .map(|line| format!("{before}{}", Value::from(line)));
                 format!("[{}{after}]", lines.collect::<Vec<_>>().join(","))
             }
             None => Value::from(source).to_string(),

@@ -57,7 +57,11 @@ impl Action for Read {
 }
 
 impl Read {
-    fn open(&self, call: &FileCall, named: Option<&'static Encoding>) -> io::Result<Result<Observation, ToolError>> {
+    fn open(
+        &self,
+        call: &FileCall,
+        named: Option<&'static Encoding>,
+    ) -> io::Result<Result<Observation, ToolError>> {
         let (path, name) = (&call.place.real, &call.place.name);
         let file = disk::open(path)?;
         let size = file.metadata()?.len();

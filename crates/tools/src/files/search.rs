@@ -18,9 +18,9 @@ use windlass_text::Encoding;
 use super::action::Action;
 use super::failures::{check_length, invalid};
 use super::file_call::FileCall;
-use super::{page, seen};
 use super::text_file::TextFile;
 use super::walk::Walk;
+use super::{page, seen};
 use crate::{counted, disk, lock};
 
 const TIME: Duration = Duration::from_secs(60);

@@ -55,7 +55,8 @@ pub(super) fn state(call: &FileCall) -> Seen {
 /// Notes the encoding that the model named when it last read the call's file.
 pub(super) fn keep_encoding(call: &FileCall, named: Option<&'static Encoding>) {
     let record = record(call).with_extension("encoding");
-    let _ = named.map_or_else(|| fs::remove_file(&record), |named| disk::note(&record, named.name()));
+    let _ =
+        named.map_or_else(|| fs::remove_file(&record), |named| disk::note(&record, named.name()));
 }
 
 /// That encoding, in which a change must be made too.

@@ -22,6 +22,9 @@ impl Memory {
         };
         let remember = FnTool::with_context("remember", remember::DESCRIPTION, remember);
         let recall = FnTool::with_context("recall", recall::DESCRIPTION, recall);
-        vec![Arc::new(remember.access(Access::Notes).kind(ToolKind::Memory)), Arc::new(recall.access(Access::Read).kind(ToolKind::Memory))]
+        vec![
+            Arc::new(remember.access(Access::Notes).kind(ToolKind::Memory)),
+            Arc::new(recall.access(Access::Read).kind(ToolKind::Memory)),
+        ]
     }
 }

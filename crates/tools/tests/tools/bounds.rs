@@ -63,7 +63,10 @@ fn a_protected_path_is_never_written_and_a_hidden_one_never_shown() {
     }
     assert_eq!(bench.call("read_file", json!({"path": ".git/config"})).text, "c");
     assert_fails(&bench.call("read_file", json!({"path": "via"})), Denied, "private");
-    assert_eq!(bench.call("list_files", json!({})).text, "git\nkeys2\nvia\n[Left out as private: 1 path.]");
+    assert_eq!(
+        bench.call("list_files", json!({})).text,
+        "git\nkeys2\nvia\n[Left out as private: 1 path.]"
+    );
     assert_says(&bench.call("search_files", json!({"pattern": "needle"})), "No matches");
     assert!(!bench.call("read_file", json!({"path": "token"})).text.contains("keys"));
 }

@@ -69,7 +69,10 @@ fn an_encoding_that_shows_late_or_across_a_chunk_is_still_found() {
         let bench = Bench::new(&[("utf8", &text)]);
         bench.put("gbk", legacy(GBK, &text));
         let found = bench.call("search_files", json!({"pattern": "数据库"}));
-        assert_eq!(found.text, "gbk:2:连接数据库失败，请检查配置文件\nutf8:2:连接数据库失败，请检查配置文件");
+        assert_eq!(
+            found.text,
+            "gbk:2:连接数据库失败，请检查配置文件\nutf8:2:连接数据库失败，请检查配置文件"
+        );
     }
 }
 

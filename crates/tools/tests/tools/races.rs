@@ -32,13 +32,15 @@ fn every_edit_of_runs_side_by_side_is_in_the_file() {
 #[test]
 fn of_runs_that_create_one_file_only_the_one_that_did_is_told_so() {
     let bench = &Bench::new(&[]);
-    let write = |run: usize| bench.call("write_file", json!({"path": "a/f", "content": run.to_string()}));
+    let write =
+        |run: usize| bench.call("write_file", json!({"path": "a/f", "content": run.to_string()}));
     let errors: Vec<_> = thread::scope(|scope| {
         let runs: Vec<_> = (0..6).map(|run| scope.spawn(move || write(run).error)).collect();
         runs.into_iter().map(|run| run.join().unwrap()).collect()
     });
     let winner: usize = String::from_utf8(bench.get("a/f")).unwrap().parse().unwrap();
-    let expected: Vec<_> = (0..6).map(|run| (run != winner).then_some(ErrorCode::Conflict)).collect();
+    let expected: Vec<_> =
+        (0..6).map(|run| (run != winner).then_some(ErrorCode::Conflict)).collect();
     assert_eq!(errors, expected);
 }
 
@@ -71,10 +73,13 @@ fn approved(bench: &Bench, call: (&'static str, Value), meanwhile: impl FnOnce()
         meanwhile();
         let run = agent(vec![]).resume(bench.store().open(&id).unwrap());
         run.with_answer(Answer::Once).unwrap().finish().await.unwrap();
-        let last = bench.store().read(&id).unwrap().into_iter().rev().find_map(|record| match record.event {
-            Event::Observed { observation, .. } => Some(observation),
-            _ => None,
-        });
+        let last =
+            bench.store().read(&id).unwrap().into_iter().rev().find_map(|record| {
+                match record.event {
+                    Event::Observed { observation, .. } => Some(observation),
+                    _ => None,
+                }
+            });
         last.unwrap()
     })
 }

@@ -124,7 +124,8 @@ fn no_tool_hangs_on_a_pipe_even_one_named_gitignore() {
 #[test]
 fn a_program_may_describe_the_binary_files_that_it_knows() {
     let mut bench = Bench::new(&[("a.xlsx", "\0\0"), ("b.bin", "\0\0")]);
-    bench.files = bench.files.describe_binary(|path| path.ends_with("a.xlsx").then(|| "sheets".into()));
+    bench.files =
+        bench.files.describe_binary(|path| path.ends_with("a.xlsx").then(|| "sheets".into()));
     assert_eq!(bench.call("read_file", json!({"path": "a.xlsx"})).text, "sheets");
     assert_says(&bench.call("read_file", json!({"path": "b.bin"})), "binary data");
 }

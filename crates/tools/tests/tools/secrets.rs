@@ -80,7 +80,8 @@ fn hidden_files_are_left_out_and_revealed_ones_are_not_masked() {
     let read = |path| ("read_file", json!({"path": path}));
     let search = ("search_files", json!({"pattern": "key", "path": "a"}));
     let write = ("write_file", json!({"path": "new.pem", "content": ""}));
-    let calls = vec![read(".env"), search, read("a/b.pem"), read("other"), read("alias.pem"), write];
+    let calls =
+        vec![read(".env"), search, read("a/b.pem"), read("other"), read("alias.pem"), write];
     let seen = guarded(&bench, hidden, calls);
     assert_eq!(seen[0].text, ENV);
     assert_eq!(seen[1].text, "a/c:1:key\n[Left out as private: 1 path.]");

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use windlass_core::{Context, ErrorCode, Message, Observation, ToolCall, text};
 
+use super::words::has_more;
 use super::{named, words};
 use crate::engine::Turn;
 use crate::harness::ask::calls;
-use super::words::has_more;
 use crate::harness::prompt::say;
 
 /// The tools whose use the course knows. With any other on offer, the task may well need it.

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use windlass_core::{Block, ErrorCode};
 
+use super::words::has_more;
 use super::{Next, Notes, Voice};
 use crate::error::Result;
 use crate::harness::grammar::literal;
-use super::words::has_more;
 
 const TRIES: usize = 3;
 /// A longer file takes minutes to write out, and comes back with parts missing.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use windlass_core::Block;
 
-use super::{Notes, words};
 use super::words::has_more;
+use super::{Notes, words};
 
 /// A workspace with no more files than this is read whole.
 const SMALL_WORKSPACE: usize = 8;

@@ -15,7 +15,11 @@ pub(in crate::harness) struct Voice<'a> {
 }
 
 impl<'a> Voice<'a> {
-    pub(in crate::harness) fn new(engine: &'a mut Engine, cap: usize, reporter: &'a Reporter) -> Self {
+    pub(in crate::harness) fn new(
+        engine: &'a mut Engine,
+        cap: usize,
+        reporter: &'a Reporter,
+    ) -> Self {
         Self { engine, reporter, cap, usage: Usage::default() }
     }
 
