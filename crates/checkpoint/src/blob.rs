@@ -1,56 +1,122 @@
 //! The name of a file's saved contents, and reading them back.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::hash::{Hash, Hasher};
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+pub(crate) type Digest = [u64; 2];
 
-/// Contents and where they are: digest, pack, offset and length. Equal contents are equal blobs.
+/// Contents and where they are. Equal contents are equal blobs. The log spells it as an array.
 #[derive(Clone, Copy, Debug, Eq, Serialize, Deserialize)]
-pub(crate) struct Blob(pub(crate) [u64; 2], pub(crate) u32, pub(crate) u64, pub(crate) u64);
+#[serde(into = "(Digest, u32, u64, u64, u64)")]
+pub(crate) struct Blob {
+    pub(crate) digest: Digest,
+    pub(crate) pack: u32,
+    pub(crate) offset: u64,
+    pub(crate) len: u64,
+    /// If not 0, the length of the contents, and the pack holds the list of their chunks.
+    #[serde(default)]
+    pub(crate) chunked: u64,
+}
+
+impl From<Blob> for (Digest, u32, u64, u64, u64) {
+    fn from(blob: Blob) -> Self {
+        (blob.digest, blob.pack, blob.offset, blob.len, blob.chunked)
+    }
+}
 
 impl PartialEq for Blob {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
+        self.digest == other.digest
     }
 }
 
 impl Hash for Blob {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.hash(state);
+        self.digest.hash(state);
     }
 }
 
 impl Blob {
-    pub(crate) fn len(&self) -> u64 {
-        self.3
-    }
-
-    /// The contents, checked against their digest.
-    pub(crate) fn read(&self, dir: &Path) -> Result<Vec<u8>, Error> {
-        let Self(expected, pack, offset, len) = *self;
-        let path = pack_path(dir, pack);
-        let read = || {
-            let file = File::open(&path)?;
-            let mut bytes = vec![0; len.min(file.metadata()?.len()) as usize];
-            file.read_exact_at(&mut bytes, offset).map(|()| bytes)
-        };
-        let bytes = read().map_err(|error| Error::Damaged(path.clone(), error.to_string()))?;
-        if digest(&bytes) != expected {
-            return Err(Error::Damaged(path, "saved contents differ from their digest".into()));
-        }
-        Ok(bytes)
+    /// The length of the contents.
+    pub(crate) fn size(&self) -> u64 {
+        if self.chunked > 0 { self.chunked } else { self.len }
     }
 }
 
-pub(crate) fn digest(bytes: &[u8]) -> [u64; 2] {
-    let hash = blake3::hash(bytes);
+/// Reads blobs from the packs in one directory.
+pub(crate) struct BlobReader {
+    dir: PathBuf,
+    packs: HashMap<u32, File>,
+    buffer: Vec<u8>,
+}
+
+impl BlobReader {
+    pub(crate) fn new(dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), packs: HashMap::new(), buffer: vec![] }
+    }
+
+    /// Hands over the bytes at the blob's place, a piece at a time.
+    fn stored(
+        &mut self,
+        blob: &Blob,
+        mut each: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let file = match self.packs.entry(blob.pack) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(slot) => slot.insert(File::open(pack_path(&self.dir, blob.pack))?),
+        };
+        for done in (0..blob.len).step_by(1 << 18) {
+            self.buffer.resize((blob.len - done).min(1 << 18) as usize, 0);
+            file.read_exact_at(&mut self.buffer, blob.offset.saturating_add(done))?;
+            each(&self.buffer)?;
+        }
+        Ok(())
+    }
+
+    /// The blobs whose bytes make up the contents.
+    pub(crate) fn chunks(&mut self, blob: &Blob) -> io::Result<Vec<Blob>> {
+        if blob.chunked == 0 {
+            return Ok(vec![*blob]);
+        }
+        let mut list = vec![];
+        self.stored(blob, |bytes| list.write_all(bytes))?;
+        Ok(serde_json::from_slice(&list)?)
+    }
+
+    /// Writes out the contents, and fails at the end if they differ from their digest.
+    pub(crate) fn copy(&mut self, blob: &Blob, out: &mut impl Write) -> io::Result<()> {
+        let mut hasher = blake3::Hasher::new();
+        for chunk in self.chunks(blob)? {
+            self.stored(&chunk, |bytes| {
+                hasher.update(bytes);
+                out.write_all(bytes)
+            })?;
+        }
+        match shorten(hasher.finalize()) == blob.digest {
+            true => Ok(()),
+            false => Err(io::Error::other("its saved contents differ from their digest")),
+        }
+    }
+
+    pub(crate) fn check(&mut self, blob: &Blob) -> io::Result<()> {
+        self.copy(blob, &mut io::sink())
+    }
+}
+
+pub(crate) fn shorten(hash: blake3::Hash) -> Digest {
     let (words, _) = hash.as_bytes().as_chunks();
     [u64::from_le_bytes(words[0]), u64::from_le_bytes(words[1])]
+}
+
+pub(crate) fn digest_of(file: impl io::Read) -> io::Result<Digest> {
+    Ok(shorten(blake3::Hasher::new().update_reader(file)?.finalize()))
 }
 
 pub(crate) fn pack_path(dir: &Path, pack: u32) -> PathBuf {

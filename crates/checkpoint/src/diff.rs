@@ -1,137 +1,194 @@
-//! Changes as a unified diff, in the form that `git apply` reads.
+//! What a diff shows, and in which order: the work first, and each generated tree as one line.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::path::Path;
-use std::time::{Duration, Instant};
-
-use encoding_rs::GB18030;
-use similar::TextDiff;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use crate::Error;
-use crate::tree::{Gap, Name, Node};
+use crate::change::{Change, Timeline, is_selected};
+use crate::log::Mark;
+use crate::patch::Patch;
+use crate::tree::{Class, Name, Node};
 
-/// Past this size, further files are only named.
-const MOST_BYTES: usize = 16 << 20;
-/// Past this time, hunks are still right but no longer the shortest.
-const MOST_TIME: Duration = Duration::from_secs(2);
+/// A whole patch over this many MiB is an error.
+const MOST_MIB: usize = 256;
+/// Past this size an abridged diff only names files, as it does any file that is over this size.
+const ABRIDGED_BYTES: usize = 16 << 20;
+/// A new directory with more files than this comes after all other work.
+const MANY_FILES: usize = 100;
+/// An ignored tree in which more files than this changed is some program's output.
+const FEW_FILES: usize = 10;
+
+/// Which of a run's changes [`History::diff_with`](crate::History::diff_with) shows.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct DiffOptions {
+    pub(crate) step: Option<u32>,
+    paths: Vec<PathBuf>,
+    standing: bool,
+    abridged: bool,
+}
+
+impl DiffOptions {
+    /// Only what this step changed.
+    pub fn step(self, step: u32) -> Self {
+        Self { step: Some(step), ..self }
+    }
+
+    /// Only what is at or below these paths, generated or not. They are relative to the workspace,
+    /// or absolute.
+    pub fn paths(self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self { paths: paths.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Only what no rewind has taken back.
+    pub fn standing(self) -> Self {
+        Self { standing: true, ..self }
+    }
+
+    /// For reading and not as a patch: a large new directory is one line, and huge files are named.
+    pub fn abridged(self) -> Self {
+        Self { abridged: true, ..self }
+    }
+}
+
+/// The order in which files are shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Source,
+    Ignored,
+    LargeNewDir,
+}
+
+/// How many paths were added, changed and deleted in each tree that is not shown, and what it is.
+#[derive(Default)]
+struct Summaries(BTreeMap<(String, &'static str), [usize; 3]>);
 
 pub(crate) fn unified(
     dir: &Path,
-    changes: BTreeMap<&Name, (&Node, &Node)>,
+    timeline: &Timeline,
+    options: &DiffOptions,
 ) -> Result<String, Error> {
-    let mut diff = Diff { dir, text: String::new(), deadline: Instant::now() + MOST_TIME };
-    for (name, (before, after)) in changes {
-        match (before, after) {
-            _ if before == after => {}
-            // An ignored file is nobody's work, and what it held before is unknown.
-            (Node::Uncovered(Gap::Ignored, _), _)
-            | (Node::Absent, Node::Uncovered(Gap::Ignored, _)) => {}
-            (Node::Uncovered(..), _) | (_, Node::Uncovered(..)) => {
-                diff.text += &format!("File {name} changed, but snapshots do not cover it\n");
-            }
-            (Node::File(..), Node::Link(_)) | (Node::Link(_), Node::File(..)) => {
-                diff.file(name, before, &Node::Absent)?;
-                diff.file(name, &Node::Absent, after)?;
-            }
-            _ => diff.file(name, before, after)?,
-        }
-    }
-    Ok(diff.text)
-}
-
-struct Diff<'a> {
-    dir: &'a Path,
-    text: String,
-    deadline: Instant,
-}
-
-impl Diff<'_> {
-    fn file(&mut self, name: &Name, before: &Node, after: &Node) -> Result<(), Error> {
-        let modes = match (mode(before), mode(after)) {
-            (None, None) => return Ok(()),
-            (None, Some(new)) => format!("new file mode {new:o}\n"),
-            (Some(old), None) => format!("deleted file mode {old:o}\n"),
-            (Some(old), Some(new)) if old != new => format!("old mode {old:o}\nnew mode {new:o}\n"),
-            _ => String::new(),
-        };
-        let (a, b) = (label("a", name), label("b", name));
-        self.text += &format!("diff --git {a} {b}\n{modes}");
-        let a = mode(before).map_or("/dev/null", |_| &a);
-        let b = mode(after).map_or("/dev/null", |_| &b);
-        if self.text.len() > MOST_BYTES {
-            self.text += &format!("Files {a} and {b} differ; the diff is too long to show how\n");
-            return Ok(());
-        }
-        let (old, new) = (self.contents(before)?, self.contents(after)?);
-        match (as_text(&old), as_text(&new)) {
-            _ if old == new => {}
-            (Some(old), Some(new)) => {
-                self.text += &format!("--- {a}\n+++ {b}\n");
-                self.hunks(old, new, "");
-            }
-            _ => {
-                self.text += &format!("Binary files {a} and {b} differ\n");
-                // These are for reading. Applied as a patch, they would put UTF-8 into the file.
-                if let (Some(old), Some(new)) = (as_chinese(&old), as_chinese(&new)) {
-                    self.hunks(&old, &new, "Read as GB18030: ");
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Only `\n` ends a line, as in git; `similar` would also end one at a lone `\r`.
-    fn hunks(&mut self, old: &str, new: &str, lead: &str) {
-        let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-        let lines = TextDiff::configure().deadline(self.deadline).diff_slices(&old, &new);
-        for hunk in lines.unified_diff().iter_hunks() {
-            self.text += &format!("{lead}{}\n", hunk.header());
-            for line in hunk.iter_changes() {
-                self.text += &format!("{}{}", line.tag(), line.value());
-                if !self.text.ends_with('\n') {
-                    self.text += "\n\\ No newline at end of file\n";
-                }
-            }
-        }
-    }
-
-    fn contents(&self, node: &Node) -> Result<Vec<u8>, Error> {
-        match node {
-            Node::File(_, blob) => blob.read(self.dir),
-            Node::Link(target) => Ok(target.bytes().to_vec()),
-            _ => Ok(vec![]),
-        }
-    }
-}
-
-/// The mode as git writes it. A diff has no place for directories.
-fn mode(node: &Node) -> Option<u32> {
-    match node {
-        Node::File(mode, _) => Some(0o100_000 | mode),
-        Node::Link(_) => Some(0o120_000),
-        _ => None,
-    }
-}
-
-fn as_text(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
-}
-
-fn as_chinese(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let decode = || GB18030.decode_without_bom_handling_and_without_replacement(bytes);
-    as_text(bytes).map(Cow::from).or_else(decode).filter(|text| !text.contains('\0'))
-}
-
-/// A path as git writes it: bare if it is plain in any script, or else quoted.
-fn label(side: &str, name: &Name) -> String {
-    let shown = name.to_string();
-    if !shown.contains(['\\', '"']) {
-        return format!("{side}/{shown}");
-    }
-    let spell = |byte: &u8| match byte {
-        b' '..=b'~' if !b"\\\"".contains(byte) => char::from(*byte).to_string(),
-        _ => format!("\\{byte:03o}"),
+    let selected = timeline.select(&options.paths)?;
+    let changes = net_changes(timeline, options, &selected);
+    let new_dirs: HashSet<&[u8]> = (changes.iter())
+        .filter(|change| change.after.is_dir() && !change.before.is_dir())
+        .map(|change| change.name.bytes())
+        .collect();
+    let files = || changes.iter().filter(|c| [&c.before, &c.after].into_iter().any(is_file));
+    let tree_of = |change: &Change| match &change.group {
+        Some(group) => Some(group.root.clone()),
+        None => change.name.ancestors().filter(|dir| new_dirs.contains(dir.bytes())).last(),
     };
-    format!("\"{side}/{}\"", name.bytes().iter().map(spell).collect::<String>())
+    let mut sizes: HashMap<Option<Name>, usize> = HashMap::new();
+    files().for_each(|change| *sizes.entry(tree_of(change)).or_default() += 1);
+
+    let (mut shown, mut summaries) = (vec![], Summaries::default());
+    for change in files() {
+        let (tree, class) = (tree_of(change), change.group.as_ref().map(|group| group.class));
+        let size = if tree.is_some() { sizes[&tree] } else { 1 };
+        let (is_edited, existed) =
+            (change.mark == Some(Mark::Edited), change.before.blob().is_some());
+        let rank = match class {
+            // Naming `.` is not asking for git's own files.
+            Some(Class::Git)
+                if !selected.iter().any(|name| tree.iter().any(|git| name.is_within(git))) =>
+            {
+                if change.name.file_name() == b"HEAD" && change.after == Node::Absent {
+                    summaries
+                        .0
+                        .entry((format!("{}/", tree.unwrap_or_default()), "git's own"))
+                        .or_default();
+                }
+                continue;
+            }
+            _ if !selected.is_empty() => Ok(class.map_or(Rank::Source, |_| Rank::Ignored)),
+            None if size <= MANY_FILES || is_edited => Ok(Rank::Source),
+            None if options.abridged => Err("a large new directory"),
+            None => Ok(Rank::LargeNewDir),
+            _ if is_edited || (existed && change.is_named()) => Ok(Rank::Ignored),
+            Some(Class::Generated) => Err("generated"),
+            _ if change.is_named() || (existed && size <= FEW_FILES) => Ok(Rank::Ignored),
+            _ => Err("ignored"),
+        };
+        match rank {
+            Ok(rank) => shown.push((rank, change)),
+            Err(what) => summaries.add(tree.as_ref(), change, what),
+        }
+    }
+    shown.sort_by_key(|(rank, _)| *rank);
+
+    let mut patch = Patch::new(dir);
+    for (rank, change @ Change { name, before, after, .. }) in shown {
+        let start = patch.text.len();
+        let size = [before, after].into_iter().filter_map(Node::blob).map(|blob| blob.size()).max();
+        let applies = if before.is_unsaved() || after.is_unsaved() {
+            patch.withhold(name, "too large to have been saved, or unreadable");
+            false
+        } else if options.abridged && start.max(size.unwrap_or(0) as usize) > ABRIDGED_BYTES {
+            patch.withhold(name, "too long to show here");
+            true
+        } else {
+            patch.file(name, before, after)?
+        };
+        // An ignored database or image must not spoil the patch.
+        if !applies
+            && rank == Rank::Ignored
+            && selected.is_empty()
+            && change.mark != Some(Mark::Edited)
+        {
+            patch.text.truncate(start);
+            summaries.add(tree_of(change).as_ref(), change, "ignored");
+        }
+        if patch.text.len() > MOST_MIB << 20 {
+            return Err(Error::DiffTooLarge(MOST_MIB));
+        }
+    }
+    Ok(patch.text + &summaries.lines())
+}
+
+/// Whether a diff has something to say of it. What was not saved may be a whole tree.
+fn is_file(node: &Node) -> bool {
+    matches!(node, Node::File(..) | Node::Link(_)) || node.is_unsaved()
+}
+
+/// For each path, in order, its way from the first of the wanted changes to the last.
+fn net_changes(timeline: &Timeline, options: &DiffOptions, selected: &[Name]) -> Vec<Change> {
+    let is_wanted = |step| options.step.is_none_or(|wanted| wanted == step);
+    let batches = timeline.batches.iter().filter(|batch| batch.step().is_some_and(is_wanted));
+    let mut net: BTreeMap<&Name, Change> = BTreeMap::new();
+    for change in batches.flat_map(|batch| &batch.changes) {
+        let is_ours = change.rival.as_ref().is_none_or(|rival| !rival.is_author);
+        if is_ours && (change.stands || !options.standing) && is_selected(&change.name, selected) {
+            let all = net.entry(&change.name).or_insert_with(|| change.clone());
+            (all.after, all.group) = (change.after.clone(), change.group.clone());
+            all.mark = all.mark.filter(|mark| *mark == Mark::Edited).or(change.mark).or(all.mark);
+        }
+    }
+    net.into_values().filter(|change| change.before != change.after).collect()
+}
+
+impl Summaries {
+    fn add(&mut self, tree: Option<&Name>, change: &Change, what: &'static str) {
+        let name = match tree {
+            Some(tree) if *tree != change.name => format!("{tree}/"),
+            _ => change.name.to_string(),
+        };
+        let column = match (&change.before, &change.after) {
+            (Node::Absent, _) => 0,
+            (_, Node::Absent) => 2,
+            _ => 1,
+        };
+        self.0.entry((name, what)).or_default()[column] += 1;
+    }
+
+    fn lines(&self) -> String {
+        let line = |((name, what), counts): (&(String, &str), &[usize; 3])| {
+            let counts =
+                counts.iter().zip(["added", "changed", "deleted"]).filter(|(n, _)| **n > 0);
+            let counts =
+                counts.map(|(n, how)| format!("{n} {how}")).reduce(|a, b| format!("{a}, {b}"));
+            format!("Not shown: {name} ({what}): {}\n", counts.as_deref().unwrap_or("deleted"))
+        };
+        self.0.iter().map(line).collect()
+    }
 }

@@ -28,12 +28,30 @@ pub enum Error {
     /// There is no rewind to undo.
     #[error("this run has not been rewound, so there is nothing to undo")]
     NothingToUndo,
+    /// No message has changes that still stand.
+    #[error("there is no change to undo")]
+    NoChange,
+    /// Every rewind has been taken back.
+    #[error("there is nothing to redo")]
+    NothingToRedo,
+    /// A diff or a rewind was limited to a path that the run did not change.
+    #[error("the run changed nothing at {}", .0.display())]
+    NoSuchPath(PathBuf),
+    /// The whole patch would not fit in memory.
+    #[error("the diff is over {0} MiB; ask for one step, or name the paths that you need")]
+    DiffTooLarge(usize),
+    /// The workspace's top directory holds more than [`Bounds::entries`](crate::Bounds::entries).
+    #[error("{} holds too many files for snapshots", .0.display())]
+    TooManyFiles(PathBuf),
     /// The plan no longer fits the files.
     #[error("files changed after they were listed, so nothing was rewound; run the command again")]
     Stale,
-    /// A rewind stopped part of the way.
+    /// A rewind failed, and what it had done was taken back.
+    #[error("can't restore {}: {}. No file was changed", .0.display(), .1)]
+    Abandoned(PathBuf, io::Error),
+    /// A rewind stopped part of the way, and can't be taken back yet.
     #[error(
-        "can't restore {}: {}. The rewind is partly done: fix that and repeat it, or undo it",
+        "can't restore {}: {}. The rewind is partly done: fix that and repeat it",
         .0.display(), .1
     )]
     Unfinished(PathBuf, io::Error),

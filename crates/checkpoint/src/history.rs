@@ -1,4 +1,4 @@
-//! A run's snapshots, read back as who changed which path from what to what.
+//! What a run changed, as diffs, and how far they can be trusted.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -7,38 +7,27 @@ use windlass_core::text::printable;
 use windlass_core::{Access, Event, Origin, Purpose, Record, RunId};
 use windlass_runtime::Store;
 
-use crate::Error;
-use crate::log::{self, Author, Line, Log, Snapshot, Window};
-use crate::tree::{Name, Node, Tree};
+use crate::change::Timeline;
+use crate::log::{self, Author, Window};
+use crate::{DiffOptions, Error, concurrent, diff};
 
 /// What a run changed in its workspace, step by step.
 pub struct History {
-    pub(crate) dir: PathBuf,
-    pub(crate) batches: Vec<Batch>,
+    dir: PathBuf,
+    pub(crate) timeline: Timeline,
     pub(crate) steps: u32,
+    /// Each of the user's messages, and the number of the step that followed it.
+    pub(crate) messages: Vec<(String, u32)>,
     /// The steps whose snapshots can't be taken at their word, and why.
     doubts: BTreeMap<u32, Doubt>,
-    beyond_bounds: usize,
     /// The run that this one was forked from.
     original: RunId,
 }
 
-/// The changes that one snapshot found of one author or, without one, of someone else.
-pub(crate) struct Batch {
-    pub(crate) by: Option<Author>,
-    pub(crate) changes: Vec<Change>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Change {
-    pub(crate) name: Name,
-    pub(crate) before: Node,
-    pub(crate) after: Node,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Doubt {
     Background,
+    Concurrent(RunId),
     Killed,
     Unfinished,
     Missing,
@@ -49,85 +38,53 @@ impl History {
     /// Reads a run's snapshots. This changes nothing, and works while the run does.
     pub fn read(store: &Store, run: &RunId) -> Result<Self, Error> {
         let (records, dir) = (store.read(run)?, log::dir_in(&store.dir(run)));
-        let (batches, doubts, steps) = (vec![], BTreeMap::new(), steps(&records));
         let (original, forked_at) = match records.first().map(|first| &first.event) {
             Some(Event::Started { origin: Some(Origin::Fork { run, step }), .. }) => {
                 (run.clone(), *step)
             }
             _ => (run.clone(), 0),
         };
-        let mut history =
-            Self { dir: dir.clone(), batches, steps, doubts, beyond_bounds: 0, original };
-        let (mut tree, mut open, mut is_first) = (Tree::default(), None::<Window>, true);
-        let mut missing = writing_steps(&records);
-        Log::read(&dir, |line| match line {
-            Line::Scope(_) => {}
-            Line::Begin(window) => {
-                open = Some(window);
-                if let Author::Step(step) = window.by {
-                    missing.remove(&step);
-                    history.doubts.extend(window.background.then_some((step, Doubt::Background)));
-                }
+        let mut timeline = Timeline::read(&dir)?;
+        concurrent::mark_rivals(&mut timeline, &store.dir(run));
+        let (mut doubts, mut missing) = (BTreeMap::new(), writing_steps(&records));
+        for (window, died) in &timeline.windows {
+            let Author::Step(step) = window.by else { continue };
+            missing.remove(&step);
+            doubts.extend(window.background.then_some((step, Doubt::Background)));
+            doubts.extend(died.then_some((step, Doubt::Killed)));
+        }
+        for batch in &timeline.batches {
+            let rival = batch.changes.iter().find_map(|change| change.rival.clone());
+            if let Some((step, rival)) = batch.step().zip(rival) {
+                doubts.entry(step).or_insert(Doubt::Concurrent(rival.run));
             }
-            Line::Snapshot(Snapshot { others, .. }) if std::mem::take(&mut is_first) => {
-                tree.0.extend(others);
-            }
-            Line::Snapshot(snapshot) => history.add(&mut tree, open.take(), snapshot),
-        })?;
-        if let Some(Window { by: Author::Step(step), .. }) = open {
-            history.doubts.insert(step, Doubt::Unfinished);
+        }
+        if let Some((Window { by: Author::Step(step), .. }, _)) = timeline.open {
+            doubts.insert(step, Doubt::Unfinished);
         }
         let doubt = |step| if step <= forked_at { Doubt::Inherited } else { Doubt::Missing };
-        history.doubts.extend(missing.into_iter().map(|step| (step, doubt(step))));
-        history.beyond_bounds = tree.beyond_bounds();
-        Ok(history)
-    }
-
-    fn add(&mut self, tree: &mut Tree, window: Option<Window>, snapshot: Snapshot) {
-        let by = window.map(|window| window.by);
-        if let (Some(Author::Step(step)), true) = (by, snapshot.late) {
-            self.doubts.insert(step, Doubt::Killed);
-        }
-        // What a path is depends on the directories above it, so all are read before any is set.
-        let before = [&snapshot.others, &snapshot.own].map(|changes| {
-            changes.iter().map(|(name, _)| (name.clone(), tree.at(name))).collect::<Vec<_>>()
-        });
-        for (name, entry) in snapshot.own.into_iter().chain(snapshot.others) {
-            tree.set(name, entry);
-        }
-        for (by, before) in [None, by].into_iter().zip(before) {
-            let change = |(name, before)| Change { after: tree.at(&name), name, before };
-            let changes: Vec<_> =
-                before.into_iter().map(change).filter(|c| c.before != c.after).collect();
-            if !changes.is_empty() {
-                self.batches.push(Batch { by, changes });
-            }
-        }
+        doubts.extend(missing.into_iter().map(|step| (step, doubt(step))));
+        let (steps, messages) = (steps(&records), messages(&records));
+        Ok(Self { dir, timeline, steps, messages, doubts, original })
     }
 
     /// A unified diff of all that the run changed. Other people's changes are left out, unless
     /// they lie between two of the run's own in one file.
     pub fn diff(&self) -> Result<String, Error> {
-        self.diff_where(|_| true)
+        self.diff_with(&DiffOptions::default())
     }
 
     /// A unified diff of what one step changed.
     pub fn diff_of(&self, step: u32) -> Result<String, Error> {
-        if step > self.steps {
-            return Err(Error::NoSuchStep(step, self.steps));
-        }
-        self.diff_where(|by| by == step)
+        self.diff_with(&DiffOptions::default().step(step))
     }
 
-    fn diff_where(&self, wanted: impl Fn(u32) -> bool) -> Result<String, Error> {
-        let mut net: BTreeMap<&Name, (&Node, &Node)> = BTreeMap::new();
-        let batches = self.batches.iter();
-        let batches =
-            batches.filter(|batch| matches!(batch.by, Some(Author::Step(n)) if wanted(n)));
-        for Change { name, before, after } in batches.flat_map(|batch| &batch.changes) {
-            net.entry(name).or_insert((before, after)).1 = after;
+    /// A unified diff of some of the run's changes.
+    pub fn diff_with(&self, options: &DiffOptions) -> Result<String, Error> {
+        match options.step {
+            Some(step) if step > self.steps => Err(Error::NoSuchStep(step, self.steps)),
+            _ => diff::unified(&self.dir, &self.timeline, options),
         }
-        crate::diff::unified(&self.dir, net)
     }
 
     /// The reasons, a sentence each, why the diffs may not be the whole truth.
@@ -137,8 +94,8 @@ impl History {
 
     /// The caveats that bear on the files after `step`, and on what came later.
     pub(crate) fn caveats_from(&self, step: u32) -> Vec<String> {
-        let mut kinds: BTreeMap<Doubt, Vec<u32>> = BTreeMap::new();
-        for (&at, &doubt) in self.doubts.range(step..) {
+        let mut kinds: BTreeMap<&Doubt, Vec<u32>> = BTreeMap::new();
+        for (&at, doubt) in self.doubts.range(step..) {
             kinds.entry(doubt).or_default().push(at);
         }
         let sentences = kinds.into_iter().map(|(doubt, steps)| {
@@ -148,6 +105,10 @@ impl History {
             };
             match doubt {
                 Doubt::Background => format!("inexact: a background command ran beside {steps}"),
+                Doubt::Concurrent(run) => format!(
+                    "inexact: run {} changed files here during {steps}",
+                    printable(run.as_str())
+                ),
                 Doubt::Killed => format!(
                     "inexact: Windlass was killed in {steps}, so its changes were told from later \
                      ones by their times"
@@ -161,11 +122,11 @@ impl History {
                 ),
             }
         });
-        let partial = (self.beyond_bounds > 0).then(|| {
+        let left_out = self.timeline.tree.beyond_bounds();
+        let partial = (left_out > 0).then(|| {
             format!(
-                "incomplete: the workspace was too large to snapshot whole, so {} of its deepest \
-                 files and directories are not covered",
-                self.beyond_bounds
+                "incomplete: the workspace was too large to snapshot whole, so {left_out} of its \
+                 deepest files and directories are not covered"
             )
         });
         sentences.chain(partial).collect()
@@ -179,6 +140,20 @@ pub(crate) fn steps(records: &[Record]) -> u32 {
         _ => None,
     };
     records.iter().rev().find_map(step).unwrap_or(0)
+}
+
+fn messages(records: &[Record]) -> Vec<(String, u32)> {
+    let (mut messages, mut next) = (vec![], 1);
+    for record in records {
+        match &record.event {
+            Event::Started { task: text, .. } | Event::User { text, .. } => {
+                messages.push((text.clone(), next));
+            }
+            Event::Replied { purpose: Purpose::Step, step, .. } => next = step + 1,
+            _ => {}
+        }
+    }
+    messages
 }
 
 /// The steps that started a tool that may write.

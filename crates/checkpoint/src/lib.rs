@@ -5,22 +5,32 @@
 //! removing a run frees them. `docs/checkpoints.md` says what is covered.
 
 mod blob;
+mod change;
+mod concurrent;
+mod coverage;
 mod diff;
 mod error;
 mod history;
 mod ignores;
 mod log;
+mod losses;
 mod observer;
 mod packs;
+mod patch;
 mod plan;
+mod preview;
 mod recorder;
+mod reflog;
 mod restore;
 mod rewind;
 mod scan;
 mod scope;
+mod stat;
 mod tree;
+mod watcher;
 mod worker;
 
+pub use diff::DiffOptions;
 pub use error::Error;
 pub use history::History;
 pub use observer::Checkpoints;

@@ -1,4 +1,4 @@
-//! When snapshots are taken: the observer that turns a run's events into jobs for its thread.
+//! When snapshots are taken: the observer that turns a run's events into requests for its thread.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -9,27 +9,27 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::oneshot;
-use windlass_core::{CallId, Event, Purpose, Record, RunId};
+use windlass_core::{Access, Call, CallId, Event, Observation, Purpose, Record, RunId, ToolKind};
 use windlass_runtime::{Observer, RunInfo};
 
-use crate::worker::{Job, Settings, serve};
-use crate::{Bounds, Error};
+use crate::Bounds;
+use crate::worker::{Config, Request, Upcoming, serve};
 
 /// How long the end of a run waits for a snapshot that nobody needed to be thrown away.
 const TIDYING: Duration = Duration::from_millis(10);
 
 /// The observer that snapshots a workspace around the steps that may change it.
 ///
-/// A snapshot that fails never stops the run: it is reported to [`on_warning`](Self::on_warning).
+/// If the files can't be saved before a call, the run stops and the call does not start.
 #[must_use]
 pub struct Checkpoints {
-    settings: Settings,
-    runs: Mutex<HashMap<RunId, Watch>>,
+    config: Config,
+    runs: Mutex<HashMap<RunId, Watched>>,
 }
 
 /// What the observer knows of a run that is working.
-struct Watch {
-    jobs: Sender<Job>,
+struct Watched {
+    requests: Sender<Request>,
     cancel: Arc<AtomicBool>,
     /// Unknown after a resume, until the next reply.
     step: Option<u32>,
@@ -40,108 +40,126 @@ struct Watch {
 impl Checkpoints {
     /// Snapshots of `workspace`, kept in each run's directory.
     pub fn new(workspace: impl Into<PathBuf>) -> Self {
-        let settings = Settings {
+        let config = Config {
             workspace: workspace.into(),
             excluded: ["/proc", "/sys", "/dev"].map(PathBuf::from).into(),
             shared: None,
             bounds: Bounds::default(),
             warn: Arc::new(|_| {}),
+            told: Arc::default(),
         };
-        Self { settings, runs: Mutex::default() }
+        Self { config, runs: Mutex::default() }
     }
 
     /// Never saves or restores this path, such as Windlass's home. The runs are always left out.
     pub fn exclude(mut self, path: impl Into<PathBuf>) -> Self {
-        self.settings.excluded.push(path.into());
+        self.config.excluded.push(path.into());
         self
     }
 
     /// Lets a run reuse the files that the last run in the workspace saved. `dir` holds only a
     /// link for each workspace; the contents are freed with the last run that uses them.
     pub fn share_through(mut self, dir: impl Into<PathBuf>) -> Self {
-        self.settings.shared = Some(dir.into());
+        self.config.shared = Some(dir.into());
         self
     }
 
     /// Sets how much a snapshot takes on.
     pub fn bounds(mut self, bounds: Bounds) -> Self {
-        self.settings.bounds = bounds;
+        self.config.bounds = bounds;
         self
     }
 
-    /// Sets who is told, from any thread, that snapshots are partial or have failed.
+    /// Sets who is told, from any thread, what snapshots leave out and what is lost.
     pub fn on_warning(mut self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.settings.warn = Arc::new(warn);
+        self.config.warn = Arc::new(warn);
         self
     }
 
-    fn runs(&self) -> MutexGuard<'_, HashMap<RunId, Watch>> {
+    fn runs(&self) -> MutexGuard<'_, HashMap<RunId, Watched>> {
         self.runs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn watch(&self, run: &RunInfo) -> Watch {
-        let ((jobs, inbox), cancel) = (mpsc::channel(), Arc::<AtomicBool>::default());
-        let (settings, run, cancelled) = (self.settings.clone(), run.clone(), cancel.clone());
-        let work = move || match serve(&settings, &run, &inbox, &cancelled) {
-            Ok(()) | Err(Error::Cancelled) => {}
-            Err(error) => settings.give_up(&error),
-        };
-        if let Err(error) = std::thread::Builder::new().name("checkpoints".into()).spawn(work) {
-            self.settings.give_up(&error);
-        }
-        Watch { jobs, cancel, step: None, running: HashSet::new(), may_have_changed: false }
+    fn watch(&self, run: &RunInfo) -> Watched {
+        let ((requests, inbox), cancel) = (mpsc::channel(), Arc::<AtomicBool>::default());
+        let (config, run, cancelled) = (self.config.clone(), run.clone(), cancel.clone());
+        let work = move || serve(&config, &run, &inbox, &cancelled);
+        // Without the thread nobody answers a request, and the first change stops the run.
+        let _ = std::thread::Builder::new().name("checkpoints".into()).spawn(work);
+        Watched { requests, cancel, step: None, running: HashSet::new(), may_have_changed: false }
     }
 }
 
 #[async_trait]
 impl Observer for Checkpoints {
     fn record(&self, run: &RunInfo, record: &Record) {
+        if run.depth > 0 {
+            return;
+        }
         let mut runs = self.runs();
-        let is_root = run.depth == 0;
-        if is_root && matches!(record.event, Event::Started { .. } | Event::Resumed) {
+        if matches!(record.event, Event::Started { .. } | Event::Resumed) {
             runs.insert(run.root.clone(), self.watch(run));
         }
         let Some(watch) = runs.get_mut(&run.root) else { return };
-        let send = |job| drop(watch.jobs.send(job));
         match &record.event {
-            Event::CallStarted { call, name, args, .. } => {
-                watch.running.extend(is_root.then_some(call));
-                if name == "bash" && args["background"] == true {
-                    send(Job::Background);
-                }
-            }
-            _ if !is_root => {}
+            Event::CallStarted { call, .. } => drop(watch.running.insert(*call)),
             Event::Observed { call, .. } => drop(watch.running.remove(call)),
             Event::Replied { purpose: Purpose::Step, step, .. } => watch.step = Some(*step),
             Event::Requested { .. } | Event::Asked { .. } if watch.running.is_empty() => {
-                send(Job::Lull);
+                drop(watch.requests.send(Request::Idle));
             }
-            Event::Answered { .. } => send(Job::Waited),
             _ => {}
         }
     }
 
-    async fn before_change(&self, run: &RunInfo) {
+    async fn prepare_change(&self, run: &RunInfo, call: Option<&Call>) -> Result<(), String> {
         let (ready, is_ready) = oneshot::channel();
         match self.runs().get(&run.root) {
-            Some(watch) => drop(watch.jobs.send(Job::Begin(watch.step, ready))),
-            None => return,
+            Some(watch) => {
+                let call = Upcoming { step: watch.step, ..call.map(describe).unwrap_or_default() };
+                drop(watch.requests.send(Request::Before(call, ready)));
+            }
+            None => return Ok(()),
         }
-        let _ = is_ready.await;
+        is_ready.await.map_err(|_| "the thread that takes snapshots is not running")??;
         if let Some(watch) = self.runs().get_mut(&run.root) {
             watch.may_have_changed = true;
         }
+        Ok(())
+    }
+
+    async fn after_change(&self, run: &RunInfo, call: &Call, observation: &mut Observation) {
+        let (reply, findings) = oneshot::channel();
+        let request = Request::After(observation.facts.job.is_some(), reply);
+        match self.runs().get(&run.root) {
+            Some(watch) => drop(watch.requests.send(request)),
+            None => return,
+        }
+        // A sub-agent's changes were found call by call, so this snapshot holds none of them.
+        let Some(findings) = findings.await.ok().filter(|_| call.access != Access::Delegate) else {
+            return;
+        };
+        observation.facts.workspace_changed = Some(findings.changed);
+        observation.text.extend(findings.harm.map(|harm| format!("\n[Checkpoints: {harm}]")));
     }
 
     async fn close(&self, run: &RunInfo) {
         let Some(watch) = self.runs().remove(&run.id) else { return };
         let (done, is_done) = oneshot::channel();
         watch.cancel.store(!watch.may_have_changed, Ordering::Relaxed);
-        drop(watch.jobs.send(Job::Close(done)));
+        drop(watch.requests.send(Request::Close(done)));
         if watch.may_have_changed {
             let _ = is_done.await;
         } else {
             let _ = tokio::time::timeout(TIDYING, is_done).await;
         }
     }
+}
+
+fn describe(call: &Call) -> Upcoming {
+    let text = |name: &str| call.args[name].as_str();
+    let path = text("path").filter(|_| call.kind == ToolKind::Edit);
+    let command = text("command").filter(|_| call.kind == ToolKind::Command);
+    let arguments = path.or(command).map_or_else(|| call.args.to_string(), str::to_owned);
+    Upcoming { step: None, arguments, path: path.map(PathBuf::from) }
 }

@@ -1,52 +1,110 @@
-//! File contents, stored once each in append-only packs.
+//! File contents, stored once each in append-only packs. A large file is stored by chunks, so that
+//! a small change to it costs little.
 //!
 //! A pack has one writer, ever. That lets a later run adopt it by a hard link, and the file system
 //! frees it when the last run that holds it is removed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::blob::{Blob, digest, pack_path};
-use crate::tree::{Node, Tree};
+use fastcdc::v2020::StreamCDC;
+
+use crate::blob::{Blob, BlobReader, Digest, digest_of, pack_path, shorten};
+use crate::tree::Tree;
 
 /// The most packs that a run adopts, so that a long line of runs does not pile them up.
 const MOST_ADOPTED: usize = 32;
+/// The largest chunk. The average one is a quarter of this.
+const CHUNK: usize = 256 << 10;
 
 /// Adds contents to a run's packs.
 pub(crate) struct Packs {
     dir: PathBuf,
-    known: HashMap<[u64; 2], Blob>,
+    /// What the packs hold, and whether that was written or checked since they were opened.
+    known: HashMap<Digest, (Blob, bool)>,
+    reader: BlobReader,
     id: u32,
     file: Option<BufWriter<File>>,
     len: u64,
+    /// How much of the pack the log refers to.
+    committed: u64,
+    synced: u64,
 }
 
 impl Packs {
     pub(crate) fn new(dir: &Path) -> Self {
-        let id = RandomState::new().hash_one(dir) as u32;
-        Self { dir: dir.to_owned(), known: HashMap::new(), id, file: None, len: 0 }
+        let (known, reader, id) = (HashMap::new(), BlobReader::new(dir), new_id());
+        Self { dir: dir.to_owned(), known, reader, id, file: None, len: 0, committed: 0, synced: 0 }
     }
 
     pub(crate) fn dir(&self) -> &Path {
         &self.dir
     }
 
-    /// Notes that the packs already hold this node's contents.
-    pub(crate) fn note(&mut self, node: &Node) {
-        if let Node::File(_, blob) = node {
-            self.known.insert(blob.0, *blob);
+    /// Notes that the packs already hold these contents.
+    pub(crate) fn note(&mut self, blob: &Blob, is_sound: bool) {
+        if !self.known.contains_key(&blob.digest) {
+            let chunks = self.reader.chunks(blob).unwrap_or_default();
+            for blob in chunks.into_iter().chain([*blob]) {
+                self.known.entry(blob.digest).or_insert((blob, is_sound));
+            }
         }
     }
 
-    pub(crate) fn put(&mut self, bytes: &[u8]) -> io::Result<Blob> {
-        let blob = Blob(digest(bytes), self.id, self.len, bytes.len() as u64);
-        if let Some(known) = self.known.get(&blob.0) {
-            return Ok(*known);
+    /// A sound copy of these contents, if there is one.
+    fn find(&mut self, digest: Digest) -> Option<Blob> {
+        let (blob, is_sound) = self.known.get_mut(&digest)?;
+        *is_sound = *is_sound || self.reader.check(blob).is_ok();
+        is_sound.then_some(*blob)
+    }
+
+    /// Saves the first `len` bytes of `file`, or gives `None` if they can't be read.
+    pub(crate) fn save(&mut self, file: &File, len: u64) -> io::Result<Option<Blob>> {
+        let mut file = file.take(len);
+        if len <= CHUNK as u64 {
+            let mut bytes = Vec::with_capacity(len as usize);
+            return file.read_to_end(&mut bytes).ok().map(|_| self.put(&bytes)).transpose();
         }
+        let (mut hasher, mut chunks) = (blake3::Hasher::new(), vec![]);
+        for chunk in StreamCDC::new(file, CHUNK / 16, CHUNK / 4, CHUNK) {
+            let Ok(chunk) = chunk else { return Ok(None) };
+            hasher.update(&chunk.data);
+            chunks.push(self.put(&chunk.data)?);
+        }
+        let digest = shorten(hasher.finalize());
+        match self.find(digest) {
+            Some(known) => Ok(Some(known)),
+            None if chunks.is_empty() => self.put(&[]).map(Some),
+            None => self.append(digest, &serde_json::to_vec(&chunks)?, hasher.count()).map(Some),
+        }
+    }
+
+    /// Makes a file that nobody writes to a pack of its own, without copying it.
+    pub(crate) fn link(&mut self, path: &Path, file: &File, len: u64) -> Option<Blob> {
+        let pack = new_id();
+        let linked = pack_path(&self.dir, pack);
+        fs::hard_link(path, &linked).ok()?;
+        let digest = digest_of(file.take(len)).ok();
+        let known = digest.and_then(|digest| self.find(digest));
+        let (Some(digest), None) = (digest, known) else {
+            let _ = fs::remove_file(linked);
+            return known;
+        };
+        let blob = Blob { digest, pack, offset: 0, len, chunked: 0 };
+        self.known.insert(digest, (blob, true));
+        Some(blob)
+    }
+
+    fn put(&mut self, bytes: &[u8]) -> io::Result<Blob> {
+        let digest = shorten(blake3::hash(bytes));
+        self.find(digest).map_or_else(|| self.append(digest, bytes, 0), Ok)
+    }
+
+    fn append(&mut self, digest: Digest, bytes: &[u8], chunked: u64) -> io::Result<Blob> {
         let file = match &mut self.file {
             Some(file) => file,
             empty => {
@@ -57,8 +115,10 @@ impl Packs {
             }
         };
         file.write_all(bytes)?;
-        self.len += blob.len();
-        self.known.insert(blob.0, blob);
+        let blob =
+            Blob { digest, pack: self.id, offset: self.len, len: bytes.len() as u64, chunked };
+        self.len += blob.len;
+        self.known.insert(digest, (blob, true));
         Ok(blob)
     }
 
@@ -66,29 +126,64 @@ impl Packs {
         self.file.as_mut().map_or(Ok(()), Write::flush)
     }
 
-    pub(crate) fn sync(&self) -> io::Result<()> {
-        self.file.as_ref().map_or(Ok(()), |file| file.get_ref().sync_data())
+    /// Notes that the log now refers to all that was saved.
+    pub(crate) fn commit(&mut self) {
+        self.committed = self.len;
     }
 
-    /// Links the packs in `from` that `tree` mostly uses, and keeps only the files that they hold.
+    /// Gives back the room that a failed snapshot took, and goes on in a new pack.
+    pub(crate) fn abandon(&mut self) {
+        let (id, committed) = (self.id, self.committed);
+        self.known.retain(|_, (blob, _)| blob.pack != id || blob.offset < committed);
+        if let Some((file, _unwritten)) = self.file.take().map(BufWriter::into_parts) {
+            let _ = file.set_len(committed).and_then(|()| file.sync_data());
+        }
+        (self.id, self.len, self.committed, self.synced) = (new_id(), 0, 0, 0);
+    }
+
+    pub(crate) fn sync(&mut self) -> io::Result<()> {
+        if let Some(file) = self.file.as_ref().filter(|_| self.synced < self.committed) {
+            file.get_ref().sync_data()?;
+            self.synced = self.committed;
+        }
+        Ok(())
+    }
+
+    /// Links the packs in `from` that `tree` mostly uses, and keeps only the files that they hold
+    /// undamaged.
     pub(crate) fn adopt(&mut self, from: &Path, tree: &mut Tree) {
-        let mut used: HashMap<u32, (u64, u64)> = HashMap::new();
-        for entry in tree.0.values() {
-            if let Node::File(_, Blob(_, pack, offset, len)) = entry.0 {
-                let (live, end) = used.entry(pack).or_default();
-                (*live, *end) = (live.saturating_add(len), offset.saturating_add(len).max(*end));
+        let mut theirs = BlobReader::new(from);
+        let mut blobs: Vec<Blob> = tree.0.values().filter_map(|e| e.node.blob()).copied().collect();
+        blobs.sort_by_key(|blob| (blob.pack, blob.offset));
+        blobs.dedup();
+        let mut used: HashMap<u32, u64> = HashMap::new();
+        for blob in &blobs {
+            let list = (blob.chunked > 0).then_some(*blob);
+            for part in theirs.chunks(blob).unwrap_or_default().into_iter().chain(list) {
+                let live = used.entry(part.pack).or_default();
+                *live = live.saturating_add(part.len);
             }
         }
         let mut used: Vec<_> = used.into_iter().collect();
-        used.sort_by_key(|(_, (live, _))| std::cmp::Reverse(*live));
-        used.truncate(MOST_ADOPTED);
-        used.retain(|&(pack, (live, end))| {
+        used.sort_by_key(|(_, live)| std::cmp::Reverse(*live));
+        for (pack, live) in used.into_iter().take(MOST_ADOPTED) {
             let path = pack_path(from, pack);
-            path.metadata().is_ok_and(|meta| meta.len() >= end && live >= meta.len() / 2)
-                && fs::hard_link(&path, pack_path(&self.dir, pack)).is_ok()
-        });
-        let linked = |blob: Blob| used.iter().any(|(pack, _)| *pack == blob.1);
-        tree.0.retain(|_, entry| matches!(entry.0, Node::File(_, blob) if linked(blob)));
-        tree.0.values().for_each(|entry| self.note(&entry.0));
+            if path.metadata().is_ok_and(|meta| live >= meta.len() / 2) {
+                let _ = fs::hard_link(&path, pack_path(&self.dir, pack));
+            }
+        }
+        let mut sound = HashSet::new();
+        for blob in blobs {
+            let is_sound = self.reader.check(&blob).is_ok();
+            sound.extend(is_sound.then_some((blob.digest, blob.pack, blob.offset)));
+            // The other chunks of a damaged file can still be used, once each is checked.
+            self.note(&blob, is_sound);
+        }
+        let is_sound = |blob: &Blob| sound.contains(&(blob.digest, blob.pack, blob.offset));
+        tree.0.retain(|_, entry| entry.node.blob().is_some_and(is_sound));
     }
+}
+
+fn new_id() -> u32 {
+    RandomState::new().hash_one(()) as u32
 }

@@ -1,33 +1,69 @@
 //! The one writer of a run's snapshots, which also tells the run's changes from other people's.
 
+use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::Error;
-use crate::log::{self, Author, Line, Log, Snapshot, Window};
+use crate::log::{self, Author, Changes, Intent, Line, Log, Mark, Snapshot, Window};
 use crate::packs::Packs;
+use crate::restore::Restorer;
 use crate::scan::{Difference, Scan};
 use crate::scope::Scope;
-use crate::tree::{Name, Node, Tree};
+use crate::tree::{Class, Name, Node, Tree};
+use crate::watcher::Watcher;
+use crate::{Error, losses, reflog};
 
-/// How long after its last sign of life a killed run may still have changed files.
-const DYING: Duration = Duration::from_secs(1);
 /// How long to wait for the last recorder of the same run, which was told to stop.
 const HANDOVER: Duration = Duration::from_secs(10);
+
+/// Why a snapshot is taken.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Occasion {
+    /// Before or after a call. An open window stays open.
+    Call,
+    /// To save a path that was not covered. What comes into view is nobody's change.
+    Pin,
+    /// To end the window.
+    End,
+}
+
+/// What a snapshot found of the run's own changes.
+pub(crate) struct Findings {
+    /// Whether anything differs, other than caches and installed packages.
+    pub(crate) changed: bool,
+    /// The same whenever the workspace is, apart from those.
+    #[expect(dead_code, reason = "the stall detector does not read it yet")]
+    pub(crate) digest: u64,
+    /// What was done to things that were not saved.
+    pub(crate) harm: Option<String>,
+}
 
 pub(crate) struct Recorder {
     pub(crate) dir: PathBuf,
     pub(crate) log: Log,
     pub(crate) tree: Tree,
+    /// A digest of the tree's paths and contents, without what is generated.
+    pub(crate) digest: u64,
     pub(crate) window: Option<Window>,
     /// Whether the log holds anything that a rewind could use.
     pub(crate) has_history: bool,
+    /// Set whenever a snapshot records something that it could not save.
+    pub(crate) met_unsaved: bool,
+    /// The rewind that a dead process left half done, and that opening the log took back.
+    pub(crate) rolled_back: Option<Intent>,
+    pub(crate) watcher: Watcher,
+    /// The arguments of the open window's calls.
+    pub(crate) arguments: String,
     scope: Scope,
     packs: Packs,
     adopted: Tree,
+    pinned: HashSet<Name>,
+    intent: Option<Intent>,
+    first_window: Option<SystemTime>,
     has_snapshot: bool,
     /// Set when the open window is a dead process's: the last time at which it may have written.
     died: Option<SystemTime>,
@@ -62,20 +98,25 @@ impl Recorder {
     /// Takes over a run's snapshots. If it has none, they will be of `workspace`.
     pub(crate) fn open(run_dir: &Path, workspace: &Path) -> Result<Self, Error> {
         let (_lock, dir) = (Lock::take(run_dir)?, log::dir_in(run_dir));
-        let (log, packs) = (Log::new(&dir, workspace.to_owned()), Packs::new(&dir));
-        let (tree, adopted, scope, window, died) = Default::default();
-        let (has_history, has_snapshot) = (false, false);
         let mut this = Self {
             dir: dir.clone(),
-            log,
-            tree,
-            window,
-            has_history,
-            scope,
-            packs,
-            adopted,
-            has_snapshot,
-            died,
+            log: Log::new(&dir, workspace.to_owned()),
+            tree: Tree::default(),
+            digest: 0,
+            window: None,
+            has_history: false,
+            met_unsaved: false,
+            rolled_back: None,
+            watcher: Watcher::off(),
+            arguments: String::new(),
+            scope: Scope::default(),
+            packs: Packs::new(&dir),
+            adopted: Tree::default(),
+            pinned: HashSet::new(),
+            intent: None,
+            first_window: None,
+            has_snapshot: false,
+            died: None,
             _lock,
         };
         match Log::read(&dir, |line| this.apply(line))? {
@@ -85,26 +126,51 @@ impl Recorder {
                 made.map_err(Error::at(&dir))?;
             }
         }
-        this.died = this.window.map(|_| this.log.last_alive() + DYING);
+        this.died = this.window.map(|_| this.log.last_possible_write());
+        if let Some(intent) = this.intent.clone() {
+            this.roll_back(&intent)?;
+            this.rolled_back = Some(intent);
+        }
         Ok(this)
     }
 
     fn apply(&mut self, line: Line) {
         match line {
             Line::Scope(scope) => self.scope = scope,
-            Line::Begin(window) => (self.window, self.has_history) = (Some(window), true),
-            Line::Snapshot(Snapshot { own, others, .. }) => {
-                (self.window, self.died, self.has_snapshot) = (None, None, true);
-                for (name, entry) in own.into_iter().chain(others) {
-                    self.packs.note(&entry.0);
-                    self.tree.set(name, entry);
-                }
+            Line::Begin(window) => {
+                (self.window, self.has_history) = (Some(window), true);
+                self.first_window.get_or_insert(window.since);
+            }
+            Line::Snapshot(Snapshot { own, others, open, .. }) => {
+                (self.window, self.died) = (self.window.filter(|_| open), None);
+                self.has_snapshot = true;
+                [own, others].into_iter().for_each(|changes| self.update(changes));
+            }
+            Line::Intent(intent) => self.intent = Some(intent),
+            Line::Outcome { done } => {
+                let intent = self.intent.take().filter(|_| done);
+                self.update(intent.unwrap_or_default().goal);
             }
         }
     }
 
-    pub(crate) fn write(&mut self, line: Line) -> Result<(), Error> {
+    fn update(&mut self, changes: Changes) {
+        for (name, entry) in changes {
+            entry.node.blob().into_iter().for_each(|blob| self.packs.note(blob, false));
+            self.met_unsaved |= entry.node.is_unsaved() || matches!(entry.node, Node::ClosedDir(_));
+            for side in self.tree.0.get(&name).into_iter().chain([&entry]) {
+                if side.class != Class::Generated && side.node != Node::Absent {
+                    self.digest ^=
+                        BuildHasherDefault::<DefaultHasher>::new().hash_one((&name, &side.node));
+                }
+            }
+            self.tree.set(name, entry);
+        }
+    }
+
+    fn write(&mut self, line: Line) -> Result<(), Error> {
         self.packs.flush().and_then(|()| self.log.append(&line)).map_err(Error::at(&self.dir))?;
+        self.packs.commit();
         self.apply(line);
         Ok(())
     }
@@ -114,40 +180,132 @@ impl Recorder {
         if scope == self.scope { Ok(()) } else { self.write(Line::Scope(scope)) }
     }
 
-    /// Says that `by` is about to change files.
-    pub(crate) fn begin(&mut self, by: Author, background: bool) -> Result<(), Error> {
+    /// Says that `step` is about to change files.
+    pub(crate) fn begin(&mut self, step: u32, background: bool) -> Result<(), Error> {
         let since = self.window.map_or_else(SystemTime::now, |open| open.since);
-        self.write(Line::Begin(Window { by, since, background }))
+        let reflog = self.window.and_then(|open| open.reflog);
+        let reflog = reflog.or_else(|| Some(reflog::len(&self.log.workspace)));
+        self.write(Line::Begin(Window { by: Author::Step(step), since, background, reflog }))
     }
 
-    /// Takes a snapshot, which ends the open window.
-    pub(crate) fn snapshot(&mut self, cancel: &AtomicBool) -> Result<(), Error> {
-        let Self { log, scope, tree: last, adopted, packs, .. } = self;
-        let (workspace, started) = (&log.workspace, Instant::now());
-        let scan = Scan { workspace, scope, last, adopted, packs, cancel, started, bytes: 0 };
-        let mut snapshot = Snapshot { late: self.died.is_some(), ..Snapshot::default() };
-        for difference in scan.run()? {
-            let list =
-                if self.is_own(&difference) { &mut snapshot.own } else { &mut snapshot.others };
-            list.push((difference.name, difference.entry));
-        }
-        self.adopted = Tree::default();
-        if self.has_snapshot && self.window.is_none() && snapshot.others.is_empty() {
+    /// Has snapshots save this path, wherever it lies and whatever its size.
+    pub(crate) fn pin(&mut self, name: &Name, cancel: &AtomicBool) -> Result<(), Error> {
+        self.pinned.extend(name.ancestors().chain([name.clone()]));
+        if !self.tree.at(name).is_unsaved() {
             return Ok(());
         }
-        self.write(Line::Snapshot(snapshot))
+        self.watcher.mark(&name.parent());
+        self.snapshot(Occasion::Pin, cancel).map(drop)
+    }
+
+    /// Takes a snapshot. After a failure all is as before it, and it can be tried again.
+    pub(crate) fn snapshot(
+        &mut self,
+        why: Occasion,
+        cancel: &AtomicBool,
+    ) -> Result<Findings, Error> {
+        let taken = self.scan(cancel).and_then(|differences| self.record(differences, why));
+        taken.inspect_err(|_| {
+            self.packs.abandon();
+            self.watcher.mark_all();
+        })
+    }
+
+    fn scan(&mut self, cancel: &AtomicBool) -> Result<Vec<Difference>, Error> {
+        let Self { log, scope, tree: last, adopted, pinned, packs, watcher, .. } = self;
+        let (workspace, dirty) = (&log.workspace, watcher.take_dirty());
+        let is_partial = dirty.is_some();
+        let scan = Scan { workspace, scope, last, adopted, pinned, dirty, packs, watcher, cancel };
+        let differences = scan.run()?;
+        // The kernel names only the link through which a file was written.
+        let is_rewritten = |d: &Difference| d.is_shared && last.at(&d.name) != d.entry.node;
+        if is_partial && differences.iter().any(is_rewritten) {
+            watcher.mark_all();
+            return self.scan(cancel);
+        }
+        Ok(differences)
+    }
+
+    fn record(&mut self, differences: Vec<Difference>, why: Occasion) -> Result<Findings, Error> {
+        let late = self.died.is_some();
+        let open = self.window.is_some() && why != Occasion::End && !late;
+        if self.has_snapshot && differences.is_empty() && open == self.window.is_some() {
+            return Ok(Findings { changed: false, digest: self.digest, harm: None });
+        }
+        let (own, others): (Vec<_>, Vec<_>) = differences.into_iter().partition(|difference| {
+            let came_into_view =
+                why == Occasion::Pin && self.tree.at(&difference.name).is_unsaved();
+            !came_into_view && self.is_own(difference)
+        });
+        let is_change = |d: &&Difference| self.tree.at(&d.name) != d.entry.node;
+        let changes: Vec<&Difference> = own.iter().filter(is_change).collect();
+        let changed = changes.iter().any(|change| {
+            let class = self.tree.0.get(&change.name).unwrap_or(&change.entry).class;
+            class != Class::Generated || self.pinned.contains(&change.name)
+        });
+        let (harm, marks) = (losses::harm(&self.tree, &own), self.marks(&changes));
+        let [own, others] =
+            [own, others].map(|all| all.into_iter().map(|d| (d.name, d.entry)).collect());
+        let at = self.window.map(|_| SystemTime::now());
+        self.write(Line::Snapshot(Snapshot { own, others, late, open, at, marks }))?;
+        self.adopted = Tree::default();
+        if !open {
+            self.arguments.clear();
+        }
+        Ok(Findings { changed, digest: self.digest, harm })
     }
 
     fn is_own(&self, Difference { entry, when, .. }: &Difference) -> bool {
         let Some(window) = self.window else { return false };
         // Other things in a directory move its time on, so only a file's own time proves it late.
-        let is_dated = matches!(entry.0, Node::File(..) | Node::Link(_));
+        let is_dated = matches!(entry.node, Node::File(..) | Node::Link(_));
         let too_late = is_dated && self.died.is_some_and(|died| when.earliest > died);
         (window.background || when.latest >= window.since) && !too_late
     }
 
-    pub(crate) fn sync(&self) -> Result<(), Error> {
-        self.packs.sync().and_then(|()| self.log.sync()).map_err(Error::at(&self.dir))
+    fn marks(&self, changes: &[&Difference]) -> Vec<(Name, Mark)> {
+        let earlier = changes.iter().filter_map(|change| self.tree.0.get(&change.name));
+        let saved: HashSet<u64> =
+            earlier.filter(|e| e.node.gap().is_none()).map(|e| e.inode).collect();
+        let mark = |Difference { name, entry, created, is_shared, .. }: &Difference| {
+            let is_old =
+                created.zip(self.first_window).is_some_and(|(made, run)| made.latest < run);
+            if is_old && entry.node.blob().is_some() && !is_shared && !saved.contains(&entry.inode)
+            {
+                Some(Mark::MovedIn)
+            } else {
+                let mark = if self.pinned.contains(name) { Mark::Edited } else { Mark::Named };
+                mentions(&self.arguments, name).then_some(mark)
+            }
+        };
+        changes.iter().filter_map(|change| Some((change.name.clone(), mark(change)?))).collect()
+    }
+
+    /// Changes the files as `intent` says, all of them or none.
+    pub(crate) fn rewind(&mut self, intent: &Intent) -> Result<(), Error> {
+        self.write(Line::Intent(intent.clone()))?;
+        self.sync()?;
+        let restored = Restorer::new(&self.log.workspace, &self.dir).carry_out(intent, &self.tree);
+        let restored = restored.map_err(|(path, error)| Error::Abandoned(path, error));
+        match restored.and_then(|()| self.write(Line::Outcome { done: true })) {
+            Ok(()) => self.sync(),
+            Err(error) => self.roll_back(intent).and(Err(error)),
+        }
+    }
+
+    fn roll_back(&mut self, intent: &Intent) -> Result<(), Error> {
+        let restored = Restorer::new(&self.log.workspace, &self.dir).roll_back(intent, &self.tree);
+        restored.map_err(|(path, error)| Error::Unfinished(path, error))?;
+        self.write(Line::Outcome { done: false })
+    }
+
+    pub(crate) fn sync_contents(&mut self) -> Result<(), Error> {
+        self.packs.sync().map_err(Error::at(&self.dir))
+    }
+
+    pub(crate) fn sync(&mut self) -> Result<(), Error> {
+        self.sync_contents()?;
+        self.log.sync().map_err(Error::at(&self.dir))
     }
 
     /// Starts from the files that the last run in this workspace saved, if it is still there.
@@ -178,4 +336,13 @@ impl Recorder {
     fn pointer(&self, shared: &Path) -> PathBuf {
         shared.join(&blake3::hash(Name::of(&self.log.workspace).bytes()).to_hex()[..32])
     }
+}
+
+/// Whether the last part of `name` is a word of `text`.
+fn mentions(text: &str, name: &Name) -> bool {
+    let Ok(word) = str::from_utf8(name.file_name()) else { return false };
+    let goes_on = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(goes_on) && !text[at + word.len()..].starts_with(goes_on)
+    })
 }

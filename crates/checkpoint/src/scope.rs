@@ -10,9 +10,9 @@ use crate::tree::Name;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Bounds {
-    /// The largest file that is saved: 16 MiB.
+    /// The largest file that is saved, unless a file tool changes it: 256 MiB.
     pub file_bytes: u64,
-    /// The most that one snapshot reads: 512 MiB.
+    /// The most that one snapshot reads: 1 GiB.
     pub bytes: u64,
     /// The number of files and directories at which no new directory is entered: 100,000.
     pub entries: usize,
@@ -23,7 +23,7 @@ pub struct Bounds {
 impl Default for Bounds {
     fn default() -> Self {
         let time = Duration::from_secs(10);
-        Self { file_bytes: 16 << 20, bytes: 512 << 20, entries: 100_000, time }
+        Self { file_bytes: 256 << 20, bytes: 1 << 30, entries: 100_000, time }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a snapshot knows about each path of the workspace.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fmt;
@@ -57,12 +58,43 @@ impl Name {
 
     /// The directories above it, the nearest first, without the workspace itself.
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = Self> {
-        let slashes = (0..self.0.len()).rev().filter(|at| self.0[*at] == b'/');
-        slashes.map(|at| Self(self.0[..at].to_vec()))
+        self.upwards().skip(1).map(|dir| Self(dir.to_vec()))
+    }
+
+    /// Itself and then its ancestors, as keys for a map of names.
+    pub(crate) fn upwards(&self) -> impl Iterator<Item = &[u8]> {
+        let ends =
+            (0..=self.0.len()).rev().filter(|at| matches!(self.0.get(*at), None | Some(b'/')));
+        ends.map(|at| &self.0[..at])
+    }
+
+    pub(crate) fn with_suffix(&self, suffix: &str) -> Self {
+        Self([&self.0, suffix.as_bytes()].concat())
+    }
+
+    /// The last part.
+    pub(crate) fn file_name(&self) -> &[u8] {
+        self.0.rsplit(|byte| *byte == b'/').next().unwrap_or_default()
+    }
+
+    /// The directory that holds it. The workspace's name is empty.
+    pub(crate) fn parent(&self) -> Self {
+        self.ancestors().next().unwrap_or_default()
+    }
+
+    /// Whether it is `dir`, or lies below it.
+    pub(crate) fn is_within(&self, dir: &Self) -> bool {
+        self.path().starts_with(dir.path())
     }
 
     pub(crate) fn stays_inside(&self) -> bool {
         !self.0.is_empty() && self.path().components().all(|c| matches!(c, Component::Normal(_)))
+    }
+}
+
+impl Borrow<[u8]> for Name {
+    fn borrow(&self) -> &[u8] {
+        &self.0
     }
 }
 
@@ -98,7 +130,10 @@ pub(crate) enum Node {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Gap {
+    /// It lies in a tree that git ignores, and that is too large.
     Ignored,
+    /// It is Windlass's own, or a store of credentials.
+    Excluded,
     TooBig,
     /// A socket, a pipe or a device.
     Special,
@@ -118,12 +153,73 @@ impl Node {
             _ => None,
         }
     }
+
+    /// Whether it is, or holds, someone's data of which there is no copy.
+    pub(crate) fn is_unsaved(&self) -> bool {
+        self.gap().is_some_and(|gap| !matches!(gap, Gap::Excluded | Gap::Special))
+    }
+
+    pub(crate) fn blob(&self) -> Option<&Blob> {
+        match self {
+            Self::File(_, blob) => Some(blob),
+            _ => None,
+        }
+    }
 }
 
-/// A node, and the stamp that spares reading it again: a digest of a file's `stat`, or a
-/// directory's inode. A stamp of 0 matches nothing.
+/// What sort of thing a path is to its project, which decides how it is shown.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Class {
+    #[default]
+    Source,
+    Ignored,
+    /// Part of a cache or of installed packages.
+    Generated,
+    /// Part of a `.git` directory.
+    Git,
+}
+
+/// A node, and what spares reading it again. The log spells it as an array.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Entry(pub(crate) Node, pub(crate) u64);
+#[serde(into = "(Node, u64, u64, Class)")]
+pub(crate) struct Entry {
+    pub(crate) node: Node,
+    /// A digest of a file's `stat`, where 0 matches nothing. For a directory, one
+    /// more than the number of its entries.
+    pub(crate) stamp: u64,
+    #[serde(default)]
+    pub(crate) inode: u64,
+    #[serde(default)]
+    pub(crate) class: Class,
+}
+
+impl From<Entry> for (Node, u64, u64, Class) {
+    fn from(entry: Entry) -> Self {
+        (entry.node, entry.stamp, entry.inode, entry.class)
+    }
+}
+
+impl Entry {
+    /// An entry that the next snapshot checks against the disk.
+    pub(crate) fn unchecked(node: Node, class: Class) -> Self {
+        Self { node, stamp: 0, inode: 0, class }
+    }
+
+    /// Whether it is a directory, saved or not.
+    pub(crate) fn is_dir(&self) -> bool {
+        self.node.is_dir() || (self.node.gap().is_some() && self.stamp > 0)
+    }
+}
+
+/// A tree of paths of one class, such as a `.venv`. It may be a single file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Group {
+    pub(crate) root: Name,
+    pub(crate) class: Class,
+}
 
 /// The workspace at one moment.
 #[derive(Default)]
@@ -132,25 +228,33 @@ pub(crate) struct Tree(pub(crate) HashMap<Name, Entry>);
 impl Tree {
     /// What is at `name`. A path is absent only if the directory that would hold it was listed.
     pub(crate) fn at(&self, name: &Name) -> Node {
-        if let Some(Entry(node, _)) = self.0.get(name) {
-            return node.clone();
+        if let Some(entry) = self.0.get(name) {
+            return entry.node.clone();
         }
-        match name.ancestors().find_map(|above| self.0.get(&above)) {
-            Some(Entry(Node::Uncovered(gap, _), _)) => Node::Uncovered(*gap, 0),
-            Some(Entry(Node::ClosedDir(_), _)) => Node::Uncovered(Gap::Unreadable, 0),
+        match name.upwards().find_map(|above| self.0.get(above)).map(|entry| &entry.node) {
+            Some(Node::Uncovered(gap, _)) => Node::Uncovered(*gap, 0),
+            Some(Node::ClosedDir(_)) => Node::Uncovered(Gap::Unreadable, 0),
             _ => Node::Absent,
         }
     }
 
     pub(crate) fn set(&mut self, name: Name, entry: Entry) {
-        match entry.0 {
+        match entry.node {
             Node::Absent => self.0.remove(&name),
             _ => self.0.insert(name, entry),
         };
     }
 
+    /// The group of a path that exists and is no source file.
+    pub(crate) fn group(&self, name: &Name) -> Option<Group> {
+        let class = self.0.get(name).map(|entry| entry.class).filter(|c| *c != Class::Source)?;
+        let above = name.upwards().map_while(|dir| self.0.get_key_value(dir));
+        let (root, _) = above.take_while(|(_, entry)| entry.class == class).last()?;
+        Some(Group { root: root.clone(), class })
+    }
+
     /// How many files and directories a bound left out.
     pub(crate) fn beyond_bounds(&self) -> usize {
-        self.0.values().filter(|entry| entry.0.gap() == Some(Gap::Bound)).count()
+        self.0.values().filter(|entry| entry.node.gap() == Some(Gap::Bound)).count()
     }
 }

@@ -1,192 +1,284 @@
-//! The thread that takes one run's snapshots, so that the loop seldom waits for them.
+//! The thread that takes one run's snapshots.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 use windlass_runtime::{RunInfo, Store};
 
-use crate::log::Author;
-use crate::recorder::Recorder;
+use crate::recorder::{Findings, Occasion, Recorder};
 use crate::scope::Scope;
 use crate::tree::Name;
-use crate::{Bounds, Error};
+use crate::watcher::Watcher;
+use crate::{Bounds, Error, losses};
 
 /// How often a run that may be changing files leaves a sign of life.
 const PULSE: Duration = Duration::from_millis(200);
-/// A snapshot this quick is simply taken again before each step's changes.
-const QUICK: Duration = Duration::from_millis(3);
-/// A slower one is taken again once it is this many times as old as it took.
+/// The whole workspace is walked again once the last walk is this many times as old as it took.
+/// That finds what the kernel does not report, such as writes by another machine.
 const STALE: u32 = 100;
 
 #[derive(Clone)]
-pub(crate) struct Settings {
+pub(crate) struct Config {
     pub(crate) workspace: PathBuf,
     pub(crate) excluded: Vec<PathBuf>,
     pub(crate) shared: Option<PathBuf>,
     pub(crate) bounds: Bounds,
     pub(crate) warn: Arc<dyn Fn(&str) + Send + Sync>,
+    /// What the user has been told is not saved.
+    pub(crate) told: Arc<Mutex<HashSet<String>>>,
 }
 
-pub(crate) enum Job {
-    /// Nothing is running: a good time for a snapshot, if one is due.
-    Lull,
-    /// A person was waited for, and may have edited files meanwhile.
-    Waited,
-    Background,
-    Begin(Option<u32>, oneshot::Sender<()>),
+/// A call that is about to run.
+#[derive(Default)]
+pub(crate) struct Upcoming {
+    /// Unknown after a resume, until the next reply.
+    pub(crate) step: Option<u32>,
+    pub(crate) arguments: String,
+    /// The file that it will change, if it says so.
+    pub(crate) path: Option<PathBuf>,
+}
+
+pub(crate) enum Request {
+    /// Nothing is running.
+    Idle,
+    Before(Upcoming, oneshot::Sender<Result<(), String>>),
+    /// A call has ended, and has left a command in the background or not.
+    After(bool, oneshot::Sender<Findings>),
     /// The sender is dropped when all is done.
     Close(oneshot::Sender<()>),
 }
 
-impl Settings {
-    pub(crate) fn give_up(&self, error: &dyn std::error::Error) {
-        (self.warn)(&format!("changes from here on can't be rewound: {error}"));
-    }
-
+impl Config {
     fn scope(&self, runs: &Path) -> Scope {
         let paths = self.excluded.iter().chain(&self.shared).map(PathBuf::as_path).chain([runs]);
         let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let excluded = paths.filter_map(real).map(|path| Name::of(&path)).collect();
         Scope { bounds: self.bounds, excluded }
     }
+
+    /// Whether a call may run after this error. Where snapshots can never work, it may.
+    fn verdict(&self, error: &Error) -> Result<(), String> {
+        if !matches!(error, Error::OtherWorkspace(_) | Error::TooManyFiles(_)) {
+            return Err(format!(
+                "the files could not be saved before a change, so the call did not run: {error}. \
+                 Fix that and resume, or go on with --no-checkpoints"
+            ));
+        }
+        let warning = format!("changes from here on can't be rewound: {error}");
+        if self.is_news(&warning) {
+            (self.warn)(&warning);
+        }
+        Ok(())
+    }
+
+    fn is_news(&self, what: &str) -> bool {
+        self.told.lock().unwrap_or_else(PoisonError::into_inner).insert(what.to_owned())
+    }
 }
 
 /// The life of a run's thread.
 pub(crate) fn serve(
-    settings: &Settings,
+    config: &Config,
     run: &RunInfo,
-    inbox: &Receiver<Job>,
+    inbox: &Receiver<Request>,
     cancel: &AtomicBool,
-) -> Result<(), Error> {
+) {
     // Nothing may slow the first request.
-    let Ok(first @ (Job::Lull | Job::Waited | Job::Begin(..))) = inbox.recv() else {
-        return Ok(());
-    };
-    let workspace = settings.workspace.canonicalize().map_err(Error::at(&settings.workspace))?;
-    let recorder = Recorder::open(&run.dir, &workspace)?;
-    if recorder.log.workspace != workspace {
-        return Err(Error::OtherWorkspace(recorder.log.workspace));
+    let Ok(first @ (Request::Idle | Request::Before(..))) = inbox.recv() else { return };
+    match Worker::new(config, run, cancel) {
+        Ok(mut worker) => {
+            let _done = worker.work(first, inbox);
+            if !worker.recorder.has_history {
+                // A run that never changed anything keeps no copy of the workspace.
+                let _ = std::fs::remove_dir_all(&worker.recorder.dir);
+            }
+            // The kernel takes a while to let go of its watches, and nobody need wait for that.
+            let watcher = std::mem::take(&mut worker.recorder.watcher);
+            drop((worker, _done, watcher));
+        }
+        Err(error) => {
+            for request in [first].into_iter().chain(inbox) {
+                if let Request::Before(_, ready) = request {
+                    let _ = ready.send(config.verdict(&error));
+                }
+            }
+        }
     }
-    let (taken, step, background, left_out, warned) = Default::default();
-    let mut worker =
-        Worker { settings, run, cancel, recorder, taken, step, background, left_out, warned };
-    let outcome = worker.work(first, inbox);
-    if !worker.recorder.has_history {
-        // A run that never changed anything keeps no copy of the workspace.
-        let _ = std::fs::remove_dir_all(&worker.recorder.dir);
-    }
-    drop(worker);
-    outcome.map(drop)
 }
 
 struct Worker<'a> {
-    settings: &'a Settings,
+    config: &'a Config,
     run: &'a RunInfo,
     cancel: &'a AtomicBool,
     recorder: Recorder,
-    /// When the last snapshot ended and how long it took, if it can be trusted.
-    taken: Option<(Instant, Duration)>,
+    /// When the whole workspace is next due to be walked.
+    walk_due: Instant,
     /// The step whose window this thread has open.
     step: Option<u32>,
     background: bool,
-    left_out: usize,
-    warned: bool,
+    has_offered: bool,
 }
 
-impl Worker<'_> {
-    fn runs_dir(&self) -> &Path {
-        self.run.dir.parent().unwrap_or(&self.run.dir)
+fn runs_dir(run: &RunInfo) -> &Path {
+    run.dir.parent().unwrap_or(&run.dir)
+}
+
+impl<'a> Worker<'a> {
+    fn new(config: &'a Config, run: &'a RunInfo, cancel: &'a AtomicBool) -> Result<Self, Error> {
+        let workspace = config.workspace.canonicalize().map_err(Error::at(&config.workspace))?;
+        let mut recorder = Recorder::open(&run.dir, &workspace)?;
+        if recorder.log.workspace != workspace {
+            return Err(Error::OtherWorkspace(recorder.log.workspace));
+        }
+        if recorder.rolled_back.is_some() {
+            (config.warn)(
+                "a rewind had been cut off, so the files are back as they were before it",
+            );
+        }
+        recorder.watcher = Watcher::default();
+        config.shared.iter().for_each(|shared| recorder.adopt(shared));
+        recorder.set_scope(config.scope(runs_dir(run)))?;
+        let (walk_due, has_offered) = (Instant::now(), recorder.has_history);
+        Ok(Self {
+            config,
+            run,
+            cancel,
+            recorder,
+            walk_due,
+            step: None,
+            background: false,
+            has_offered,
+        })
     }
 
     /// Works until the run ends, and returns whoever waits for that.
-    fn work(
-        &mut self,
-        first: Job,
-        inbox: &Receiver<Job>,
-    ) -> Result<Option<oneshot::Sender<()>>, Error> {
-        self.settings.shared.iter().for_each(|shared| self.recorder.adopt(shared));
-        self.recorder.set_scope(self.settings.scope(self.runs_dir()))?;
-        let mut job = Ok(first);
-        loop {
-            match job {
-                Ok(Job::Lull) => self.lull()?,
-                Ok(Job::Waited) => self.taken = None,
-                Ok(Job::Background) => {
-                    self.background = true;
-                    self.open(self.step)?;
+    fn work(&mut self, first: Request, inbox: &Receiver<Request>) -> Option<oneshot::Sender<()>> {
+        let mut request = Ok(first);
+        // A snapshot that fails between calls is tried again before the next, which it then stops.
+        let done = loop {
+            match request {
+                Ok(Request::Idle) => drop(self.idle()),
+                Ok(Request::Before(call, ready)) => {
+                    let prepared = self.before(call);
+                    let _ = ready.send(prepared.or_else(|error| self.config.verdict(&error)));
+                    self.settle();
                 }
-                Ok(Job::Begin(step, ready)) => self.begin(step, ready)?,
+                Ok(Request::After(background, reply)) => {
+                    if let Ok(findings) = self.after(background) {
+                        let _ = reply.send(findings);
+                    }
+                }
                 Err(RecvTimeoutError::Timeout) => self.recorder.log.touch(),
-                Err(RecvTimeoutError::Disconnected) => return self.finish().map(|()| None),
-                Ok(Job::Close(done)) => return self.finish().map(|()| Some(done)),
+                Err(RecvTimeoutError::Disconnected) => break None,
+                Ok(Request::Close(done)) => break Some(done),
             }
-            job = inbox.recv_timeout(if self.step.is_some() { PULSE } else { Duration::MAX });
+            request = inbox.recv_timeout(if self.step.is_some() { PULSE } else { Duration::MAX });
+        };
+        match self.finish() {
+            Ok(()) | Err(Error::Cancelled) => {}
+            Err(error) => (self.config.warn)(&format!("the last snapshot failed: {error}")),
         }
+        done
     }
 
     fn finish(&mut self) -> Result<(), Error> {
         if self.step.is_some() {
-            self.snapshot()?;
+            self.snapshot(Occasion::End)?;
         }
         if self.recorder.has_history { self.recorder.sync() } else { Ok(()) }
     }
 
-    fn lull(&mut self) -> Result<(), Error> {
-        let step = self.step;
-        if step.is_some() || self.taken.is_none() {
-            self.snapshot()?;
+    fn idle(&mut self) -> Result<(), Error> {
+        let (step, started) = (self.step, Instant::now());
+        if started >= self.walk_due {
+            self.recorder.watcher.mark_all();
+            self.snapshot(Occasion::End)?;
+            self.walk_due = Instant::now() + started.elapsed() * STALE;
+        } else if step.is_some() {
+            self.snapshot(Occasion::End)?;
         }
         // A background command goes on writing between steps.
-        self.open(step.filter(|_| self.background))
+        step.filter(|_| self.background).map_or(Ok(()), |step| self.open(step))?;
+        if self.recorder.has_history { self.recorder.sync_contents() } else { Ok(()) }
     }
 
-    fn begin(&mut self, step: Option<u32>, ready: oneshot::Sender<()>) -> Result<(), Error> {
+    fn before(&mut self, Upcoming { step, arguments, path }: Upcoming) -> Result<(), Error> {
         let step = match step.or(self.step) {
             Some(step) => step,
-            None => crate::history::steps(&Store::at(self.runs_dir()).read(&self.run.id)?),
+            None => crate::history::steps(&Store::at(runs_dir(self.run)).read(&self.run.id)?),
         };
-        if self.step == Some(step) {
-            return Ok(());
+        self.snapshot(if self.step == Some(step) { Occasion::Call } else { Occasion::End })?;
+        if let Some(name) = path.and_then(|path| real_name(&self.recorder.log.workspace, &path)) {
+            self.recorder.pin(&name, self.cancel)?;
         }
-        let is_fresh =
-            |(at, took): (Instant, Duration)| took > QUICK && at.elapsed() < took * STALE;
-        if !self.taken.is_some_and(is_fresh) {
-            self.snapshot()?;
+        self.recorder.sync_contents()?;
+        if self.step.is_none() {
+            self.open(step)?;
         }
-        let is_first = !self.recorder.has_history;
-        self.open(Some(step))?;
-        let left_out = if self.warned { 0 } else { self.left_out };
-        if left_out > 0 {
-            self.warned = true;
-            (self.settings.warn)(&format!(
-                "the workspace is too large to snapshot whole: changes to {left_out} of its deepest \
-                 files and directories can't be rewound. Work in a smaller directory, or list what \
-                 does not matter in .gitignore"
+        self.recorder.arguments.extend([&arguments, "\n"]);
+        self.tell_of_unsaved();
+        Ok(())
+    }
+
+    /// What is left to do while the call runs.
+    fn settle(&mut self) {
+        if self.step.is_none() {
+            return;
+        }
+        if let Err(error) = self.recorder.sync() {
+            (self.config.warn)(&format!("the last snapshot may not outlast a power cut: {error}"));
+        }
+        if !std::mem::replace(&mut self.has_offered, true) {
+            self.config.shared.iter().for_each(|shared| self.recorder.offer(shared));
+        }
+    }
+
+    fn after(&mut self, background: bool) -> Result<Findings, Error> {
+        let step = self.step.ok_or(Error::Cancelled)?;
+        if background && !std::mem::replace(&mut self.background, true) {
+            self.open(step)?;
+        }
+        self.snapshot(Occasion::Call)
+    }
+
+    fn tell_of_unsaved(&mut self) {
+        if !std::mem::take(&mut self.recorder.met_unsaved) {
+            return;
+        }
+        let unsaved = losses::unsaved(&self.recorder.tree).into_iter();
+        let news: BTreeSet<String> = unsaved.filter(|name| self.config.is_news(name)).collect();
+        if !news.is_empty() {
+            (self.config.warn)(&format!(
+                "too large for checkpoints, or unreadable, so a rewind can't undo what commands do \
+                 to: {}",
+                losses::list(&news)
             ));
         }
-        drop(ready);
-        self.recorder.sync()?;
-        if let Some(shared) = self.settings.shared.as_ref().filter(|_| is_first) {
-            self.recorder.offer(shared);
-        }
-        Ok(())
     }
 
-    fn open(&mut self, step: Option<u32>) -> Result<(), Error> {
-        self.step = step;
-        step.map_or(Ok(()), |step| self.recorder.begin(Author::Step(step), self.background))
+    fn open(&mut self, step: u32) -> Result<(), Error> {
+        self.recorder.begin(step, self.background).map(|()| self.step = Some(step))
     }
 
-    fn snapshot(&mut self) -> Result<(), Error> {
-        let started = Instant::now();
-        self.recorder.snapshot(self.cancel)?;
-        self.taken = Some((Instant::now(), started.elapsed()));
-        self.left_out = self.recorder.tree.beyond_bounds();
-        self.step = None;
-        Ok(())
+    fn snapshot(&mut self, why: Occasion) -> Result<Findings, Error> {
+        let findings = self.recorder.snapshot(why, self.cancel)?;
+        findings.harm.iter().for_each(|harm| (self.config.warn)(harm));
+        self.step = self.step.filter(|_| why != Occasion::End);
+        Ok(findings)
     }
+}
+
+/// The name in the workspace of the file that a write to `path` would reach.
+fn real_name(workspace: &Path, path: &Path) -> Option<Name> {
+    let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
+    let path = in_home.map_or_else(|| workspace.join(path), |(rest, home)| home.join(rest));
+    let (real, rest) = (path.ancestors())
+        .find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)))?;
+    let real: PathBuf = real.components().chain(rest.components()).collect();
+    Some(Name::of(real.strip_prefix(workspace).ok()?)).filter(Name::stays_inside)
 }

@@ -3,7 +3,11 @@
 
 mod coverage;
 mod diff;
+mod git;
+mod nothing_lost;
 mod others;
 mod rewind;
 mod storage;
+mod undo;
+mod unsaved;
 mod world;

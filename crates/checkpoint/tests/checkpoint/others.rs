@@ -1,6 +1,7 @@
 //! Changes that are not the run's.
 
 use std::fs;
+use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use windlass_checkpoint::{Action, Error, Rewind};
@@ -40,24 +41,27 @@ struct Meddler(std::path::PathBuf);
 impl Observer for Meddler {
     fn record(&self, _: &RunInfo, record: &Record) {
         if let Event::Replied { step: 2, .. } = record.event {
-            // The snapshot of step 1 must be over, and the edit clearly before step 2.
+            // The snapshot of step 1 must be over.
             let log = "../runs/*/checkpoints/log.jsonl";
             let wait =
-                format!("until tail -n 1 {log} | grep -q '^..snapshot'; do sleep 0.02; done");
-            sh(&self.0, &format!("{wait}; echo mine > b; rm d/1; sleep 0.2"));
+                format!("until tail -n 1 {log} | grep -q '.open.:false'; do sleep 0.02; done");
+            sh(&self.0, &format!("{wait}; echo mine > b; rm d/1; echo mine > c"));
         }
     }
 }
 
 #[tokio::test]
 async fn an_edit_made_while_the_model_thinks_is_not_the_runs() {
-    // Enough files that the snapshot is not simply taken again.
-    let world = World::new("echo 0 > a; mkdir d; cd d; touch $(seq 3000)");
-    let agent = world.agent(script(&["echo 1 > a", "echo 2 > a"])).observer(world.checkpoints());
+    let world = World::new("echo 0 > a; mkdir d; cd d; touch $(seq 300)");
+    let agent =
+        world.agent(script(&["echo 1 > a", "echo 2 > a; rm c"])).observer(world.checkpoints());
     let agent = agent.observer(Meddler(world.dir.clone())).build().unwrap();
     let run = agent.run("work").await.unwrap().run;
     world.rewind(&run, 0);
-    assert_eq!(["a", "b", "d/1"].map(|path| world.read(path)), ["0", "mine", "(absent)"]);
+    assert_eq!(
+        ["a", "b", "c", "d/1"].map(|path| world.read(path)),
+        ["0", "mine", "mine", "(absent)"]
+    );
 }
 
 #[tokio::test]
@@ -105,12 +109,40 @@ async fn after_a_kill_the_steps_changes_are_told_from_later_ones() {
     let run = world.run(&["echo 1 > a"]).await;
     let killed = SystemTime::now();
     // As a kill in the middle of writing the step's snapshot leaves it.
-    let log = fs::File::options().write(true).open(world.log(&run)).unwrap();
-    log.set_len(log.metadata().unwrap().len() - 9).unwrap();
+    world.cut_log_after(&run, "begin");
+    let mut log = fs::File::options().append(true).open(world.log(&run)).unwrap();
+    log.write_all(b"{\"snapsh").unwrap();
     log.set_modified(killed).unwrap();
     std::thread::sleep(Duration::from_millis(1100));
     world.sh("echo mine > b");
     assert!(world.plan(&run, 0).to_string().contains("inexact: Windlass was killed in step 1"));
     world.rewind(&run, 0);
     assert_eq!(["a", "b"].map(|path| world.read(path)), ["0", "mine"]);
+}
+
+#[test]
+fn what_a_second_run_did_at_the_same_time_is_kept_and_named() {
+    let world = World::new("true");
+    let wait = |mark| format!("until [ -e ../{mark} ]; do sleep 0.02; done");
+    let run = |command: &str| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        runtime.unwrap().block_on(world.run(&[command]))
+    };
+    let (first, second) = std::thread::scope(|threads| {
+        let first =
+            threads.spawn(|| run(&format!("echo 1 > one; touch ../started; {}", wait("done"))));
+        world.sh(&wait("started"));
+        let second = run("echo 2 > two; seq 1 > $((1+2))");
+        world.sh("touch ../done");
+        (first.join().unwrap(), second)
+    });
+    let diff = world.history(&first).diff().unwrap();
+    assert!(diff.contains("b/one") && !diff.contains("b/two"), "{diff}");
+    let listed = world.plan(&first, 0).to_string();
+    assert!(listed.contains(&format!("keep     two (run {second} may have made")), "{listed}");
+    world.rewind(&first, 0);
+    assert_eq!(["one", "two", "3"].map(|path| world.read(path)), ["(absent)", "2", "1"]);
+    // Neither call named this file, so it stays in doubt.
+    assert_eq!(world.rewind(&second, 0), [("3".into(), Action::Conflict)]);
+    assert_eq!(world.read("two"), "(absent)");
 }

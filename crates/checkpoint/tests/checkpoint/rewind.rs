@@ -5,7 +5,7 @@ use windlass_checkpoint::{Error, Rewind};
 use windlass_core::Answer;
 use windlass_runtime::{Middleware, RunInfo, Scripted, async_trait};
 
-use crate::world::{World, files, script};
+use crate::world::{FILLER, World, files, script};
 
 #[tokio::test]
 async fn edits_deletions_and_modes_are_rewound_byte_for_byte() {
@@ -51,8 +51,10 @@ async fn names_need_not_be_utf8_and_are_listed_safely() {
 async fn any_step_of_a_random_run_can_be_reached_from_any_other() {
     for seed in 0..6 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let world =
-            World::new("mkdir -p a/b ../copies; echo 1 > a/b/c; echo 2 > b; cp -a . ../copies/0");
+        let filler = if seed % 2 == 0 { FILLER } else { "true" };
+        let world = World::new(&format!(
+            "{filler}; mkdir -p a/b ../copies; echo 1 > a/b/c; echo 2 > b; cp -a . ../copies/0"
+        ));
         let steps: Vec<String> = (1..=8)
             .map(|step| {
                 let mut path = || {

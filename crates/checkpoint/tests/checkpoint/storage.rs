@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use windlass_checkpoint::{Checkpoints, Error, Rewind};
-use windlass_core::RunId;
+use windlass_checkpoint::{Error, Rewind};
+use windlass_core::{Reason, RunId};
 
 use crate::world::{World, files, script};
 
@@ -55,14 +55,42 @@ async fn runs_share_contents_and_outlive_each_other() {
 }
 
 #[tokio::test]
-async fn a_workspace_that_can_not_be_snapshotted_gets_a_warning_and_the_run_goes_on() {
-    let (world, (warn, warnings)) = (World::new("true"), std::sync::mpsc::channel());
-    let checkpoints = Checkpoints::new(world.dir.join("gone"));
-    let checkpoints = checkpoints.on_warning(move |text| warn.send(text.to_owned()).unwrap());
-    let run = world.run_with(checkpoints, script(&["echo 1 > a"])).await;
-    assert!(warnings.recv().unwrap().starts_with("changes from here on can't be rewound"));
-    assert_eq!(world.read("a"), "1");
-    assert_eq!(world.history(&run).caveats(), ["incomplete: this run has no snapshot of step 1"]);
+async fn a_later_run_does_not_rely_on_a_damaged_pack() {
+    let world = World::new("seq 100000 > big; seq 100 > small; sleep 0.1");
+    let shared = || world.checkpoints().share_through(world.root.path().join("shared"));
+    let first = world.run_with(shared(), script(&["true"])).await;
+    let pack = &packs(&world, &first)[0];
+    let mut bytes = fs::read(pack).unwrap();
+    let last = bytes.len() - 1;
+    [0, 100_000, last].into_iter().for_each(|at| bytes[at] ^= 1);
+    fs::write(pack, bytes).unwrap();
+    let start = world.files();
+    let second = world.run_with(shared(), script(&["rm big small"])).await;
+    assert_eq!((world.rewind(&second, 0), world.files()), (vec![], start));
+}
+
+#[tokio::test]
+async fn a_large_file_that_changes_a_little_costs_little() {
+    let world = World::new("seq 600000 > log");
+    let (start, size) = (world.files(), world.dir.join("log").metadata().unwrap().len());
+    let steps =
+        ["echo 1 >> log", "sed -i '1i first' log", "echo 3 >> log", "mv log old", "echo 5 >> old"];
+    let run = world.run(&steps).await;
+    let stored: u64 = packs(&world, &run).iter().map(|pack| pack.metadata().unwrap().len()).sum();
+    assert!(stored < size + size / 4, "{stored} bytes for a file of {size}");
+    assert_eq!((world.rewind(&run, 0), world.files()), (vec![], start));
+}
+
+#[tokio::test]
+async fn a_call_does_not_run_if_the_files_can_not_be_saved() {
+    let world = World::new("echo 0 > a");
+    let block = "cd ../runs/*; mv checkpoints gone; touch checkpoints";
+    let run = world.run(&[block]).await;
+    let agent = world.agent(script(&["rm a"])).observer(world.checkpoints()).build().unwrap();
+    let resumed = agent.resume(world.store.open(&run).unwrap()).with_message("more");
+    let stop = resumed.finish().await.unwrap();
+    assert_eq!((stop.reason, world.read("a")), (Reason::Failed, "0".into()));
+    assert!(stop.detail.unwrap().contains("could not be saved before a change"));
 }
 
 #[tokio::test]
@@ -75,8 +103,8 @@ async fn damage_and_a_newer_format_are_reported_before_any_file_changes() {
         Rewind::to(&world.store, &run, 0, false).and_then(Rewind::apply)
     };
     assert!(matches!(
-        rewind(log.replace("\"version\":1", "\"version\":2")),
-        Err(Error::TooNew(_, 2))
+        rewind(log.replace("\"version\":2", "\"version\":3")),
+        Err(Error::TooNew(_, 3))
     ));
     assert!(matches!(rewind(log.replace("[\"a\",", "[\"../a\",")), Err(Error::Damaged(..))));
     assert!(matches!(rewind(log.replace("begin", "???")), Err(Error::Damaged(..))));

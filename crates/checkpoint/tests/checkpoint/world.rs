@@ -1,4 +1,4 @@
-//! A workspace, a store and an agent whose one tool runs `sh`.
+//! A workspace, a store and an agent with two tools: one runs `sh`, and one writes a file.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -9,7 +9,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use windlass_checkpoint::{Action, Checkpoints, History, Rewind};
-use windlass_core::RunId;
+use windlass_core::{Event, Observation, RunId, ToolKind};
 use windlass_runtime::{Agent, AgentBuilder, FnTool, Scripted, Store};
 
 /// Each path's mode, and its contents or target.
@@ -25,6 +25,9 @@ pub(crate) fn sh(dir: &Path, command: &str) {
     let status = Command::new("sh").args(["-ec", command]).current_dir(dir).status().unwrap();
     assert!(status.success(), "{command}");
 }
+
+/// Enough files that snapshots follow the kernel's events, where they otherwise walk the workspace.
+pub(crate) const FILLER: &str = "mkdir filler; (cd filler; touch $(seq 300))";
 
 pub(crate) fn script(commands: &[&str]) -> Scripted {
     let call = |model: Scripted, command| model.call("bash", json!({ "command": command }));
@@ -49,9 +52,18 @@ impl World {
         let bash = FnTool::new("bash", "Runs a command.", move |args: BTreeMap<String, Value>| {
             let command = args["command"].as_str().unwrap().to_owned();
             sh(&dir, &command);
-            async move { Ok(command) }
+            let mut observation = Observation::new(command);
+            observation.facts.job = args.contains_key("background").then_some(1);
+            async move { Ok(observation) }
         });
-        Agent::builder(model).tool(bash).store(self.store.clone())
+        let dir = self.dir.clone();
+        let write =
+            FnTool::new("write", "Writes a file.", move |args: BTreeMap<String, String>| {
+                fs::write(dir.join(&args["path"]), &args["text"]).unwrap();
+                async move { Ok("written".to_owned()) }
+            });
+        let agent = Agent::builder(model).tool(bash.kind(ToolKind::Command));
+        agent.tool(write.kind(ToolKind::Edit)).store(self.store.clone())
     }
 
     pub(crate) fn checkpoints(&self) -> Checkpoints {
@@ -79,10 +91,34 @@ impl World {
     /// Rewinds, and returns what was kept.
     pub(crate) fn rewind(&self, run: &RunId, step: u32) -> Vec<(String, Action)> {
         let rewind = self.plan(run, step);
-        let kept = rewind.paths().filter(|(_, action)| action.to_string() == "keep");
+        let kept = rewind.paths().filter(|(_, action)| action.is_kept());
         let kept = kept.map(|(path, action)| (path.display().to_string(), action)).collect();
         rewind.apply().unwrap();
         kept
+    }
+
+    pub(crate) fn undo(&self, run: &RunId) {
+        Rewind::undo(&self.store, run, false).unwrap().apply().unwrap();
+    }
+
+    pub(crate) fn observations(&self, run: &RunId) -> Vec<Observation> {
+        let observed = |event| match event {
+            Event::Observed { observation, .. } => Some(observation),
+            _ => None,
+        };
+        self.store
+            .read(run)
+            .unwrap()
+            .into_iter()
+            .filter_map(|record| observed(record.event))
+            .collect()
+    }
+
+    /// Leaves the log as a kill would have, just after the last line that starts with `kind`.
+    pub(crate) fn cut_log_after(&self, run: &RunId, kind: &str) {
+        let log = fs::read_to_string(self.log(run)).unwrap();
+        let line = log.rfind(&format!("\n{{\"{kind}\"")).unwrap() + 1;
+        fs::write(self.log(run), &log[..=line + log[line..].find('\n').unwrap()]).unwrap();
     }
 
     pub(crate) fn history(&self, run: &RunId) -> History {

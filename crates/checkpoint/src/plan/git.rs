@@ -1,0 +1,91 @@
+//! What a rewind does with `.git`. What git did there stays, so commits and branches are not taken
+//! back. A repository that was wrecked comes back, whatever wrecked it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::item::{Action, Item, Items, set_action, within};
+use crate::change::Batch;
+use crate::tree::{Class, Name, Node, Tree};
+
+/// What git itself never removes.
+const VITAL: [&str; 6] = ["HEAD", "config", "objects", "packed-refs", "refs", "refs/heads"];
+
+/// Drops or keeps the items of each repository, and returns those that are left with other
+/// branches than they had. Naming a path in `.git` rewinds it as any other.
+pub(super) fn settle(
+    items: &mut Items,
+    batches: &[Batch],
+    now: &Tree,
+    selected: &[Name],
+    is_reversal: bool,
+) -> Vec<Name> {
+    let groups = items.values().filter_map(|item| item.group.as_ref());
+    let roots: BTreeSet<Name> =
+        groups.filter(|group| group.class == Class::Git).map(|group| group.root.clone()).collect();
+    let mut left = vec![];
+    for git in roots {
+        let all = within(items, &git);
+        let goes = |name: &Name| items.get(name).is_some_and(|item| item.action == Action::Delete);
+        if is_reversal || (goes(&git) && goes(&git.parent())) {
+            keep_whole_if_used(items, &git, all, now);
+        } else if selected.iter().any(|name| name.is_within(&git))
+            || is_wrecked(items, &git, &all, batches)
+        {
+            // Objects do no harm, and someone may have built on the new ones.
+            items.retain(|name, item| {
+                item.goal != Node::Absent || !name.path().starts_with(git.path().join("objects"))
+            });
+        } else {
+            let is_ref = |name: &Name| {
+                ["refs", "packed-refs"].iter().any(|refs| inner(name, &git).starts_with(refs))
+            };
+            left.extend(all.iter().any(is_ref).then(|| git.clone()));
+            all.iter().for_each(|name| drop(items.remove(name)));
+        }
+    }
+    left
+}
+
+fn inner<'a>(name: &'a Name, git: &Name) -> &'a Path {
+    name.path().strip_prefix(git.path()).unwrap_or(Path::new(""))
+}
+
+/// A repository that someone has worked in since, or that is not all saved, is not changed in part.
+fn keep_whole_if_used(items: &mut Items, git: &Name, all: Vec<Name>, now: &Tree) {
+    // Merely looking at a repository rewrites its index.
+    let index = git.join("index".as_ref());
+    if let Some(item) = items.get_mut(&index).filter(|item| item.action == Action::Conflict) {
+        item.action = Item::new(item.now.clone(), item.goal.clone(), None).action;
+    }
+    let goes = items.get(git).is_some_and(|item| item.goal == Node::Absent);
+    let has_more =
+        goes && now.0.keys().any(|name| name.is_within(git) && !items.contains_key(name));
+    let kept = all.iter().map(|name| items[name].action).find(|action| action.is_kept());
+    if let Some(action) = kept.or(has_more.then_some(Action::Conflict)) {
+        set_action(items, all, action);
+    }
+}
+
+/// Whether the run did to the repository what git does not do.
+fn is_wrecked(items: &Items, git: &Name, all: &[Name], batches: &[Batch]) -> bool {
+    let is_pack =
+        |path: &Path| path.starts_with("objects") && path.extension() == Some("pack".as_ref());
+    let is_loose = |path: &Path| {
+        let dir = path.parent().and_then(|dir| dir.strip_prefix("objects").ok());
+        dir.is_some_and(|dir| dir.as_os_str().len() == 2)
+    };
+    // Git deletes objects when it has packed them.
+    let mut changes = batches.iter().flat_map(|batch| &batch.changes);
+    let was_repacked = changes.any(|c| c.before == Node::Absent && is_pack(inner(&c.name, git)));
+    all.iter().any(|name| {
+        let (item, path) = (&items[name], inner(name, git));
+        let is_object = is_pack(path) || is_loose(path);
+        match (item.now.blob(), item.goal.blob()) {
+            _ if item.action == Action::Conflict => false,
+            (Some(now), Some(goal)) => is_object && now != goal,
+            _ if item.now != Node::Absent => false,
+            _ => VITAL.map(Path::new).contains(&path) || (is_object && !was_repacked),
+        }
+    })
+}
