@@ -6,7 +6,7 @@ use crate::planning::Planning;
 use crate::stall::Stall;
 use crate::stop::Ending;
 use crate::turn::WrapUp;
-use crate::{Ask, Effect, Event, Fault, NoticeKind, Purpose, Reason, Role, State, Stop, Waiting};
+use crate::{Ask, Effect, Event, NoticeKind, Purpose, Reason, Role, State, Stop, Waiting};
 
 /// How many replies in a row may be empty, cut off or unreadable.
 const MOST_BAD_REPLIES: u32 = 3;
@@ -92,8 +92,8 @@ impl State {
         let Some(error) = &attempt.error else {
             return (now < attempt.retry_at_ms).then_some(Ok(Effect::Wait(attempt.retry_at_ms)));
         };
-        if error.fault != Fault::Transient {
-            return Some(Err(Ending::new(Reason::Failed, &error.message)));
+        if let Some(ending) = error.ending(&self.run, self.step, self.turn.spent.steps == 0) {
+            return Some(Err(ending));
         }
         let number = attempt.retries.saturating_add(1);
         let wait = error

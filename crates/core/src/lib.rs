@@ -49,7 +49,7 @@ pub use budget::Limits;
 pub use context::{Context, Message};
 pub use effect::{Call, Compaction, Effect, Grant};
 pub use event::{Event, FORMAT_VERSION, Origin, Record};
-pub use fault::{Fault, ModelError};
+pub use fault::{Fault, ModelError, Retry};
 pub use id::{CallId, RunId};
 pub use money::{Money, Price};
 pub use notice::NoticeKind;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::is_default;
+use crate::{Money, Price, is_default};
 
 /// One reply of a model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -144,11 +144,33 @@ pub struct Usage {
     /// Whether a figure is our estimate, since the provider gave none.
     #[serde(skip_serializing_if = "is_default")]
     pub estimated: bool,
+    /// What was charged, where the model knows better than its [`Price`]: the provider's own bill,
+    /// or a rate for the hour.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cost_usd: Option<Money>,
 }
 
 impl Usage {
     /// Usage as a provider reported it.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
         Self { input_tokens, output_tokens, ..Self::default() }
+    }
+
+    /// This, with an estimate for each count that the provider left out.
+    #[must_use]
+    pub fn or_estimate(mut self, input_tokens: u64, output_tokens: u64) -> Self {
+        let counts =
+            [(&mut self.input_tokens, input_tokens), (&mut self.output_tokens, output_tokens)];
+        for (count, estimate) in counts {
+            if *count == 0 && estimate > 0 {
+                (*count, self.estimated) = (estimate, true);
+            }
+        }
+        self
+    }
+
+    /// What it cost on a model with this `price`, if that can be known.
+    pub fn cost(&self, price: Option<Price>) -> Option<Money> {
+        self.cost_usd.or_else(|| Some(price?.of(self)))
     }
 }

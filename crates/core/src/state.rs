@@ -335,7 +335,8 @@ impl State {
         let Some((ask, _)) = self.settle(usage) else { return };
         match (ask.purpose, error.fault) {
             // These have a mechanical fallback, which is better than a wait.
-            (Purpose::Summary(_) | Purpose::Condense(_), _) => {
+            (Purpose::Summary(_) | Purpose::Condense(_), fault) => {
+                self.turn.attempt.error = (fault == Fault::Policy).then(|| error.clone());
                 self.set_aside(ask.purpose, String::new())
             }
             (_, Fault::Cancelled) => {}

@@ -42,7 +42,7 @@ impl Totals {
         self.add(&Self {
             input_tokens: usage.input_tokens,
             output_tokens: usage.output_tokens,
-            cost_usd: price.map(|price| price.of(usage)),
+            cost_usd: usage.cost(price),
             cached_tokens: usage.cached_tokens,
             reasoning_tokens: usage.reasoning_tokens,
             estimated: usage.estimated,

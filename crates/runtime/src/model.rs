@@ -36,6 +36,8 @@ impl<M: Model + ?Sized> Model for Arc<M> {
 pub struct Request<'a> {
     /// What the model sees. A request for a review or a summary has no tools.
     pub context: &'a Context,
+    /// The harness's estimate of the context, in tokens; 0 if it has made none.
+    pub input_tokens: u64,
     /// The output cap, reasoning included. The budgets rely on it.
     pub max_output_tokens: u64,
     /// Whether the reply is a step of the run, and not a review or a summary.
@@ -49,6 +51,13 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// A request for an ordinary step.
     pub fn new(context: &'a Context, max_output_tokens: u64) -> Self {
-        Self { context, max_output_tokens, is_step: true, must_call: false, must_answer: false }
+        Self {
+            context,
+            input_tokens: 0,
+            max_output_tokens,
+            is_step: true,
+            must_call: false,
+            must_answer: false,
+        }
     }
 }

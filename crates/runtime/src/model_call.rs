@@ -72,6 +72,7 @@ impl Driver {
 
         let request = Request {
             context: aside.as_ref().unwrap_or(self.journal.context()),
+            input_tokens: ask.input_tokens,
             max_output_tokens: ask.max_output_tokens,
             is_step: aside.is_none(),
             must_call: ask.must_call,
@@ -143,14 +144,7 @@ fn fill_usage(reply: &mut Reply, guess: &Usage) {
         true => guess.output_tokens,
         false => tokens::of_reply(reply),
     };
-    let usage = &mut reply.usage;
-    for (count, estimate) in
-        [(&mut usage.input_tokens, guess.input_tokens), (&mut usage.output_tokens, said)]
-    {
-        if *count == 0 && estimate > 0 {
-            (*count, usage.estimated) = (estimate, true);
-        }
-    }
+    reply.usage = reply.usage.or_estimate(guess.input_tokens, said);
 }
 
 fn refuse_deep_arguments(block: &mut Block) {

@@ -4,6 +4,7 @@
 mod answers;
 mod bench;
 mod budgets;
+mod faults;
 mod hostile;
 mod json_protocol;
 mod stalls;
