@@ -1,108 +1,154 @@
 #!/usr/bin/env python3
-"""Derives the model catalogue from a clone of models.dev.
+"""Derives the model catalogue from the packages of LiteLLM and pi-ai.
 
-git clone https://github.com/anomalyco/models.dev /tmp/models.dev
-scripts/catalogue.py /tmp/models.dev
+pip download --no-deps litellm && npm pack @earendil-works/pi-ai@latest
+scripts/catalogue.py litellm-*.whl earendil-works-pi-ai-*.tgz
+
+LiteLLM's table is read by the code that `windlass models --update` uses. pi-ai adds the models
+that it lacks, and how reasoning is set. Where their prices differ, the dearer counts.
 """
 
 import argparse
-import io
+import json
+import os
 import subprocess
 import tarfile
 import tempfile
-import tomllib
-from collections.abc import Iterator
+import zipfile
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-SOURCE = Path(__file__).resolve().parent.parent / "crates/models/src"
-PRICES = ("input", "output", "cache_read", "cache_write")
+ROOT = Path(__file__).resolve().parent.parent
+TABLE = ROOT / "crates/models/src/catalogue/models.tsv"
+EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+RATES = {"input": "input", "output": "output", "cacheRead": "cache_read", "cacheWrite": "cache_write"}
+# pi-ai's providers, and the lists of ours that each fills.
+LISTS = {
+    "anthropic": ["anthropic"],
+    "azure": ["azure"],
+    "deepseek": ["deepseek"],
+    "google": ["google"],
+    "kimi-coding": ["kimi-for-coding"],
+    "moonshotai": ["moonshotai"],
+    "moonshotai-cn": ["moonshotai-cn"],
+    "openai": ["openai"],
+    "openrouter": ["openrouter"],
+    "zai": ["zai", "zhipuai", "zai-coding-plan"],
+    "zai-coding-cn": ["zhipuai-coding-plan"],
+}
+# A subscription to the same models, which tells only how their reasoning is set.
+REASONING_ONLY = {"qwen-token-plan": "alibaba", "qwen-token-plan-cn": "alibaba-cn"}
+# Neither source has this provider, so its rows stay as they are.
+KEPT = "ollama-cloud"
 HEADER = """\
-# Derived by scripts/catalogue.py from models.dev (MIT licence, Copyright (c) 2025 models.dev),
-# at commit {stamp}. Prices are US dollars per million tokens.
-# Reasoning: `-` can't be set, `?` unknown.
-# provider, model, window, output, input price, output price, cache read, cache write, images, reasoning
+# Derived by scripts/catalogue.py from {sources},
+# and in part from models.dev. All three are under the MIT licence.
+# list, model, day of retirement, successor, the fields of a [models] table
 """
 
-Table = dict[str, Any]
+Json = dict[str, Any]
 
 
-def git(clone: Path, *arguments: str) -> bytes:
-    return subprocess.check_output(["git", "-C", str(clone), *arguments])
+@dataclass
+class Row:
+    retires: str = ""
+    successor: str = ""
+    model: Json = field(default_factory=dict)
 
 
-def merged(base: Table, top: Table) -> Table:
-    both = dict(base)
-    for key, value in top.items():
-        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
-        both[key] = merged(base[key], value) if nested else value
-    return both
+Rows = dict[tuple[str, str], Row]
 
 
-def load(root: Path, path: Path) -> Table:
-    """A model's file, with what it inherits."""
-    model = tomllib.loads(path.read_text())
-    if "base_model" in model:
-        model = merged(load(root, root / f"models/{model['base_model']}.toml"), model)
-    for dotted in model.get("base_model_omit", []):
-        table, _, key = dotted.rpartition(".")
-        (model.get(table, {}) if table else model).pop(key, None)
-    return model
+def parse(table: str) -> Rows:
+    cells = (line.split("\t") for line in table.splitlines() if not line.startswith("#"))
+    return {(it[0], it[1]): Row(it[2], it[3], json.loads(it[4])) for it in cells}
 
 
-def reasoning(model: Table) -> str:
-    if not model.get("reasoning"):
-        return "-"
-    if "reasoning_options" not in model:
-        return "?"
-    controls: list[str] = []
-    for option in model["reasoning_options"]:
-        if option["type"] == "effort":
-            controls += option["values"]
-        else:
-            controls.append(option["type"].removesuffix("_tokens"))
-    return ",".join(controls) or "-"
+def from_litellm(wheel: Path) -> str:
+    with zipfile.ZipFile(wheel) as files, tempfile.TemporaryDirectory() as folder:
+        table = files.extract("litellm/model_prices_and_context_window_backup.json", folder)
+        cargo = os.environ.get("CARGO", "cargo")
+        example = [cargo, "run", "-q", "-p", "windlass-models", "--example", "catalogue", table]
+        return subprocess.check_output(example, cwd=ROOT, text=True)
 
 
-def rows(root: Path, provider: str) -> Iterator[str]:
-    folder = root / "providers" / provider / "models"
-    if not folder.is_dir():
-        raise SystemExit(f"models.dev has no provider {provider}; mend presets.toml")
-    # Some entries are links to files that are gone.
-    for path in sorted(filter(Path.exists, folder.rglob("*.toml"))):
-        model = load(root, path)
-        limit, modalities = model["limit"], model["modalities"]
-        if not model.get("tool_call") or "text" not in modalities["output"]:
-            continue
-        # Where input has a limit of its own, that is the one a long run meets.
-        window = limit.get("input") or limit["context"]
-        cells = [
-            provider,
-            path.relative_to(folder).as_posix().removesuffix(".toml"),
-            window,
-            limit["output"],
-            *(model.get("cost", {}).get(price, "") for price in PRICES),
-            "y" if "image" in modalities["input"] else "n",
-            reasoning(model),
-        ]
-        yield "\t".join(map(str, cells)) + "\n"
+def from_pi(package: tarfile.TarFile, provider: str) -> list[Json]:
+    data = package.extractfile(f"package/dist/providers/data/{provider}.json")
+    if data is None:
+        raise SystemExit(f"pi-ai has no provider {provider}")
+    models = (model for api in json.load(data).values() for model in api.values())
+    return [it for it in models if it["type"] == "chat" and not it["id"].endswith(":batch")]
+
+
+def controls(model: Json) -> list[str]:
+    """How the model's reasoning is set, as the `reasoning` of a [models] table."""
+    if not model["reasoning"]:
+        return []
+    levels, quirks = model.get("thinkingLevelMap") or {}, model.get("compat") or {}
+    if model["api"] == "anthropic-messages" and not quirks.get("forceAdaptiveThinking"):
+        return ["toggle", "budget"]
+    can_stop = levels.get("off", "off") is not None
+    # A level that is not named is there, except for the two highest. Only OpenAI has `minimal`.
+    usual = ("low", "medium", "high")
+    efforts = [it for it in EFFORTS if levels.get(it, it if it in usual else None)]
+    if quirks.get("supportsReasoningEffort") is False:
+        efforts = ["budget"] if quirks.get("thinkingFormat") == "qwen" else []
+    return ["toggle"] * can_stop + efforts
+
+
+def rates(cost: Json) -> Json:
+    return {ours: cost[theirs] for theirs, ours in RATES.items() if cost[theirs] > 0}
+
+
+def price(model: Json) -> Json | None:
+    cost = model["cost"]
+    if cost["input"] <= 0 or cost["output"] <= 0:
+        # Routers are listed at no price too, and are not free.
+        return {"input": 0, "output": 0} if model["id"].endswith("free") else None
+    tiers = [[tier["inputTokensAbove"], rates(tier)] for tier in cost.get("tiers", [])]
+    return rates(cost) | ({"tiers": tiers} if tiers else {})
+
+
+def dearness(price: Json) -> float:
+    return round(float(price["input"] * 25 + price["output"]), 6)
+
+
+def add(row: Row, model: Json) -> None:
+    row.model.setdefault("context_window", model["contextWindow"])
+    row.model.setdefault("max_output", model["maxTokens"])
+    row.model |= {"images": "image" in model["input"], "reasoning": controls(model)}
+    prices = [it for it in (row.model.get("price"), price(model)) if it]
+    if prices:
+        row.model["price"] = max(prices, key=dearness)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clone", type=Path)
-    clone: Path = parser.parse_args().clone
-    presets = tomllib.loads((SOURCE / "presets.toml").read_text()).values()
-    providers = sorted({preset.get("catalogue", "") for preset in presets} - {""})
-    stamp = git(clone, "log", "-1", "--abbrev=12", "--format=%h of %cs").decode()
-    # The commit is read, and not the work tree, so that the stamp is true.
-    archive = io.BytesIO(git(clone, "archive", "HEAD", "providers", "models"))
-    with tempfile.TemporaryDirectory() as root, tarfile.open(fileobj=archive) as tar:
-        tar.extractall(root, filter="data")
-        table = [row for provider in providers for row in rows(Path(root), provider)]
-    header = HEADER.format(stamp=stamp.strip())
-    (SOURCE / "catalogue.tsv").write_text(header + "".join(table))
-    print(f"{len(table)} models of {len(providers)} providers")
+    parser.add_argument("litellm", type=Path)
+    parser.add_argument("pi", type=Path)
+    arguments = parser.parse_args()
+    before, table = parse(TABLE.read_text()), from_litellm(arguments.litellm)
+    rows = parse(table) | {key: row for key, row in before.items() if key[0] == KEPT}
+    with tarfile.open(arguments.pi) as package:
+        for provider, lists in LISTS.items():
+            for model in from_pi(package, provider):
+                for name in lists:
+                    add(rows.setdefault((name, model["id"]), Row()), model)
+        for provider, name in REASONING_ONLY.items():
+            for model in from_pi(package, provider):
+                if row := rows.get((name, model["id"])):
+                    row.model["reasoning"] = controls(model)
+    for key, row in rows.items():
+        if key in before and "reasoning" in before[key].model:
+            row.model.setdefault("reasoning", before[key].model["reasoning"])
+    sources = "-".join(arguments.litellm.name.split("-")[:2]) + " and " + arguments.pi.stem
+    lines = [line for line in table.splitlines() if line.startswith("# date: ")]
+    for key, row in sorted(rows.items()):
+        model_json = json.dumps(row.model, separators=(",", ":"), sort_keys=True)
+        lines.append("\t".join([*key, row.retires, row.successor, model_json]))
+    TABLE.write_text(HEADER.format(sources=sources) + "\n".join(lines) + "\n")
+    print(f"{len(rows)} rows")
 
 
 if __name__ == "__main__":

@@ -77,6 +77,7 @@ pub(crate) fn events(turn: &Turn, request: &Request) -> Events {
         (false, true) => "stop",
         (false, false) => "tool_calls",
     };
+    let reason = turn.reason.as_deref().unwrap_or(reason);
     events.closing.push(chunk(json!([{"index": 0, "delta": {}, "finish_reason": reason}])));
     let asked = request.body["stream_options"]["include_usage"] == true;
     if let Some(counts) = turn.counts(request).filter(|_| asked) {

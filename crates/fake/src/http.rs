@@ -2,11 +2,16 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
 use serde_json::Value;
 
 use crate::turn::{End, Events};
 use crate::{Request, Turn};
+
+/// A comment, an event and an empty chunk.
+const KEEP_ALIVES: &str = ": ping\n\nevent: ping\ndata: {\"type\":\"ping\"}\n\n\
+    data: {\"choices\":[{\"delta\":{\"content\":\"\"}}]}\n\n";
 
 /// Answers requests until the client hangs up, or `answer` has no turn.
 pub(crate) fn serve(
@@ -25,7 +30,7 @@ pub(crate) fn serve(
         match turn.end {
             End::Clean => {}
             End::Silent => return io::copy(&mut reader, &mut io::sink()).map(drop),
-            End::Cut | End::Endless | End::HangUp => return Ok(()),
+            End::Cut | End::Endless | End::HangUp | End::Pings { .. } => return Ok(()),
         }
     }
 }
@@ -64,6 +69,14 @@ fn respond(mut stream: &TcpStream, turn: &Turn, request: &Request) -> io::Result
                 stream.write_all(&out)?;
                 out = framed(&text);
             },
+            End::Pings { finished } => {
+                out.extend(framed(&closing[..usize::from(finished)]));
+                loop {
+                    stream.write_all(&out)?;
+                    std::thread::sleep(Duration::from_millis(50));
+                    out = chunk(KEEP_ALIVES.as_bytes());
+                }
+            }
             End::Cut | End::Silent | End::HangUp => {}
         }
     }

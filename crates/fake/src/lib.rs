@@ -19,6 +19,7 @@
 mod chat;
 mod http;
 mod messages;
+mod models;
 mod provider;
 mod request;
 mod responses;

@@ -5,13 +5,12 @@ use serde_json::{Value, json};
 use crate::request::{Entry, items, string, text_of, unmarked};
 use crate::rules::{Verdict, is_name, require, sign};
 use crate::turn::{Events, halves};
-use crate::{Protocol, Request, Turn};
+use crate::{Request, Turn};
 
 /// Ends the id of a call that came after thinking.
 const THOUGHT: &str = "_r";
 
 pub(crate) fn read(request: &mut Request) -> Verdict {
-    request.protocol = Protocol::Messages;
     require(request.header("anthropic-version").is_some(), "`anthropic-version` is required")?;
     let both = request.header("x-api-key").and(request.header("authorization"));
     require(both.is_none(), "send either `x-api-key` or `authorization`")?;
@@ -63,6 +62,10 @@ fn blocks<'a>(all: impl Iterator<Item = &'a Value>) -> Verdict {
                 let plain = is_name(string(&block["id"])) && is_name(string(&block["name"]));
                 require(plain, "String should match pattern '^[a-zA-Z0-9_-]+$'")?;
                 require(block["input"].is_object(), "`input` should be a valid dictionary")?;
+            }
+            "tool_result" if block["is_error"] == true => {
+                let is_text = items(&block["content"]).iter().all(|part| part["type"] == "text");
+                require(is_text, "all content must be type `text` if `is_error` is true")?;
             }
             "thinking" | "redacted_thinking" => require(!marked, "thinking can't be marked")?,
             _ => {}
@@ -155,6 +158,7 @@ pub(crate) fn events(turn: &Turn, request: &Request) -> Events {
         (false, true) => "end_turn",
         (false, false) => "tool_use",
     };
+    let reason = turn.reason.as_deref().unwrap_or(reason);
     let (output, thinking) = counts.map_or((0, 0), |counts| (counts.output, counts.reasoning));
     let usage =
         json!({"output_tokens": output, "output_tokens_details": {"thinking_tokens": thinking}});

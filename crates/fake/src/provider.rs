@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
 use crate::{Request, Turn, http, wire};
 
 /// A running provider. It stops when dropped.
@@ -19,6 +21,7 @@ pub struct Fake {
 pub struct Builder {
     max_tokens: Option<u64>,
     forget: bool,
+    pages: Vec<(String, Mutex<VecDeque<Value>>)>,
 }
 
 struct Shared {
@@ -41,6 +44,13 @@ impl Builder {
     /// Keeps only the latest request, for very long runs.
     pub fn forget_requests(mut self) -> Self {
         self.forget = true;
+        self
+    }
+
+    /// Answers requests for `path`, such as `/v1/models`, with `bodies` in turn, and then with the
+    /// last one again. They are not counted, and any other path that is no protocol's gets a 404.
+    pub fn page(mut self, path: &str, bodies: impl IntoIterator<Item = Value>) -> Self {
+        self.pages.push((path.into(), Mutex::new(bodies.into_iter().collect())));
         self
     }
 
@@ -146,6 +156,16 @@ impl Shared {
         if self.stopped.load(SeqCst) {
             return None;
         }
+        if let Some((_, bodies)) = self.options.pages.iter().find(|(path, _)| *path == request.path)
+        {
+            let mut bodies = lock(bodies);
+            let body = if bodies.len() > 1 { bodies.pop_front() } else { bodies.front().cloned() };
+            return Some(Turn::http(200, body.unwrap_or_default().to_string()));
+        }
+        let Some(protocol) = wire::protocol(&request.path) else {
+            return Some(Turn::error(404, &format!("no such path: {}", request.path)));
+        };
+        request.protocol = protocol;
         let turn = wire::check(request, self.options.max_tokens).and_then(|()| {
             let mut requests = lock(&self.requests);
             if self.options.forget {

@@ -5,13 +5,12 @@ use serde_json::{Value, json};
 use crate::request::{Entry, items, string, text_of};
 use crate::rules::{self, Verdict, is_name, require, sign};
 use crate::turn::{Events, halves};
-use crate::{Protocol, Request, Turn};
+use crate::{Request, Turn};
 
 /// Ends the id of an item that came after reasoning, and must not come back without it.
 const PAIRED: &str = "_r";
 
 pub(crate) fn read(request: &mut Request) -> Verdict {
-    request.protocol = Protocol::Responses;
     let (body, entries) = (&request.body, &mut request.entries);
     require(body["store"] == false, "this provider stores nothing; send `store: false`")?;
     let cap = body["max_output_tokens"].as_u64();
@@ -34,6 +33,7 @@ pub(crate) fn read(request: &mut Request) -> Verdict {
             }
             ("function_call", _) => {
                 require(is_name(string(&item["call_id"])), "invalid `call_id`")?;
+                require(item["status"] == "completed", "a replayed call needs its `status`")?;
                 rules::call(&item["name"], &item["arguments"])?;
                 call = Some(string(&item["call_id"]).to_owned());
             }
@@ -121,18 +121,20 @@ pub(crate) fn events(turn: &Turn, request: &Request) -> Events {
     }
     for (index, (name, args)) in turn.calls.iter().enumerate() {
         let item = json!({"type": "function_call", "id": format!("fc_{}_{index}{suffix}", request.index),
-            "call_id": format!("call_{}_{index}", request.index), "name": name, "arguments": args});
+            "call_id": format!("call_{}_{index}", request.index), "name": name, "arguments": args,
+            "status": "completed"});
         events.calls.extend(stream(
             item,
-            json!({"arguments": ""}),
+            json!({"arguments": "", "status": "in_progress"}),
             "function_call_arguments",
             args,
         ));
     }
-    let status = if turn.truncated { "incomplete" } else { "completed" };
+    let reason = turn.reason.as_deref().or(turn.truncated.then_some("max_output_tokens"));
+    let status = if reason.is_some() { "incomplete" } else { "completed" };
     (response["status"], response["output"]) = (status.into(), output.into());
-    if turn.truncated {
-        response["incomplete_details"] = json!({"reason": "max_output_tokens"});
+    if let Some(reason) = reason {
+        response["incomplete_details"] = json!({"reason": reason});
     }
     if let Some(counts) = turn.counts(request) {
         response["usage"] = json!({"input_tokens": counts.input, "output_tokens": counts.output,

@@ -14,6 +14,7 @@ pub struct Turn {
     /// Names, with arguments as JSON text.
     pub(crate) calls: Vec<(String, String)>,
     pub(crate) truncated: bool,
+    pub(crate) reason: Option<String>,
     usage: Option<(u64, u64)>,
     cached: u64,
     no_usage: bool,
@@ -30,6 +31,10 @@ pub(crate) enum End {
     Clean,
     Cut,
     Silent,
+    /// Sends only keep-alives, after a finished reply or in place of its end.
+    Pings {
+        finished: bool,
+    },
     Endless,
     HangUp,
 }
@@ -126,6 +131,17 @@ impl Turn {
     /// Ends as if the output cap had been reached.
     pub fn truncated(self) -> Self {
         Self { truncated: true, ..self }
+    }
+
+    /// Ends with this `finish_reason`, `stop_reason` or reason for being incomplete.
+    pub fn finish_reason(self, reason: &str) -> Self {
+        Self { reason: Some(reason.into()), ..self }
+    }
+
+    /// Sends nothing but keep-alives until the client hangs up: after the finish reason if
+    /// `finished`, and else in its place.
+    pub fn then_pings(self, finished: bool) -> Self {
+        Self { end: End::Pings { finished }, ..self }
     }
 
     /// Closes the connection after the content, before the reply is finished.

@@ -5,7 +5,17 @@ use serde_json::Value;
 use crate::request::string;
 use crate::rules::{Verdict, pairs, require, tools};
 use crate::turn::Events;
-use crate::{Protocol, Request, Turn, chat, messages, responses};
+use crate::{Protocol, Request, Turn, chat, messages, models, responses};
+
+/// The protocol that is served at `path`.
+pub(crate) fn protocol(path: &str) -> Option<Protocol> {
+    match path.split('?').next()? {
+        path if path.ends_with("/chat/completions") => Some(Protocol::Chat),
+        path if path.ends_with("/responses") => Some(Protocol::Responses),
+        path if path.ends_with("/v1/messages") => Some(Protocol::Messages),
+        _ => None,
+    }
+}
 
 /// Parses `request` and checks it.
 pub(crate) fn check(request: &mut Request, max_tokens: Option<u64>) -> Verdict {
@@ -13,12 +23,12 @@ pub(crate) fn check(request: &mut Request, max_tokens: Option<u64>) -> Verdict {
     require(!string(&request.body["model"]).is_empty(), "`model` is required")?;
     require(request.body["stream"] == true, "this provider only streams")?;
     require(request.max_output() != Some(0), "the output cap must be at least 1")?;
-    match request.path.split('?').next().unwrap_or_default() {
-        path if path.ends_with("/chat/completions") => chat::read(request)?,
-        path if path.ends_with("/responses") => responses::read(request)?,
-        path if path.ends_with("/v1/messages") => messages::read(request)?,
-        path => return Err(format!("no such path: {path}")),
+    match request.protocol {
+        Protocol::Chat => chat::read(request)?,
+        Protocol::Responses => responses::read(request)?,
+        Protocol::Messages => messages::read(request)?,
     }
+    models::check(request)?;
     tools(&request.tools)?;
     pairs(&request.entries)?;
     let tokens = request.tokens();

@@ -6,15 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use windlass_core::{ModelInfo, Price};
+use windlass_core::Price;
 
-use crate::provider::overlay;
+use crate::figures::Figures;
 use crate::transport::Endpoint;
-use crate::{Api, BuildError, Hosted, ProviderConfig, Providers, Reasoning, catalogue};
-
-/// Providers count the whole output cap against windows and rate limits, so a model's own
-/// maximum is asked for only when the user sets it.
-const USUAL_MAX_OUTPUT: u64 = 32_000;
+use crate::{Api, BuildError, Hosted, ProviderConfig, Providers, Reasoning};
 
 /// The options of a [`Hosted`].
 #[must_use]
@@ -85,30 +81,26 @@ impl HostedBuilder {
         let parts = self.name.split_once('/').filter(|(_, id)| !id.trim().is_empty());
         let (provider_name, id) = parts.ok_or_else(|| BuildError::Name(self.name.clone()))?;
         let provider = self.providers.get(provider_name)?;
-        let listed = provider.catalogue.as_ref().and_then(|list| catalogue::look_up(list, id));
-        let mut model = listed.unwrap_or_default();
-        model.max_output = model.max_output.min(NonZeroU64::new(USUAL_MAX_OUTPUT));
-        if let Some(own) = self.providers.models.get(&self.name) {
-            model = overlay(&model, own);
+        let endpoint = self.endpoint(&provider)?;
+        let (catalogue, seems_free) =
+            (&self.providers.catalogue, endpoint.is_private_and_keyless());
+        let mut figures = Figures::look_up(catalogue, (provider_name, &provider), id, seems_free);
+        figures.given = self.providers.models.get(&self.name).cloned().unwrap_or_default();
+        figures.given_price = self.price;
+        if let Some(tokens) = self.context_window {
+            let zero = || BuildError::Invalid("the context window must be more than 0".into());
+            figures.given.context_window = Some(NonZeroU64::new(tokens).ok_or_else(zero)?);
         }
-
-        let mut info = ModelInfo::new(&self.name);
-        let window = self.context_window.or(model.context_window.map(u64::from));
-        info.context_window = window.unwrap_or(info.context_window);
-        if info.context_window == 0 {
-            return Err(BuildError::Invalid("the context window must be more than 0".into()));
-        }
-        info.max_output = model.max_output.map_or(info.max_output, u64::from);
-        info.price = self.price.or(model.price.map(Price::from));
         static BUILT: AtomicU64 = AtomicU64::new(0);
         Ok(Hosted {
             serial: BUILT.fetch_add(1, Ordering::Relaxed),
-            endpoint: self.endpoint(&provider)?,
+            endpoint,
             id: id.to_owned(),
             reasoning: self.reasoning,
-            info,
+            info: figures.info(&self.name),
+            model: figures.model(),
+            figures,
             provider,
-            model,
             repairs: Default::default(),
             warned: Default::default(),
         })
@@ -138,11 +130,27 @@ impl HostedBuilder {
         }
     }
 
+    /// A base URL with the value of the variable that it names as `{NAME}`.
+    fn filled(&self, template: &str) -> Result<String, BuildError> {
+        let named = template.split_once('{').and_then(|(_, rest)| rest.split_once('}'));
+        let Some((name, _)) = named else { return Ok(template.to_owned()) };
+        let value = self.variable(name).ok_or_else(|| {
+            BuildError::Invalid(format!(
+                "{} needs its address; set {name}, or give --base-url",
+                self.name
+            ))
+        })?;
+        Ok(template.replace(&format!("{{{name}}}"), value.trim_end_matches('/')))
+    }
+
     fn url(&self, provider: &ProviderConfig) -> Result<Url, BuildError> {
-        let base = (self.base_url.clone())
-            .or_else(|| self.variable(provider.base_url_env.as_ref()?))
-            .or_else(|| provider.base_url.clone())
-            .ok_or_else(|| BuildError::MissingBaseUrl(self.name.clone()))?;
+        let given =
+            self.base_url.clone().or_else(|| self.variable(provider.base_url_env.as_ref()?));
+        let base = match (given, &provider.base_url) {
+            (Some(base), _) => base,
+            (None, Some(template)) => self.filled(template)?,
+            (None, None) => return Err(BuildError::MissingBaseUrl(self.name.clone())),
+        };
         let url = Url::parse(&base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut url = url.ok_or_else(|| {
             BuildError::Invalid(format!(

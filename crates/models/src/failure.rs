@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use reqwest::header::HeaderMap;
 use serde_json::Value;
-use windlass_core::Fault;
+use windlass_core::{Fault, Retry};
 
 /// No two providers share a code for these, so they are told by their words, in lower case.
 const OVERFLOW: &[&str] = &[
@@ -23,6 +23,9 @@ const OVERFLOW: &[&str] = &[
     "exceed context limit",
     "available context size",
     "prompt is too long",
+    "prompt too long",
+    "context window exceeded",
+    "model's context length",
     "input is too long",
     "prompt exceeds max length",
     "range of input length",
@@ -47,6 +50,22 @@ const BILLING: &[&str] = &[
     r#""code":"1113""#,
     "余额不足",
 ];
+/// The allowance of a subscription, which comes back after hours or days.
+const QUOTA: &[&str] = &["usage limit", "usage_limit", "usagelimit", "使用上限"];
+const GLM_QUOTA_CODES: &[u64] = &[1304, 1308, 1309, 1310, 1316, 1317];
+/// The provider has judged what the model is doing.
+const POLICY: &[&str] =
+    &["policy_violation", "cyber_policy", "bio_policy", "output data may contain"];
+/// The provider has judged the text that it was sent.
+const FILTER: &[&str] = &[
+    "data_inspection_failed",
+    "datainspectionfailed",
+    "content_filter",
+    "content exists risk",
+    "prompt was flagged",
+    "input was flagged",
+    r#""code":"1301""#,
+];
 const AUTH: &[&str] =
     &["invalid_api_key", "authentication_error", "api key not valid", "valid api key"];
 const THROTTLE: &[&str] = &["rate limit", "rate_limit", "throttling", "#token-limit"];
@@ -59,12 +78,19 @@ pub(crate) struct Failure {
     pub(crate) status: Option<u16>,
     /// The provider's words, or ours.
     pub(crate) message: String,
+    pub(crate) retry: Retry,
     pub(crate) retry_after_ms: Option<u64>,
 }
 
 impl Failure {
     pub(crate) fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, status: None, message: message.into(), retry_after_ms: None }
+        Self {
+            fault,
+            status: None,
+            message: message.into(),
+            retry: Retry::Soon,
+            retry_after_ms: None,
+        }
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {
@@ -89,6 +115,8 @@ impl Failure {
         let error = outer.get("error").unwrap_or(outer);
 
         let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
+        let is_quota =
+            code.is_some_and(|code| GLM_QUOTA_CODES.contains(&code)) || says(&words, QUOTA);
         let code = code.filter(|code| (400..600).contains(code)).map(|code| code as u16);
         let said = [&error["message"], &error["msg"], &error["detail"], error];
         let mut message = said.into_iter().find_map(Value::as_str).unwrap_or(body).to_owned();
@@ -98,8 +126,20 @@ impl Failure {
         }
         let details = error["details"].as_array().into_iter().flatten();
         let delay = details.filter_map(|detail| detail["retryDelay"].as_str()).next();
+        if let Some(why) = error["misalignment"]["detailed_explanation"].as_str() {
+            message = format!("{message}: {why}");
+        }
+        let (fault, retry) = match classify(status.or(code), &words) {
+            // Kimi's plan answers 403 when it is spent.
+            Fault::Transient | Fault::Auth if is_quota => (Fault::Transient, Retry::Never),
+            Fault::Transient if status.or(code) == Some(429) || says(&words, THROTTLE) => {
+                (Fault::Transient, Retry::OverAMinute)
+            }
+            fault => (fault, Retry::Soon),
+        };
         Self {
-            fault: classify(status.or(code), &words),
+            fault,
+            retry,
             status,
             message,
             retry_after_ms: delay.and_then(|delay| millis(delay.trim_end_matches('s'), 1e3)),
@@ -107,9 +147,16 @@ impl Failure {
     }
 }
 
+/// Whether `words` hold any of the `fragments`.
+pub(crate) fn says(words: &str, fragments: &[&str]) -> bool {
+    fragments.iter().any(|fragment| words.contains(fragment))
+}
+
 fn classify(status: Option<u16>, words: &str) -> Fault {
-    let says = |fragments: &[&str]| fragments.iter().any(|fragment| words.contains(fragment));
+    let says = |fragments| says(words, fragments);
     match status {
+        _ if says(POLICY) => Fault::Policy,
+        _ if says(FILTER) => Fault::Filtered,
         Some(402) => Fault::Billing,
         // DashScope words its per-minute throttle as OpenAI words an empty balance.
         _ if says(BILLING) && !says(&["#token-limit"]) => Fault::Billing,

@@ -8,7 +8,7 @@ use crate::failure::Failure;
 use crate::repair::{Repairs, room_for_output};
 use crate::schema::Function;
 use crate::stream::{Decoder, Stream};
-use crate::{Api, chat, messages, responses};
+use crate::{Api, chat, leaked, messages, responses};
 
 /// The reply in a body that comes in these `reads`, to a request that offers the tool `read`.
 pub fn decode<'a>(
@@ -26,7 +26,7 @@ pub fn decode<'a>(
         reads.into_iter().try_for_each(|read| stream.feed(read)).and_then(|()| stream.end());
     let mut reply = reply.map_err(|failure| ModelError::new(failure.fault, failure.message))?;
     let parameters = json!({"properties": {"path": {"type": "string"}}});
-    chat::recover_calls(
+    leaked::recover_calls(
         &mut reply,
         &[Function { name: "read".into(), description: "", parameters }],
     );

@@ -5,20 +5,23 @@ use std::fmt;
 use std::sync::Mutex;
 
 use async_trait::async_trait;
-use windlass_core::{Block, Context, Fault, Finish, ModelError, ModelInfo, Reply, ToolSpec, text};
+use jiff::Timestamp;
+use windlass_core::{
+    Block, Context, Fault, Finish, Message, ModelError, ModelInfo, Reply, ToolSpec,
+};
 use windlass_runtime::{Delta, Model, Progress, Request, lock};
 
 use crate::failure::Failure;
+use crate::figures::Figures;
 use crate::history::{Reader, wire_name};
 use crate::outgoing::Outgoing;
 use crate::repair::{self, Repairs};
 use crate::schema::{self, Function};
 use crate::stream::{Decoder, Stream};
 use crate::transport::Endpoint;
-use crate::{Api, ModelConfig, ProviderConfig, Reasoning, chat, messages, responses};
+use crate::{Api, ModelConfig, ProviderConfig, Reasoning, chat, leaked, messages, responses};
 
 const MOST_REPAIRS: usize = 4;
-const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// A model behind an HTTP API. Start with [`Hosted::builder`].
 pub struct Hosted {
@@ -28,6 +31,8 @@ pub struct Hosted {
     /// The provider's name for it.
     pub(crate) id: String,
     pub(crate) provider: ProviderConfig,
+    pub(crate) figures: Figures,
+    /// What the `figures` come to.
     pub(crate) model: ModelConfig,
     pub(crate) reasoning: Option<Reasoning>,
     pub(crate) endpoint: Endpoint,
@@ -46,9 +51,9 @@ impl Model for Hosted {
         mut request: Request<'_>,
         progress: &Progress,
     ) -> Result<Reply, ModelError> {
-        if self.reasoning.is_some() && self.model.reasoning.as_ref().is_some_and(Vec::is_empty) {
-            let warning =
-                "is listed as having no setting for reasoning, so --reasoning is not sent";
+        let (api, controls) = (self.provider.api.unwrap_or_default(), &self.model.reasoning);
+        if let Some(warning) = self.reasoning.and_then(|it| it.shortfall(api, controls.as_deref()))
+        {
             self.warn(warning.into(), progress);
         }
         let mut repaired = 0;
@@ -80,6 +85,24 @@ impl Model for Hosted {
 }
 
 impl Hosted {
+    /// Asks the server for the model's real window, if it is of a kind that tells: Ollama,
+    /// llama.cpp, vLLM or OpenRouter. Ollama knows only once it has loaded the model, and is asked
+    /// to if `may_load` is true. If the server says nothing, the figures stay as they were.
+    pub async fn discover(mut self, may_load: bool) -> Self {
+        if let Some(discovery) = self.provider.discovery {
+            self.figures.served = discovery.ask(&self.endpoint, &self.id, may_load).await;
+            (self.info, self.model) = (self.figures.info(&self.info.name), self.figures.model());
+        }
+        self
+    }
+
+    /// What its user should be told: that it is retired, that its window or price is assumed, or
+    /// that its server gives it a small window.
+    pub fn warnings(&self) -> Vec<String> {
+        let warnings = self.figures.warnings(&self.info).into_iter();
+        warnings.map(|warning| format!("{} {warning}", self.info.name)).collect()
+    }
+
     async fn attempt(
         &self,
         request: Request<'_>,
@@ -109,9 +132,10 @@ impl Hosted {
         };
         let body = body.map_err(|error| Failure::new(Fault::Fatal, error.to_string()))?;
         let (sent, stream) = (body.len(), Stream::new(decoder, progress.clone()));
+        let began = Timestamp::now();
         let mut reply = self.endpoint.exchange(body, stream, progress).await?;
 
-        if api == Api::Chat && chat::recover_calls(&mut reply, &outgoing.tools) {
+        if leaked::recover_calls(&mut reply, &outgoing.tools) {
             let hint =
                 "wrote a tool call as text; check the server's tool parser, or try --protocol json";
             self.warn(hint.into(), progress);
@@ -130,8 +154,13 @@ impl Hosted {
             reply.finish = Finish::Truncated;
         }
         if self.provider.truncates_silently == Some(true) {
-            self.notice_truncation(&mut reply, context, sent, progress);
+            self.check_for_truncation(&reply, context, sent, progress)?;
         }
+        let billed = reply.usage.cost_usd.filter(|_| self.provider.reports_cost == Some(true));
+        let is_counted = reply.usage.input_tokens > 0 && reply.usage.output_tokens > 0;
+        let price = self.model.price.as_ref().filter(|_| is_counted);
+        reply.usage.cost_usd =
+            billed.or_else(|| price?.off_peak_cost(&reply.usage, [began, Timestamp::now()]));
         reply.model.clone_from(&self.info.name);
         Ok(reply)
     }
@@ -148,24 +177,46 @@ impl Hosted {
         function
     }
 
-    /// Sees from the usage that most of the `sent` bytes were dropped, and keeps that count from
-    /// being taken for the context's size.
-    fn notice_truncation(
+    /// Fails as an overflow if the usage shows that most of the `sent` bytes were dropped. The
+    /// model may not have seen its task, so what it replied is worth nothing.
+    fn check_for_truncation(
         &self,
-        reply: &mut Reply,
+        reply: &Reply,
         context: &Context,
         sent: usize,
         progress: &Progress,
-    ) {
+    ) -> Result<(), Failure> {
         const MOST_BYTES_A_TOKEN: usize = 7;
+        const FEWEST_BYTES_A_TOKEN: usize = 2;
         let pictures: usize = repair::images(context).map(|image| image.data.len()).sum();
-        let least = (sent.saturating_sub(pictures) / MOST_BYTES_A_TOKEN) as u64;
-        if (1..least).contains(&reply.usage.input_tokens) {
-            reply.usage.input_tokens = 0;
-            let warning = "read only part of the prompt, as the server's window is too small. Start \
-                Ollama with OLLAMA_CONTEXT_LENGTH=64000 or more, and give that to --context-window";
-            self.warn(warning.into(), progress);
+        // Chat templates leave out earlier reasoning.
+        let blocks = context.messages().iter().flat_map(|message| match message {
+            Message::Step { reply, .. } => &reply.blocks[..],
+            _ => &[],
+        });
+        let reasoning: usize = blocks
+            .map(|block| match block {
+                Block::Reasoning { text, opaque: Some(_) } => text.len(),
+                _ => 0,
+            })
+            .sum();
+        let bytes = sent.saturating_sub(pictures + reasoning);
+        let (least, most) =
+            ((bytes / MOST_BYTES_A_TOKEN) as u64, (bytes / FEWEST_BYTES_A_TOKEN) as u64);
+        let read = reply.usage.input_tokens;
+        // A server drops nothing that fits.
+        let window = self.figures.served.context_window.map(u64::from);
+        let fits = window.is_some_and(|window| most < window);
+        if fits || !(1..least).contains(&read) {
+            return Ok(());
         }
+        let warning = "read only part of the prompt, as the server's window is too small. Start \
+            Ollama with OLLAMA_CONTEXT_LENGTH=64000 or more";
+        self.warn(warning.into(), progress);
+        Err(Failure::new(
+            Fault::Overflow,
+            format!("the server read only {read} tokens of the prompt"),
+        ))
     }
 
     fn warn(&self, warning: String, progress: &Progress) {
@@ -173,40 +224,6 @@ impl Hosted {
         if lock(&self.warned).insert(warning) {
             progress.send(Delta::Status(line));
         }
-    }
-
-    fn quote(&self, failure: &Failure) -> String {
-        text::one_line(&self.endpoint.mask(&failure.message), MAX_MESSAGE_BYTES)
-    }
-
-    fn explain(&self, failure: Failure) -> ModelError {
-        let advice = match (failure.fault, failure.status) {
-            (Fault::Auth, _) => self.endpoint.key_advice.clone(),
-            (Fault::Billing, _) => "Top up the account, or resume with another --model.".into(),
-            (Fault::Overflow, _) => {
-                "If this goes on, give the true size to --context-window.".into()
-            }
-            (_, Some(300..400 | 404 | 405)) => format!(
-                "Check the model's name and the base URL, which often ends in /v1; the request went to {}.",
-                self.endpoint.address()
-            ),
-            (Fault::Fatal, _) if failure.message.contains("tool") => {
-                "If this model can't call tools, try --protocol json.".into()
-            }
-            _ => String::new(),
-        };
-        let status = failure.status.map(|status| format!(" answered HTTP {status}"));
-        let mut message = self.info.name.clone() + &status.unwrap_or_default();
-        let said = self.quote(&failure);
-        if !said.is_empty() {
-            message = format!("{message}: {said}");
-        }
-        if !advice.is_empty() {
-            message = format!("{}. {advice}", message.trim_end_matches(['.', '。']));
-        }
-        let mut error = ModelError::new(failure.fault, message);
-        error.retry_after_ms = failure.retry_after_ms;
-        error
     }
 }
 

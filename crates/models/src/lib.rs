@@ -15,20 +15,27 @@
 //! falling back and compacting are the harness's business. What sets one provider apart from
 //! another is data: see [`Providers`] and [`ModelConfig`].
 
+mod advice;
 mod body;
 mod builder;
 mod call;
 mod catalogue;
 mod chat;
+mod discover;
 mod error;
 mod failure;
 mod fields;
+mod figures;
+mod finish;
 #[cfg(any(fuzzing, clippy))]
 pub mod fuzzing;
 mod history;
 mod hosted;
+mod leaked;
 mod messages;
 mod outgoing;
+mod price;
+mod prose;
 mod provider;
 mod reasoning;
 mod repair;
@@ -39,8 +46,10 @@ mod stream;
 mod transport;
 
 pub use builder::HostedBuilder;
-pub use catalogue::{ModelConfig, PriceConfig};
+pub use catalogue::{Catalogue, CatalogueError, Listing, ModelConfig};
+pub use discover::Discovery;
 pub use error::BuildError;
 pub use hosted::Hosted;
+pub use price::PriceConfig;
 pub use provider::{Api, Preset, ProviderConfig, Providers};
 pub use reasoning::Reasoning;

@@ -32,8 +32,12 @@ impl Outgoing<'_> {
         let Self { id, provider, model, reasoning, .. } = *self;
         let mut fields = Fields::from_iter([("model".into(), id.into())]);
         let cap = self.request.max_output_tokens;
-        let thinking =
-            reasoning.map(|level| level.fields(provider, model.reasoning.as_deref(), cap));
+        let controls = model.reasoning.as_deref();
+        let thinking = match reasoning {
+            Some(level) => Some(level.fields(provider, controls, cap)),
+            None if controls.is_some_and(<[_]>::is_empty) => None,
+            None => provider.reasoning_default.clone(),
+        };
         let by_name =
             provider.body_for.iter().flatten().filter(|(start, _)| id.starts_with(*start));
         let layers =
@@ -43,7 +47,7 @@ impl Outgoing<'_> {
         }
         fields.retain(|key, _| match key.as_str() {
             "messages" | "input" | "tools" | "system" | "instructions" => false,
-            "parallel_tool_calls" | "tool_choice" if self.tools.is_empty() => false,
+            "parallel_tool_calls" | "tool_choice" | "tool_stream" if self.tools.is_empty() => false,
             _ => !provider.omit.iter().flatten().any(|omitted| omitted == key),
         });
         self.repairs.omit_from(&mut fields);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::fields::Fields;
-use crate::{BuildError, ModelConfig};
+use crate::{BuildError, Catalogue, Discovery, Listing, ModelConfig, PriceConfig};
 
 /// A longer chain of `like` is taken for a circle.
 const MOST_LIKES: usize = 8;
@@ -40,7 +40,8 @@ pub struct ProviderConfig {
     pub like: Option<String>,
     /// The protocol; Chat Completions by default.
     pub api: Option<Api>,
-    /// Where it is. `/v1` is never added for Chat Completions or Responses.
+    /// Where it is. `/v1` is never added for Chat Completions or Responses. One `{VARIABLE}` in
+    /// it is filled in.
     pub base_url: Option<String>,
     /// A variable that overrides `base_url`.
     pub base_url_env: Option<String>,
@@ -67,6 +68,8 @@ pub struct ProviderConfig {
     pub reasoning_off: Option<Fields>,
     /// The fields that turn it on. `"$effort"` becomes the level, and `"$budget"` a token count.
     pub reasoning_on: Option<Fields>,
+    /// The fields for a model that reasons, when no level is asked for.
+    pub reasoning_default: Option<Fields>,
     /// What Chat Completions calls the output cap; `max_tokens` by default.
     pub max_tokens_field: Option<String>,
     /// Whether every assistant message must have `reasoning_content`.
@@ -79,6 +82,16 @@ pub struct ProviderConfig {
     pub truncates_silently: Option<bool>,
     /// Its name in the catalogue.
     pub catalogue: Option<String>,
+    /// The model to offer to someone who has named none, or a retired one.
+    pub default_model: Option<String>,
+    /// The price of all its models, as under a subscription.
+    pub price: Option<PriceConfig>,
+    /// Whether it is the user's own server, which charges nothing.
+    pub self_hosted: Option<bool>,
+    /// Whether `usage.cost` in its replies is what it billed, in dollars.
+    pub reports_cost: Option<bool>,
+    /// Where it tells a model's real window.
+    pub discovery: Option<Discovery>,
     /// How long a reply may take to begin; 300 seconds by default.
     pub first_token_timeout_s: Option<NonZeroU64>,
     /// How long a reply may then be silent; 180 seconds by default.
@@ -109,6 +122,7 @@ impl ProviderConfig {
 pub struct Providers {
     providers: BTreeMap<String, ProviderConfig>,
     pub(crate) models: BTreeMap<String, ModelConfig>,
+    pub(crate) catalogue: Catalogue,
 }
 
 /// A provider that can be named.
@@ -123,6 +137,8 @@ pub struct Preset {
     pub base_url_variable: Option<String>,
     /// The variables that may hold its key.
     pub key_variables: Vec<String>,
+    /// The model to offer to someone who has named none, without the provider's name.
+    pub default_model: Option<String>,
 }
 
 impl Providers {
@@ -131,7 +147,42 @@ impl Providers {
         providers: BTreeMap<String, ProviderConfig>,
         models: BTreeMap<String, ModelConfig>,
     ) -> Self {
-        Self { providers, models }
+        Self { providers, models, catalogue: Catalogue::default() }
+    }
+
+    /// Takes figures from `catalogue`, in place of the built-in one.
+    #[must_use]
+    pub fn with_catalogue(self, catalogue: Catalogue) -> Self {
+        Self { catalogue, ..self }
+    }
+
+    /// The catalogue in use.
+    pub fn catalogue(&self) -> &Catalogue {
+        &self.catalogue
+    }
+
+    /// Every model that the catalogue or the config describes, named as `PROVIDER/NAME`.
+    pub fn models(&self) -> Vec<Listing> {
+        let mut all = BTreeMap::new();
+        for name in self.names() {
+            let Ok(ProviderConfig { catalogue: Some(list), price, .. }) = self.get(name) else {
+                continue;
+            };
+            for mut listing in self.catalogue.listings(&list) {
+                let successor = self.catalogue.successor(&list, &listing);
+                listing.successor = successor.map(|successor| format!("{name}/{successor}"));
+                listing.name = format!("{name}/{}", listing.name);
+                listing.model.price = price.clone().or(listing.model.price);
+                all.insert(listing.name.clone(), listing);
+            }
+        }
+        for (name, own) in &self.models {
+            let model = ModelConfig::default();
+            let new = Listing { name: name.clone(), model, retires: None, successor: None };
+            let listing = all.entry(name.clone()).or_insert(new);
+            listing.model = overlay(&listing.model, own);
+        }
+        all.into_values().collect()
     }
 
     /// Every usable provider, by name.
@@ -139,8 +190,15 @@ impl Providers {
         let preset = |name: &str| {
             let config = self.get(name).ok()?;
             let key_variables = config.key_variables();
-            let (base_url, base_url_variable) = (config.base_url, config.base_url_env);
-            Some(Preset { name: name.to_owned(), base_url, base_url_variable, key_variables })
+            let ProviderConfig { base_url, base_url_env: base_url_variable, default_model, .. } =
+                config;
+            Some(Preset {
+                name: name.to_owned(),
+                base_url,
+                base_url_variable,
+                key_variables,
+                default_model,
+            })
         };
         self.names().into_iter().filter_map(preset).collect()
     }

@@ -64,8 +64,7 @@ impl Reasoning {
         };
         let budget = budget.min(cap / 4 * 3);
         let api = provider.api.unwrap_or_default();
-        let can_stop = controls.is_none() || has("toggle") || has("none");
-        let off = self == Self::Off && (can_stop || (api == Api::Messages && has("budget")));
+        let off = self == Self::Off && can_stop(api, controls);
         let offered = EFFORTS.iter().enumerate().skip(1).filter(|(_, name)| has(name));
         let nearest = offered.rev().min_by_key(|(at, _)| at.abs_diff(wanted));
         let effort =
@@ -88,16 +87,42 @@ impl Reasoning {
                 json!({"thinking": thinking, "output_config": {"effort": effort}})
             }
         };
-        fill(&mut fields, effort, budget.max(1));
+        // Where a provider has both an effort and a budget, a model takes only one of them.
+        let names = |placeholder| fields.to_string().contains(placeholder);
+        let by_budget = names("$budget") && (nearest.is_none() || !names("$effort"));
+        let by_effort = !by_budget && (off || nearest.is_some() || controls.is_none());
+        fill(&mut fields, "$effort", by_effort.then(|| effort.into()).as_ref());
+        fill(&mut fields, "$budget", by_budget.then(|| budget.max(1).into()).as_ref());
         fields.as_object().cloned().unwrap_or_default()
+    }
+
+    /// How this level falls short on a model with these `controls`, if it does.
+    pub(crate) fn shortfall(self, api: Api, controls: Option<&[String]>) -> Option<&'static str> {
+        if controls.is_some_and(<[_]>::is_empty) {
+            return Some(
+                "is listed as having no setting for reasoning, so --reasoning is not sent",
+            );
+        }
+        (self == Self::Off && !can_stop(api, controls))
+            .then_some("can't stop thinking, so --reasoning off asks for its lowest effort")
     }
 }
 
-fn fill(value: &mut Value, effort: &str, budget: u64) {
-    match value {
-        Value::Object(fields) => fields.values_mut().for_each(|value| fill(value, effort, budget)),
-        Value::String(text) if text == "$effort" => *value = effort.into(),
-        Value::String(text) if text == "$budget" => *value = budget.into(),
+fn can_stop(api: Api, controls: Option<&[String]>) -> bool {
+    let stops = |control: &String| {
+        matches!(&**control, "toggle" | "none") || (api == Api::Messages && control == "budget")
+    };
+    controls.is_none_or(|controls| controls.iter().any(stops))
+}
+
+/// Puts `with` in place of each `placeholder`, or else removes the fields that hold one.
+fn fill(value: &mut Value, placeholder: &str, with: Option<&Value>) {
+    match (value, with) {
+        (Value::Object(fields), _) => fields.retain(|_, value| {
+            fill(value, placeholder, with);
+            value != placeholder
+        }),
+        (value, Some(with)) if value == placeholder => *value = with.clone(),
         _ => {}
     }
 }

@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::Value;
 use windlass_core::{Block, Context, Fault, Image, Message, Reply};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, says};
 use crate::fields::Fields;
 
 /// With less room than this for a reply, compacting is better than lowering the cap.
@@ -27,6 +27,7 @@ const BAD_SIGNATURE: &[&str] = &[
 const OPTIONAL: &[(&str, &[&str])] = &[
     ("stream_options", &["stream_options", "include_usage"]),
     ("parallel_tool_calls", &["parallel_tool_calls"]),
+    ("tool_stream", &["tool_stream"]),
     ("prompt_cache_key", &["prompt_cache_key"]),
     ("include", &["'include", "\"include\"", "`include`", "encrypted content is not supported"]),
     ("reasoning.summary", &["reasoning.summary", "reasoning summaries"]),
@@ -73,12 +74,15 @@ impl Repairs {
     /// Takes in the refusal of a request for `cap` tokens. Returns whether that changed anything.
     pub(crate) fn learn(&mut self, failure: &Failure, context: &Context, cap: u64) -> bool {
         // llama.cpp answers 500 to what its template or its model can't take.
-        let refused = failure.fault == Fault::Fatal || failure.status == Some(500);
+        let refused = matches!(
+            (failure.fault, failure.status),
+            (Fault::Fatal, _) | (Fault::Transient | Fault::Overflow, Some(500))
+        );
         if !refused || failure.status.is_none() {
             return false;
         }
         let words = failure.message.to_lowercase();
-        let says = |fragments: &[&str]| fragments.iter().any(|fragment| words.contains(fragment));
+        let says = |fragments: &[&str]| says(&words, fragments);
         if self.refused.len() > MOST_REFUSED {
             self.refused.clear();
         }

@@ -3,10 +3,13 @@
 #[cfg(test)]
 pub(crate) mod tests;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use serde_json::Value;
 use windlass_core::json::{MAX_VALUES, depth, is_too_wide};
-use windlass_core::{Block, Fault, Finish, Reply};
-use windlass_runtime::Progress;
+use windlass_core::{Block, Finish, Reply};
+use windlass_runtime::{Delta, Progress};
 
 use crate::failure::Failure;
 use crate::sse::{Event, Framer};
@@ -50,11 +53,24 @@ pub(crate) struct Stream {
     progress: Progress,
     flow: Flow,
     bytes: usize,
+    /// How many pieces of content have come.
+    pieces: Arc<AtomicUsize>,
 }
 
 impl Stream {
     pub(crate) fn new(decoder: Box<dyn Decoder>, progress: Progress) -> Self {
-        Self { framer: Framer::default(), decoder, progress, flow: Flow::Open, bytes: 0 }
+        let pieces = Arc::new(AtomicUsize::new(0));
+        let counted = pieces.clone();
+        let progress = Progress::new(move |delta: Delta| {
+            counted.fetch_add(1, Relaxed);
+            progress.send(delta);
+        });
+        Self { framer: Framer::default(), decoder, progress, flow: Flow::Open, bytes: 0, pieces }
+    }
+
+    /// Grows when the reply does. Comments, `ping` events and empty chunks leave it as it is.
+    pub(crate) fn advance(&self) -> usize {
+        self.pieces.load(Relaxed) + self.decoder.len() + self.flow as usize
     }
 
     /// Whether any content has come. Some servers send an empty event before they read the prompt.
@@ -150,24 +166,6 @@ impl Stream {
             true => Err(Failure::oversized(format!("a reply of over {MAX_BLOCKS} parts"))),
             false => Ok(()),
         }
-    }
-}
-
-/// What a provider's reason for stopping means. The protocols use different words, and gateways
-/// pass on the words of whatever is behind them, so there is one list.
-pub(crate) fn finish(reason: &str) -> Result<Finish, Failure> {
-    let stopped = |fault| Err(Failure::new(fault, format!("the reply ended with `{reason}`")));
-    match reason.to_ascii_lowercase().as_str() {
-        "length" | "max_tokens" | "max_output_tokens" | "model_length" => Ok(Finish::Truncated),
-        "pause_turn" => Ok(Finish::Paused),
-        "refusal" | "content_filter" | "sensitive" | "safety" => {
-            Ok(Finish::Refused(format!("the provider stopped the reply with `{reason}`")))
-        }
-        "model_context_window_exceeded" => stopped(Fault::Overflow),
-        "error" | "network_error" | "insufficient_system_resource" | "abort" => {
-            stopped(Fault::Transient)
-        }
-        _ => Ok(Finish::Complete),
     }
 }
 

@@ -1,13 +1,14 @@
 //! Builds a reply from Chat Completions chunks.
 
 use serde_json::{Value, json};
-use windlass_core::{Block, Finish, Reply, Usage};
+use windlass_core::{Block, Finish, Money, Reply, Usage};
 use windlass_runtime::{Delta, Progress};
 
 use super::think::ThinkTags;
 use crate::call::{PartialCall, as_text};
 use crate::failure::Failure;
-use crate::stream::{Decoder, Flow, finish, items, parts, text, update};
+use crate::finish;
+use crate::stream::{Decoder, Flow, items, parts, text, update};
 
 #[derive(Default)]
 pub(crate) struct Chunks {
@@ -21,6 +22,7 @@ pub(crate) struct Chunks {
     /// Each call with the index that the server gave it.
     calls: Vec<(Option<u64>, PartialCall)>,
     finish: Finish,
+    meant_to_call: bool,
     usage: Usage,
 }
 
@@ -35,13 +37,20 @@ impl Decoder for Chunks {
         // A server that does not stream sends the whole message.
         let whole = choice["delta"].is_null() && choice["message"].is_object();
         self.delta(&choice[if whole { "message" } else { "delta" }], progress);
-        let Some(reason) = text(&choice["finish_reason"]) else {
+        // DashScope has sent the word `null` for a reply that goes on.
+        let Some(reason) = text(&choice["finish_reason"]).filter(|reason| *reason != "null") else {
             return Ok(if whole { Flow::Finished } else { Flow::Open });
         };
         // A later chunk may say `stop` again, which must not hide a cut.
         if self.finish == Finish::Complete {
-            self.finish = finish(reason)?;
+            // OpenRouter says `stop` for some of the ways in which a model's own API fails.
+            let native = text(&choice["native_finish_reason"]).and_then(finish::known);
+            self.finish = match finish::read(reason)? {
+                Finish::Complete => native.unwrap_or(Ok(Finish::Complete))?,
+                other => other,
+            };
         }
+        self.meant_to_call |= finish::is_for_calls(reason);
         Ok(Flow::Finished)
     }
 
@@ -71,6 +80,9 @@ impl Decoder for Chunks {
         reply.usage = self.usage;
         reply.finish =
             if self.refusal.is_empty() { self.finish } else { Finish::Refused(self.refusal) };
+        if self.meant_to_call {
+            finish::expect_calls(&mut reply);
+        }
         reply
     }
 }
@@ -89,6 +101,7 @@ impl Chunks {
             &mut usage.reasoning_tokens,
             &[&given["completion_tokens_details"]["reasoning_tokens"]],
         );
+        usage.cost_usd = billed(given).or(usage.cost_usd);
         // Gemini and xAI charge for reasoning, yet count it only in the total.
         let mut total = 0;
         update(&mut total, &[&given["total_tokens"]]);
@@ -192,4 +205,15 @@ impl Chunks {
         let starts_over = (fresh_object || name != call.name) && !restated && call.is_whole();
         (!other_id && !starts_over).then_some(at)
     }
+}
+
+/// What OpenRouter says that the request cost. With the user's own key for the provider behind it,
+/// `cost` is only OpenRouter's fee.
+fn billed(usage: &Value) -> Option<Money> {
+    let dollars = |value: &Value| value.as_f64().filter(|dollars| *dollars >= 0.0);
+    let upstream = match usage["is_byok"] == true {
+        true => dollars(&usage["cost_details"]["upstream_inference_cost"])?,
+        false => 0.0,
+    };
+    Some(Money::from_dollars(dollars(&usage["cost"])? + upstream))
 }

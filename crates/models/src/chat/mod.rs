@@ -2,11 +2,9 @@
 
 mod decode;
 mod encode;
-mod leaked;
 #[cfg(test)]
 mod tests;
 mod think;
 
 pub(crate) use decode::Chunks;
 pub(crate) use encode::encode;
-pub(crate) use leaked::recover_calls;

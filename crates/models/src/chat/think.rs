@@ -1,9 +1,12 @@
 //! Parts reasoning in `<think>` tags from the text that follows, as both stream in.
 //!
-//! Only a tag at the very start counts, so an answer may talk about the tag.
+//! An opening tag counts only at the very start, so an answer may talk about the tag. Some chat
+//! templates write that tag themselves, and then only the closing one shows where the answer begins.
 
 use windlass_core::Block;
 use windlass_runtime::{Delta, Progress};
+
+use crate::prose;
 
 const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
@@ -63,6 +66,13 @@ impl ThinkTags {
     pub(super) fn finish(mut self, progress: &Progress) -> impl Iterator<Item = Block> + use<> {
         let held = std::mem::take(&mut self.held);
         self.emit(&held, progress);
+        if self.thought.is_empty()
+            && let Some(at) = unopened_close(&self.text)
+        {
+            let answer = self.text[at + CLOSE.len()..].trim_start().to_owned();
+            self.text.truncate(at);
+            self.thought = std::mem::replace(&mut self.text, answer);
+        }
         let filled = |text: String| Some(text).filter(|text| !text.trim().is_empty());
         let thought = filled(self.thought).map(|text| Block::Reasoning { text, opaque: None });
         thought.into_iter().chain(filled(self.text).map(Block::text))
@@ -83,4 +93,25 @@ impl ThinkTags {
         *kept += piece;
         progress.send(delta(piece.to_owned()));
     }
+}
+
+/// Where `text` closes reasoning that it never opened.
+fn unopened_close(text: &str) -> Option<usize> {
+    let is_talk = |line: &str, at: usize| {
+        let after = line[at + CLOSE.len()..].trim_start();
+        prose::is_mid_sentence(&line[..at])
+            && line[..at].ends_with([' ', '"', '\'', '('])
+            && after.starts_with(|next: char| !next.is_uppercase() && !next.is_numeric())
+    };
+    let found = prose::lines(text).find_map(|(offset, line)| {
+        let tags = line.match_indices(CLOSE).map(|(at, _)| at);
+        let mut real = tags.filter(|at| !prose::is_in_code(&line[..*at]) && !is_talk(line, *at));
+        Some(offset + real.next()?)
+    });
+    found.filter(|at| {
+        let opened = |(_, line): (_, &str)| {
+            line.match_indices(OPEN).any(|(at, _)| !prose::is_in_code(&line[..at]))
+        };
+        !prose::lines(&text[..*at]).any(opened)
+    })
 }

@@ -7,12 +7,14 @@ use windlass_runtime::{Delta, Progress};
 
 use crate::call::{self, as_text};
 use crate::failure::Failure;
-use crate::stream::{Decoder, Flow, finish, parts, text, update};
+use crate::finish;
+use crate::stream::{Decoder, Flow, parts, text, update};
 
 #[derive(Default)]
 pub(crate) struct Blocks {
     slots: Vec<Slot>,
     finish: Finish,
+    meant_to_call: bool,
     /// Its `input_tokens` leaves out what the cache served or stored, as the server's count does.
     usage: Usage,
 }
@@ -67,6 +69,9 @@ impl Decoder for Blocks {
             Reply::new(slots.filter_map(|(slot, at)| slot.block(cut && at == count)).collect());
         (reply.finish, reply.usage) = (self.finish, self.usage);
         reply.usage.input_tokens += self.usage.cached_tokens + self.usage.cache_write_tokens;
+        if self.meant_to_call {
+            finish::expect_calls(&mut reply);
+        }
         reply
     }
 }
@@ -80,7 +85,7 @@ impl Blocks {
 
     fn stop(&mut self, message: &Value) -> Result<Flow, Failure> {
         let Some(reason) = text(&message["stop_reason"]) else { return Ok(Flow::Open) };
-        self.finish = finish(reason)?;
+        (self.finish, self.meant_to_call) = (finish::read(reason)?, finish::is_for_calls(reason));
         let details = ["explanation", "category"].map(|name| text(&message["stop_details"][name]));
         if let (Finish::Refused(why), Some(given)) = (&mut self.finish, details[0].or(details[1])) {
             given.clone_into(why);

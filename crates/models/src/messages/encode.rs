@@ -123,7 +123,8 @@ fn messages<'a>(entries: &'a [Entry<'a>]) -> Vec<Message<'a>> {
                 let results = calls(parts).map(|call| Block::ToolResult {
                     tool_use_id: &call.id,
                     content: content(&call.result).collect(),
-                    is_error: call.failed,
+                    // An error may hold only text. The text says that the call failed.
+                    is_error: call.failed && call.result.images.is_empty(),
                 });
                 messages
                     .extend(Some(message(Role::User, results)).filter(|it| !it.content.is_empty()));

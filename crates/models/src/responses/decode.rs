@@ -6,7 +6,8 @@ use windlass_runtime::{Delta, Progress};
 
 use crate::call::{self, as_text};
 use crate::failure::Failure;
-use crate::stream::{Decoder, Flow, finish, items, text, update};
+use crate::finish;
+use crate::stream::{Decoder, Flow, items, text, update};
 
 #[derive(Default)]
 pub(crate) struct Items {
@@ -99,11 +100,13 @@ impl Items {
             return Err(Failure::read(None, &json!({"error": response["error"]}).to_string()));
         }
         if kind == "incomplete" || response["status"] == "incomplete" {
-            let reason = text(&response["incomplete_details"]["reason"]).unwrap_or_default();
-            self.finish = match finish(reason)? {
-                Finish::Complete => Finish::Truncated,
-                other => other,
+            let reason = text(&response["incomplete_details"]["reason"]);
+            self.finish = match reason.map(finish::read).transpose()? {
+                None | Some(Finish::Complete) => Finish::Truncated,
+                Some(other) => other,
             };
+        } else if let Some(status) = text(&response["status"]) {
+            self.finish = finish::read(status)?;
         }
         let output = items(&response["output"]);
         if self.slots.is_empty() || self.slots.len() == output.len() {

@@ -50,6 +50,7 @@ enum Item<'a> {
         name: &'a str,
         #[serde(serialize_with = "as_string")]
         arguments: &'a Value,
+        status: &'static str,
     },
     FunctionCallOutput {
         call_id: &'a str,
@@ -145,9 +146,13 @@ fn step<'a>(parts: &'a [Part<'a>], input: &mut Vec<Item<'a>>) {
         let field = |name| opaque?.get(name)?.as_str();
         let id = field("id").filter(|_| paired);
         input.push(match part {
-            Part::Call(call) => {
-                Item::FunctionCall { id, call_id: &call.id, name: &call.name, arguments: call.args }
-            }
+            Part::Call(call) => Item::FunctionCall {
+                id,
+                call_id: &call.id,
+                name: &call.name,
+                arguments: call.args,
+                status: "completed",
+            },
             Part::Text { text, .. } | Part::Reasoning { text, .. } => Item::Message {
                 role: "assistant",
                 content: match id {

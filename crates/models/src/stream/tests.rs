@@ -1,12 +1,12 @@
 //! Framing, and what holds for every decoder whatever it is fed.
 
 use std::slice::from_ref;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
-use windlass_runtime::Delta;
+use windlass_core::Fault;
 
 use super::*;
 use crate::chat::Chunks;

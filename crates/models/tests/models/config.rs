@@ -13,7 +13,7 @@ fn offline(name: &str) -> HostedBuilder {
 fn every_preset_builds_and_names_its_missing_key() {
     for preset in Providers::default().list() {
         let name = format!("{}/model", preset.name);
-        let Some(base_url) = preset.base_url else { continue };
+        let Some(base_url) = preset.base_url.filter(|url| !url.contains('{')) else { continue };
         let model = offline(&name).api_key(KEY).build().unwrap();
         assert!(format!("{model:?}").contains(&base_url) && !format!("{model:?}").contains(KEY));
         let error = offline(&name).build().err().map(|error| error.to_string());
@@ -126,7 +126,7 @@ async fn a_users_provider_has_its_own_headers_and_fields() {
 fn a_window_and_price_come_from_the_option_the_config_the_catalogue_or_the_default() {
     let info = |builder: HostedBuilder| builder.api_key(KEY).build().unwrap().info();
     let unknown = info(offline("openai/unheard-of"));
-    assert_eq!((unknown.context_window, unknown.max_output, unknown.price), (32_768, 8_192, None));
+    assert_eq!((unknown.context_window, unknown.max_output), (32_768, 8_192));
     for name in ["openai/gpt-4o", "openai/gpt-4o-2031-01-01"] {
         let listed = info(offline(name));
         assert_eq!((listed.context_window, listed.max_output), (128_000, 16_384));
@@ -170,7 +170,27 @@ async fn a_level_of_reasoning_is_said_in_each_models_own_terms() {
             Low,
             json!({"thinking": {"type": "enabled"}, "reasoning_effort": "high"}),
         ),
-        ("gemini/gemini-2.5-pro", Off, json!({"reasoning_effort": "low"})),
+        ("kimi/kimi-k3", High, json!({"reasoning_effort": "high"})),
+        ("kimi/kimi-k3", Off, json!({"reasoning_effort": "low"})),
+        ("kimi/kimi-k2.7-code", Off, json!({})),
+        ("kimi/kimi-k2.6", Off, json!({"thinking": {"type": "disabled"}})),
+        ("kimi-coding/k3", Medium, json!({"reasoning_effort": "high"})),
+        (
+            "qwen/qwen3.8-max",
+            Medium,
+            json!({"enable_thinking": true, "reasoning_effort": "medium"}),
+        ),
+        ("qwen/qwen3.7-max", Low, json!({"enable_thinking": true, "thinking_budget": 2048})),
+        ("glm/glm-5.2", High, json!({"reasoning_effort": "high"})),
+        ("glm-coding/glm-5.3", Off, json!({"reasoning_effort": "low"})),
+        ("glm/glm-9", Off, json!({"reasoning_effort": "low"})),
+        ("glm/glm-4.7", High, json!({})),
+        (
+            "anthropic/claude-sonnet-5-5",
+            Off,
+            json!({"thinking": adaptive, "output_config": {"effort": "low"}}),
+        ),
+        ("gemini/gemini-3.8-flash", Off, json!({"reasoning_effort": "low"})),
         ("glm/scripted", Off, json!({"thinking": {"type": "disabled"}})),
         ("qwen/scripted", Low, json!({"enable_thinking": true, "thinking_budget": 2048})),
         ("openrouter/a/b", Low, json!({"reasoning": {"effort": "low"}})),
@@ -178,16 +198,19 @@ async fn a_level_of_reasoning_is_said_in_each_models_own_terms() {
     for (name, level, expected) in cases {
         let unset = Talk::new().body(name).await;
         let mut body = Talk::new().sent(name, |builder| builder.reasoning(level)).await.body;
-        body.as_object_mut().unwrap().retain(|key, _| unset.get(key).is_none());
+        body.as_object_mut().unwrap().retain(|key, value| unset.get(key) != Some(value));
         assert_eq!(body, expected, "{name}");
     }
 }
 
 #[tokio::test]
 async fn a_level_of_reasoning_that_cannot_be_set_is_not_dropped_in_silence() {
-    for (name, warnings) in [("openai/gpt-4o", 1), ("openai/gpt-5", 0)] {
+    use Reasoning::{High, Off};
+    for (name, level, warnings) in
+        [("openai/gpt-4o", High, 1), ("glm/glm-5.3", Off, 1), ("glm/glm-5.3", High, 0)]
+    {
         let mut talk = Talk::new();
-        talk.sent(name, |builder| builder.reasoning(Reasoning::High)).await;
+        talk.sent(name, |builder| builder.reasoning(level)).await;
         let statuses = talk.statuses();
         assert_eq!(statuses.iter().filter(|line| line.contains("--reasoning")).count(), warnings);
     }
@@ -206,4 +229,51 @@ async fn caching_and_encrypted_reasoning_are_asked_for_only_where_they_exist() {
     for (name, field, sent) in cases {
         assert_eq!(Talk::new().body(name).await.get(field).is_some(), sent, "{name}");
     }
+}
+
+#[tokio::test]
+async fn glm_streams_its_calls_and_keeps_its_reasoning() {
+    for name in ["glm/glm-5.3", "glm-coding-cn/glm-5.4"] {
+        let body = Talk::new().body(name).await;
+        let kept = json!({"type": "enabled", "clear_thinking": false});
+        assert_eq!((&body["tool_stream"], &body["thinking"]), (&json!(true), &kept));
+        let without_tools = Talk { tools: vec![], ..Talk::new() }.body(name).await;
+        assert!(without_tools.get("tool_stream").is_none());
+    }
+}
+
+#[tokio::test]
+async fn azure_and_bedrock_need_only_a_key_and_a_place() {
+    let variables = [
+        ("AZURE_OPENAI_ENDPOINT", "https://a.example.com/"),
+        ("AZURE_OPENAI_API_KEY", "k"),
+        ("AWS_REGION", "eu-west-1"),
+        ("AWS_BEARER_TOKEN_BEDROCK", "t"),
+    ];
+    let cases = [
+        ("azure/x", "a.example.com/openai/v1/responses", "api-key", "k"),
+        (
+            "bedrock/x",
+            "bedrock-mantle.eu-west-1.api.aws/anthropic/v1/messages",
+            "authorization",
+            "Bearer t",
+        ),
+        (
+            "bedrock-openai/x",
+            "bedrock-mantle.eu-west-1.api.aws/openai/v1/responses",
+            "authorization",
+            "Bearer t",
+        ),
+    ];
+    for (name, address, header, value) in cases {
+        let configured = || Hosted::builder(name).environment(variables);
+        assert_eq!(
+            format!("{:?}", configured().build().unwrap()),
+            format!("{name} at https://{address}")
+        );
+        let fake = Fake::script([Turn::answer("ok")]);
+        Talk::new().step(&configured().base_url(fake.url()).build().unwrap()).await.unwrap();
+        assert_eq!(fake.requests()[0].header(header), Some(value));
+    }
+    assert!(offline("bedrock/x").build().unwrap_err().to_string().contains("set AWS_REGION"));
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use windlass_core::Fault;
+use windlass_core::{ErrorCode, Fault, Retry};
 
 use crate::*;
 
@@ -28,6 +28,7 @@ async fn an_overflow_is_known_in_the_words_of_each_provider() {
         "This model's maximum prompt length is 131072",
         "Please reduce the length of the messages or completion.",
         "context window exceeds limit",
+        "prompt too long; exceeded max context length by 12 tokens",
         "tokens to keep is greater than the context length",
     ];
     let codes = ["context_length_exceeded", "1261"];
@@ -166,14 +167,108 @@ async fn an_unreachable_server_is_named_without_the_secrets_in_its_url() {
 }
 
 #[tokio::test]
-async fn ollama_dropping_the_prompt_is_noticed_once_and_its_count_is_not_believed() {
+async fn a_reply_to_a_prompt_that_ollama_cut_is_discarded_as_an_overflow() {
     let fake =
         Fake::with(|request| Turn::answer("ok").usage([2051, 2051, 16_000][request.index], 1));
     let model = builder("ollama/scripted", &fake).build().unwrap();
     let mut talk = Talk::new();
     talk.notice(&"word ".repeat(16_000));
-    for believed in [0, 0, 16_000] {
-        assert_eq!(talk.step(&model).await.unwrap().usage.input_tokens, believed);
+    for fault in [Some(Fault::Overflow), Some(Fault::Overflow), None] {
+        assert_eq!(talk.step(&model).await.err().map(|error| error.fault), fault);
     }
     assert!(matches!(&talk.statuses()[..], [line] if line.contains("OLLAMA_CONTEXT_LENGTH")));
+}
+
+#[tokio::test]
+async fn keep_alives_neither_put_off_the_idle_timeout_nor_hold_a_finished_reply() {
+    let step = async |name: &str, turn: Turn| {
+        let (provider, fake) = (name.split('/').next().unwrap(), Fake::script([turn]));
+        let config = providers(&format!("providers.{provider}.idle_timeout_s = 1"));
+        Talk::new().step(&builder(name, &fake).providers(config).build().unwrap()).await
+    };
+    for name in ALL {
+        let error = step(name, read("a").then_pings(false)).await.unwrap_err();
+        assert!(error.fault == Fault::Transient && error.message.contains("for 1 s"), "{error}");
+    }
+    let finished = async |name| {
+        Talk::new().meet(name, Turn::answer("ok").then_pings(true)).await.unwrap().text()
+    };
+    let texts = tokio::join!(finished(CHAT), finished(RESPONSES), finished(MESSAGES));
+    assert_eq!(<[_; 3]>::from(texts), ["ok"; 3]);
+}
+
+#[tokio::test]
+async fn a_limit_by_the_minute_is_waited_out_and_one_of_hours_is_not() {
+    let glm =
+        |code| Turn::http(429, json!({"error": {"code": code, "message": "上限"}}).to_string());
+    let cases = [
+        (Turn::error(429, "Too many requests"), Retry::OverAMinute),
+        (sse(&[json!({"error": {"type": "rate_limit_error"}})]), Retry::OverAMinute),
+        (glm("1302"), Retry::OverAMinute),
+        (glm("1308"), Retry::Never),
+        (glm("1310"), Retry::Never),
+        (Turn::error(403, "You've reached your usage limit for this cycle"), Retry::Never),
+        (Turn::error(503, "x").header("x-should-retry", "false"), Retry::Never),
+        (Turn::error(503, "x").header("x-should-retry", "true"), Retry::Soon),
+    ];
+    for (turn, retry) in cases {
+        let error = failure(turn).await;
+        assert_eq!((error.fault, error.retry), (Fault::Transient, retry), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_policy_stop_is_known_in_a_stream_and_its_403_is_not_about_the_key() {
+    for code in ["misalignment_policy_violation", "cyber_policy", "bio_policy"] {
+        let error =
+            json!({"code": code, "message": "Blocked over an image; see the rate limit page."});
+        let turns = [
+            sse(&[json!({"type": "response.failed", "response": {"error": error}})]),
+            sse(&[json!({"type": "error", "code": code})]),
+            Turn::http(403, json!({"error": error}).to_string()),
+        ];
+        for turn in turns {
+            let error = Talk::new().meet(RESPONSES, turn).await.unwrap_err();
+            assert!(error.fault == Fault::Policy && !error.message.contains("key"), "{error}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_filter_on_the_input_is_told_from_one_on_the_output() {
+    let cases = [
+        (
+            "data_inspection_failed",
+            "Input data may contain inappropriate content.",
+            Fault::Filtered,
+        ),
+        ("data_inspection_failed", "Output data may contain inappropriate content.", Fault::Policy),
+        ("invalid_request_error", "Content Exists Risk", Fault::Filtered),
+        ("1301", "可能包含不安全或敏感内容", Fault::Filtered),
+    ];
+    for (code, message, fault) in cases {
+        let body = json!({"error": {"code": code, "message": message}});
+        assert_eq!(failure(Turn::http(400, body.to_string())).await.fault, fault, "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_takes_no_tools_in_chat_completions_is_pointed_to_responses() {
+    let error = Talk::new().meet("openai-chat/gpt-5.6-sol", read("a")).await.unwrap_err();
+    assert!(error.message.contains("use openai/gpt-5.6-sol"), "{error}");
+    Talk::new().meet("openai/gpt-5.6-sol", read("a")).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_picture_of_a_failed_call_reaches_anthropic() {
+    let mut talk = Talk::new();
+    talk.meet(MESSAGES, read("a")).await.unwrap();
+    *talk.last_observation() = Observation::error(ErrorCode::CommandFailed, "no such button");
+    talk.last_observation().images.push(picture());
+    let fake = Fake::script([Turn::answer("ok")]);
+    talk.step(&builder(MESSAGES, &fake).build().unwrap()).await.unwrap();
+    assert!(
+        fake.rejections().is_empty()
+            && fake.requests()[0].body.to_string().contains(&picture().data)
+    );
 }

@@ -1,10 +1,13 @@
 //! The providers against the strict scripted one, over real connections on loopback.
 #![allow(clippy::unwrap_used)]
 
+mod broken;
+mod catalogue;
 mod config;
 mod conversation;
 mod faults;
 mod history;
+mod live_check;
 mod repairs;
 mod tools;
 

@@ -1,0 +1,33 @@
+//! Tells markup that a model uses from markup that it only talks about.
+
+/// The lines of `text` that are not in a code block or a quotation, each with its offset. The line
+/// that opens a fence is one of them.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let (mut end, mut fence) = (0, None);
+    text.split_inclusive('\n').filter_map(move |line| {
+        end += line.len();
+        let trimmed = line.trim_start();
+        let run = trimmed.len() - trimmed.trim_start_matches(['`', '~']).len();
+        match fence {
+            Some(opened) => {
+                fence.take_if(|_| trimmed.starts_with(opened));
+                return None;
+            }
+            None if run >= 3 => fence = Some(&trimmed[..run]),
+            None if trimmed.starts_with('>') || line.starts_with("    ") => return None,
+            None => {}
+        }
+        Some((end - line.len(), line))
+    })
+}
+
+/// Whether the start of a line leaves a span of code open.
+pub(crate) fn is_in_code(start: &str) -> bool {
+    start.matches('`').count() % 2 == 1
+}
+
+/// Whether `text` ends in the middle of a sentence.
+pub(crate) fn is_mid_sentence(text: &str) -> bool {
+    let last = text.trim_end().chars().next_back();
+    last.is_some_and(|last| !".:!?…。：！？".contains(last))
+}
