@@ -4,7 +4,7 @@ use crate::aside::INSTRUCTION_TOKENS;
 use crate::candidate::Candidate;
 use crate::notice::fill;
 use crate::planning::Planning;
-use crate::stop::Ending;
+use crate::reason::Ending;
 use crate::{Effect, Event, NoticeKind, PlanStatus, Purpose, Question, Reason, State, text};
 
 const REVIEW: &str = "review";

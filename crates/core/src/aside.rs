@@ -10,6 +10,8 @@ use crate::{Ask, CallId, Compaction, Context, Event, Message, Observation, Purpo
 pub(crate) const INSTRUCTION_TOKENS: u64 = 320;
 /// What a stub takes, at most. An observation no bigger than this is left as it is.
 pub(crate) const STUB_TOKENS: u64 = 70;
+/// The room for skills, as a multiple of the room for a summary.
+const SKILL_ROOM: u64 = 3;
 const LISTED_BYTES: usize = 160;
 
 impl Context {
@@ -50,6 +52,7 @@ impl Context {
         match compaction {
             Compaction::Stub(through) => {
                 let calls = self.up_to(*through).iter().flat_map(calls_of);
+                let calls = calls.filter(|(.., seen)| seen.facts.skill.is_none());
                 let big =
                     calls.filter(|(.., seen)| crate::tokens::of_observation(seen) > STUB_TOKENS);
                 let stubs = big.map(|(id, _, seen)| (id, stub(id, seen))).collect();
@@ -59,7 +62,8 @@ impl Context {
                 let listed = || lines(self.up_to(*through), |text| one_line(text, LISTED_BYTES));
                 let summary = fit(&summary.clone().unwrap_or_else(listed), *max_tokens);
                 let values: [&str; 3] = [&through.to_string(), facts, &summary];
-                let summary = Some(fill(include_str!("prompts/compacted.txt"), &values));
+                let skills = self.skills.text(*through, SKILL_ROOM * max_tokens);
+                let summary = Some(fill(include_str!("prompts/compacted.txt"), &values) + &skills);
                 Event::Compacted { through: *through, summary, stubs: vec![] }
             }
         }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::reason::Ending;
 use crate::stall::Sighting;
-use crate::stop::Ending;
 use crate::{
     Access, Answer, Call, CallId, Effect, ErrorCode, Event, Grant, Limits, Observation, Question,
     Reason, Reply, ToolSpec,

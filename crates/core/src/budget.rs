@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::stop::Ending;
+use crate::reason::Ending;
 use crate::{Money, Price, Reason, Totals, Usage};
 
 /// Some providers reject a lower output cap, and no reply would fit one.

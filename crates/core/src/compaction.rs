@@ -3,7 +3,7 @@
 use crate::aside::INSTRUCTION_TOKENS;
 use crate::decide::Rule;
 use crate::planning::Planning;
-use crate::stop::Ending;
+use crate::reason::Ending;
 use crate::turn::WrapUp;
 use crate::window::Fit;
 use crate::{Compaction, Effect, Event, Purpose, Reason, Role, State, Stop, text};

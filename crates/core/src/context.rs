@@ -2,13 +2,12 @@
 
 use std::any::Any;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::memo::Memo;
 use crate::outline::{Part, replace_steps};
-use crate::{
-    Block, CallId, Event, Image, Observation, Purpose, Reply, Setup, ToolSpec, is_default,
-};
+use crate::skills::Skills;
+use crate::{CallId, Event, Message, Observation, Purpose, Setup, ToolSpec};
 
 /// A provider-neutral request. Between compactions it only grows at its end.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -23,24 +22,8 @@ pub struct Context {
     hashed: Memo<blake3::Hash>,
     #[serde(skip)]
     encoded: Memo<Box<dyn Any + Send>>,
-}
-
-/// One entry of a [`Context`]. No kind will be added, since a model could not pass one over.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-#[expect(missing_docs, reason = "each variant describes its fields")]
-pub enum Message {
-    /// The user's own words.
-    User {
-        text: String,
-        #[serde(default, skip_serializing_if = "is_default")]
-        images: Vec<Image>,
-    },
-    /// Words of the harness, which go to the provider in the user's role.
-    Notice { text: String },
-    /// A reply with one observation for each of its calls, in order. They are one message so that
-    /// nothing can part them.
-    Step { step: u32, reply: Reply, observations: Vec<Observation> },
+    #[serde(skip)]
+    pub(crate) skills: Skills,
 }
 
 impl Context {
@@ -127,6 +110,7 @@ impl Context {
                 });
             }
             Event::Observed { call, observation, .. } => {
+                self.skills.see(*call, observation);
                 if let Some(seen) = self.observation(*call) {
                     *seen = Observation::new(observation.text.clone());
                     seen.error = observation.error;
@@ -189,28 +173,4 @@ fn chain(before: Option<blake3::Hash>, next: &impl Serialize) -> blake3::Hash {
     let mut bytes = before.map_or_else(Vec::new, |hash| hash.as_bytes().to_vec());
     serde_json::to_writer(&mut bytes, next).expect("a context holds only what JSON can");
     blake3::hash(&bytes)
-}
-
-impl Message {
-    /// Something that the user said.
-    pub fn user(text: impl Into<String>) -> Self {
-        Self::User { text: text.into(), images: vec![] }
-    }
-
-    /// Something that a model answered.
-    pub fn assistant(text: impl Into<String>) -> Self {
-        Self::Step { step: 0, reply: Reply::new(vec![Block::text(text)]), observations: vec![] }
-    }
-
-    pub(crate) fn has_observations(&self) -> bool {
-        matches!(self, Self::Step { observations, .. } if !observations.is_empty())
-    }
-
-    pub(crate) fn part(&self) -> Part {
-        match self {
-            Self::User { text, images } => Part::user(text, images),
-            Self::Notice { .. } => Part::Notice,
-            Self::Step { step, .. } => Part::Step(*step),
-        }
-    }
 }

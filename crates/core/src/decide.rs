@@ -3,8 +3,8 @@
 use crate::batch::Terms;
 use crate::budget::NextStep;
 use crate::planning::Planning;
+use crate::reason::Ending;
 use crate::stall::Stall;
-use crate::stop::Ending;
 use crate::turn::WrapUp;
 use crate::{Ask, Effect, Event, NoticeKind, Purpose, Reason, Role, State, Stop, Waiting};
 

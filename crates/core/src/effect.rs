@@ -1,11 +1,8 @@
 //! What the core asks its driver to do.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::{
-    Access, Answer, Ask, CallId, Event, Limits, NoticeKind, Question, Stop, ToolKind, is_default,
-};
+use crate::{Answer, Ask, Call, Event, Limits, NoticeKind, Question, Stop};
 
 /// The next thing to do. Each ends in the [`Event`] that its description names.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,23 +29,6 @@ pub enum Effect {
     Record(Event),
     /// The run is over.
     Stop(Stop),
-}
-
-/// A call of a known tool, on its way to being run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Call {
-    /// Its place in the run.
-    pub id: CallId,
-    /// The tool.
-    pub name: String,
-    /// The arguments.
-    pub args: Value,
-    /// What the tool may touch.
-    pub access: Access,
-    /// What sort of tool it is.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub kind: ToolKind,
 }
 
 /// The terms on which a call may start.

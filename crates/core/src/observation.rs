@@ -62,6 +62,12 @@ pub struct Facts {
     /// Whether the workspace differs after the call, where checkpoints know.
     #[serde(skip_serializing_if = "is_default")]
     pub workspace_changed: Option<bool>,
+    /// A hash of the workspace's content after the call, which tells a change from its undoing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workspace_digest: Option<String>,
+    /// The file of a skill, if the text is its instructions. They are kept through compaction.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skill: Option<String>,
 }
 
 impl Observation {

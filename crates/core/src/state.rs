@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::Batch;
 use crate::candidate::Candidate;
 use crate::planning::Planning;
-use crate::stop::Ending;
+use crate::reason::Ending;
 use crate::turn::{Attempt, Turn, WrapUp};
 use crate::window::Window;
 use crate::{

@@ -1,5 +1,7 @@
 //! Shortening and cleaning text without ever splitting a character.
 
+use serde_json::Value;
+
 /// The longest error line that an excerpt keeps.
 const ERROR_LINE_BYTES: usize = 240;
 /// How much of a cut text's middle is searched for errors, from each end.
@@ -127,6 +129,36 @@ pub fn revealed(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     text.chars().for_each(|c| push_visible(&mut shown, c));
     shown
+}
+
+/// A call's arguments by name, one to a line, with strings [`revealed`] so that a command or a file
+/// reads as itself.
+pub fn arguments(args: &Value) -> String {
+    let field = |(name, value): (&String, &Value)| match value {
+        Value::String(text) if text.contains('\n') => {
+            format!("{name}:\n  {}", text.strip_suffix('\n').unwrap_or(text).replace('\n', "\n  "))
+        }
+        Value::String(text) if !text.trim().is_empty() => format!("{name}: {text}"),
+        other => format!("{name}: {other}"),
+    };
+    revealed(&match args {
+        Value::Object(fields) => fields.iter().map(field).collect::<Vec<_>>().join("\n"),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    })
+}
+
+/// The same on one line, with each value cut to about `bytes`. A line break is spelt out too, since
+/// it ends a comment or starts another command.
+pub fn arguments_line(args: &Value, bytes: usize) -> String {
+    let line = |text: &str| one_line(&revealed(text).replace('\n', "\\n"), bytes);
+    let value = |value: &Value| match value {
+        Value::String(text) if !text.trim().is_empty() => line(text),
+        other => line(&other.to_string()),
+    };
+    let Value::Object(fields) = args else { return value(args) };
+    let fields = fields.iter().map(|(name, field)| format!("{}: {}", line(name), value(field)));
+    fields.collect::<Vec<_>>().join(" · ")
 }
 
 fn push_visible(text: &mut String, c: char) {

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use crate::candidate::Candidate;
+use crate::reason::Ending;
 use crate::stall::Stalls;
-use crate::stop::Ending;
 use crate::{CallId, ModelError, Purpose, Reason, Totals};
 
 /// What starts anew with each user message.

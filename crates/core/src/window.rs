@@ -107,7 +107,12 @@ impl Window {
                 }
             }
             Event::Observed { call, observation, .. } => {
-                self.resize(*call, tokens::of_observation(observation));
+                let size = tokens::of_observation(observation);
+                match self.entry_of(*call).filter(|_| observation.facts.skill.is_some()) {
+                    // It gets no stub, so it counts with the reply.
+                    Some(entry) => entry.tokens += size,
+                    None => self.resize(*call, size),
+                }
             }
             Event::Condensed { call, text } => self.resize(*call, tokens::of_message(text, &[])),
             Event::Compacted { through, summary, stubs } => {
@@ -148,8 +153,12 @@ impl Window {
         }
     }
 
+    fn entry_of(&mut self, call: CallId) -> Option<&mut Entry> {
+        self.entries.iter_mut().rfind(|entry| entry.step() == Some(call.step))
+    }
+
     fn resize(&mut self, call: CallId, size: u64) {
-        let entry = self.entries.iter_mut().rfind(|entry| entry.step() == Some(call.step));
+        let entry = self.entry_of(call);
         let index = (call.index as usize).wrapping_sub(1);
         if let Some(slot) = entry.and_then(|entry| entry.observations.get_mut(index)) {
             *slot = size;

@@ -194,3 +194,32 @@ fn a_follow_up_that_cannot_fit_does_not_break_the_next_one() {
     work(&mut bench, 1, Some("So far."));
     assert_eq!(bench.context.request(), "Never mind that.");
 }
+
+fn read_skill(bench: &mut Bench, path: &str, text: &str) {
+    let mut page = Observation::new(text);
+    page.facts.skill = Some(path.into());
+    bench.step("read_file", json!({"path": path}), page);
+}
+
+#[test]
+fn a_skill_survives_every_stub_and_summary_once_and_word_for_word() {
+    for summary in [Some("What happened."), None] {
+        let mut bench = Bench::new(small());
+        let skill: String = (0..60).map(|rule| format!("Obey rule {rule}. ")).collect();
+        read_skill(&mut bench, "release/SKILL.md", &skill);
+        for _ in 0..100 {
+            work(&mut bench, 1, summary);
+            assert_eq!(bench.sent().matches(&skill).count(), 1);
+        }
+        let kinds = compactions(&bench);
+        assert!(kinds.contains(&false) && kinds.iter().filter(|it| **it).count() > 1, "{kinds:?}");
+    }
+}
+
+#[test]
+fn a_skill_too_big_to_keep_is_named_so_that_it_is_read_again() {
+    let mut bench = Bench::new(small());
+    read_skill(&mut bench, "big/SKILL.md", &"Obey this rule. ".repeat(800));
+    work(&mut bench, 40, Some("What happened."));
+    assert!(bench.sent().contains("big/SKILL.md, which there is no room to keep"));
+}
