@@ -16,16 +16,13 @@ from pathlib import Path
 
 Name = tuple[str, ...]
 
-# A tool can be an agent, whose runs call tools: these lean on each other by their nature.
-# For the same reason, a workflow's driver starts that workflow.
-RECURSIVE = {
-    "runtime": "agent call_context calls delegate driver registry run tool verifier",
-    "temporal": "workflow workflow::pilot",
-}
-
 # Character literals, raw strings, strings and comments.
-NOT_CODE = re.compile(r"""'(?:\\.|[^\\'])'|\br(#*)".*?"\1|"(?:\\.|[^\\"])*"|//[^\n]*""", re.DOTALL)
-INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\nmod \w+ \{.*?^\}", re.DOTALL | re.MULTILINE)
+NOT_CODE = re.compile(
+    r"""'(?:\\.|[^\\'])'|\br(#*)".*?"\1|"(?:\\.|[^\\"])*"|//[^\n]*""", re.DOTALL
+)
+INLINE_TESTS = re.compile(
+    r"^#\[cfg\(test\)\]\nmod \w+ \{.*?^\}", re.DOTALL | re.MULTILINE
+)
 USE = re.compile(r"^ *(pub(?:\([^)]*\))? )?use ([^;]+);", re.MULTILINE)
 PATH = re.compile(r"(?<![\w:.])(?:\w+::)*\w+")
 
@@ -98,13 +95,15 @@ def home(modules: dict[Name, Module], at: Name, path: Name) -> Name | None:
     if first in module.imports and module.imports[first][0] != first:
         return home(modules, at, module.imports[first] + rest)
     for glob in module.globs:
-        source = home(modules, at, glob) if glob[0] in ("crate", "self", "super") else None
+        source = (
+            home(modules, at, glob) if glob[0] in ("crate", "self", "super") else None
+        )
         if source is not None and first in modules[source].defined:
             return source
     return None
 
 
-def circles(modules: dict[Name, Module], excused: set[Name]) -> Iterator[str]:
+def circles(modules: dict[Name, Module]) -> Iterator[str]:
     """A line for each dependency that lies on a circle, with the names that make it."""
     edges: dict[Name, dict[Name, set[str]]] = {name: {} for name in modules}
     for name, module in modules.items():
@@ -123,19 +122,20 @@ def circles(modules: dict[Name, Module], excused: set[Name]) -> Iterator[str]:
 
     for name, targets in edges.items():
         for target, names in sorted(targets.items()):
-            if not {name, target} <= excused and reaches(target, name):
+            if reaches(target, name):
                 ends = ("::".join(end) or "crate" for end in (name, target))
                 yield f"{' -> '.join(ends)}: {', '.join(sorted(names))}"
 
 
 def main() -> int:
     root = Path(__file__).resolve().parent.parent
-    crates = [Path(argument) for argument in sys.argv[1:]] or sorted(root.glob("crates/*"))
+    crates = [Path(argument) for argument in sys.argv[1:]] or sorted(
+        root.glob("crates/*")
+    )
     lines: list[str] = []
     for crate in crates:
-        excused: set[Name] = {tuple(name.split("::")) for name in RECURSIVE.get(crate.name, "").split()}
-        lines += (f"{crate.name}: {line}" for line in circles(load(crate), excused))
-    print("\n".join(lines) or f"no circle in {len(crates)} crates, but for those in RECURSIVE")
+        lines += (f"{crate.name}: {line}" for line in circles(load(crate)))
+    print("\n".join(lines) or f"no circle in {len(crates)} crates")
     return int(bool(lines))
 
 

@@ -6,61 +6,20 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use windlass_core::{
-    ErrorCode, Event, FORMAT_VERSION, Limits, Message, Money, Observation, Origin, Policy, Record,
-    Role, RunId, Setup, Stop,
-};
+use windlass_core::{Event, Limits, Money, Policy, RunId, Setup, Stop};
 
 use crate::delegate::Delegate;
+use crate::parts::Parts;
 use crate::registry::Registry;
 use crate::verifier::TypedAnswer;
 use crate::{
     Error, Journal, Middleware, Model, Observer, Person, Run, RunInfo, Secrets, Stepper, Store,
-    Tool, UserMessage, Verifier, clock, schema_of,
+    Tool, UserMessage, Verifier, schema_of,
 };
 
 /// A model with its tools and rules. Clones are cheap, and runs may go side by side.
 #[derive(Clone)]
 pub struct Agent(pub(crate) Arc<Parts>);
-
-#[derive(Clone)]
-pub(crate) struct Parts {
-    pub(crate) setup: Setup,
-    pub(crate) model: Arc<dyn Model>,
-    pub(crate) fallback_model: Option<Arc<dyn Model>>,
-    pub(crate) summary_model: Option<Arc<dyn Model>>,
-    pub(crate) tools: Registry,
-    pub(crate) middleware: Vec<Arc<dyn Middleware>>,
-    pub(crate) verifiers: Vec<Arc<dyn Verifier>>,
-    pub(crate) observers: Vec<Arc<dyn Observer>>,
-    pub(crate) person: Option<Arc<dyn Person>>,
-    pub(crate) stepper: Option<Arc<dyn Stepper>>,
-    pub(crate) secrets: Secrets,
-    pub(crate) store: Store,
-    pub(crate) keeps_tools_open: bool,
-}
-
-impl Parts {
-    /// Brings the setup in line with the parts.
-    pub(crate) fn into_agent(mut self) -> Agent {
-        self.setup.model = self.model.info();
-        self.setup.fallback_model = self.fallback_model.as_ref().map(|model| model.info());
-        self.setup.summary_model = self.summary_model.as_ref().map(|model| model.info());
-        self.setup.tools = self.tools.entries().map(|entry| entry.spec.clone()).collect();
-        self.setup.verifiers = self.verifiers.iter().map(|check| check.name().to_owned()).collect();
-        self.secrets.mask(&mut self.setup.system);
-        Agent(Arc::new(self))
-    }
-
-    pub(crate) fn model_for(&self, role: Role) -> &dyn Model {
-        let other = match role {
-            Role::Fallback => &self.fallback_model,
-            Role::Summary => &self.summary_model,
-            _ => &None,
-        };
-        other.as_ref().unwrap_or(&self.model).as_ref()
-    }
-}
 
 impl Agent {
     /// Begins an agent around `model`, with no tools and the default limits.
@@ -102,62 +61,13 @@ impl Agent {
         if !plain || self.store().has(&run) {
             return Err(Error::RunName(run));
         }
-        self.start_as(run, task.into(), None)
-    }
-
-    pub(crate) fn start_as(
-        &self,
-        run: RunId,
-        task: UserMessage,
-        origin: Option<Origin>,
-    ) -> Result<Run, Error> {
-        let started = self.started(&run, task, origin);
-        let journal = self.0.store.create(&run, std::slice::from_ref(&started))?;
-        Ok(Run::new(self.clone(), journal, Some(started), vec![]))
-    }
-
-    /// The first record of a run.
-    pub(crate) fn started(&self, run: &RunId, task: UserMessage, origin: Option<Origin>) -> Record {
-        let UserMessage { text: mut task, images, mut earlier } = task;
-        let mut steps = 1..;
-        for message in &mut earlier {
-            match message {
-                Message::User { text, .. } | Message::Notice { text } => self.0.secrets.mask(text),
-                Message::Step { step, reply, observations } => {
-                    *step = steps.next().unwrap_or_default();
-                    let lost = Observation::error(ErrorCode::Interrupted, "no result was kept");
-                    observations.resize(reply.calls().count(), lost);
-                    observations.iter_mut().for_each(|seen| self.0.secrets.mask(&mut seen.text));
-                }
-            }
-        }
-        self.0.secrets.mask(&mut task);
-        let setup = Box::new(self.0.setup.clone());
-        let event = Event::Started {
-            version: FORMAT_VERSION,
-            run: run.clone(),
-            task,
-            images,
-            setup,
-            origin,
-            earlier,
-        };
-        Record::new(event, clock::wall_ms(), 0)
+        Run::start(self.0.clone(), run, task.into(), None)
     }
 
     /// Carries on a run that stopped or was killed, with this agent's model, tools and limits.
     /// The run keeps its own system prompt.
     pub fn resume(&self, journal: Journal) -> Run {
-        let opening = self.reopening(journal.state().setup());
-        Run::new(self.clone(), journal, None, opening)
-    }
-
-    /// The events by which this agent takes up a run that had the `recorded` setup.
-    pub(crate) fn reopening(&self, recorded: &Setup) -> Vec<Event> {
-        let mut setup = Box::new(self.0.setup.clone());
-        setup.system.clone_from(&recorded.system);
-        let changed = (*setup != *recorded).then_some(Event::Configured { setup });
-        [Event::Resumed].into_iter().chain(changed).collect()
+        Run::resume(self.0.clone(), journal)
     }
 
     /// Summarises all the steps of a stopped run, to make room for what comes next.
@@ -174,15 +84,13 @@ impl Agent {
     /// What its tools keep going for `run`.
     #[doc(hidden)]
     pub fn running(&self, run: &RunInfo) -> Vec<String> {
-        self.0.tools.entries().flat_map(|entry| entry.tool.running(run)).collect()
+        self.0.tools.running(run)
     }
 
     /// Ends all that.
     #[doc(hidden)]
     pub async fn close_tools(&self, run: &RunInfo) {
-        for entry in self.0.tools.entries() {
-            entry.tool.close(run).await;
-        }
+        self.0.tools.close(run).await;
     }
 
     /// The settings that its new runs record.
@@ -198,7 +106,7 @@ impl Agent {
     /// This agent as a tool for another. It draws on the caller's budget, and the caller's
     /// middleware judges its calls too.
     pub fn into_tool(self, name: &str, description: &str) -> impl Tool + use<> {
-        Delegate::to(self, name, description)
+        Delegate::to(self.0, name, description)
     }
 }
 
@@ -352,6 +260,6 @@ impl AgentBuilder {
         let Self { mut parts, tools, store } = self;
         tools.into_iter().try_for_each(|tool| parts.tools.add(tool))?;
         parts.store = store.map_or_else(Store::temporary, Ok)?;
-        Ok(parts.into_agent())
+        Ok(Agent(parts.settled()))
     }
 }

@@ -1,5 +1,6 @@
 //! What a running tool may know about its call, and ask of the harness.
 
+use std::any::Any;
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use windlass_core::{Answer, CallId, Decision, Grant, Question};
 
 use crate::clock::Clock;
-use crate::{Agent, RunInfo, Secrets, outputs};
+use crate::{RunInfo, Secrets, outputs};
 
 /// A running call's question, and where the answer goes.
 pub(crate) type Consultation = (CallId, Question, oneshot::Sender<Answer>);
@@ -21,7 +22,9 @@ pub struct CallContext {
     pub(crate) id: CallId,
     pub(crate) grant: Grant,
     pub(crate) run: Arc<RunInfo>,
-    pub(crate) agent: Agent,
+    pub(crate) secrets: Secrets,
+    /// The calling agent's parts. Only `delegate.rs` opens them, so a tool need not know of agents.
+    pub(crate) caller: Arc<dyn Any + Send + Sync>,
     pub(crate) clock: Clock,
     pub(crate) cancel: CancellationToken,
     pub(crate) consult: mpsc::Sender<Consultation>,
@@ -71,7 +74,7 @@ impl CallContext {
 
     /// What must be masked in anything that the tool stores itself.
     pub fn secrets(&self) -> &Secrets {
-        &self.agent.0.secrets
+        &self.secrets
     }
 
     /// Creates the file of this call's whole output, for a tool that streams UTF-8 into it.

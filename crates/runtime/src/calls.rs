@@ -6,15 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::sync::mpsc;
-use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
 use windlass_core::{
-    Access, Call, CallId, Decision, ErrorCode, Event, Grant, Observation, Question,
+    Access, Call, CallId, Decision, ErrorCode, Event, Grant, Observation, Question, State,
 };
 
-use crate::call_context::Consultation;
 use crate::driver::Driver;
+use crate::parts::Parts;
 use crate::registry::Entry;
 use crate::{CallContext, Error, Middleware, Stepping, Tool, ToolError, outputs};
 
@@ -23,56 +20,11 @@ const GRACE: Duration = Duration::from_secs(1);
 /// How much of its output the model is shown of a call that a crash cut off.
 const RECOVERED_BYTES: usize = 4000;
 
-/// The calls in flight. Each ends in the events to record for it, its outcome last.
-pub(crate) struct Running {
-    tasks: JoinSet<Vec<Event>>,
-    finished: std::vec::IntoIter<Event>,
-    cancel: CancellationToken,
-    consult: mpsc::Sender<Consultation>,
-    consultations: mpsc::Receiver<Consultation>,
-}
-
-impl Running {
-    pub(crate) fn new() -> Self {
-        let (consult, consultations) = mpsc::channel(1);
-        let (tasks, finished, cancel) = Default::default();
-        Self { tasks, finished, cancel, consult, consultations }
-    }
-
-    /// Cancels every call and waits for it, for when the journal can take no more.
-    pub(crate) async fn drain(&mut self) {
-        self.cancel.cancel();
-        while self.tasks.join_next().await.is_some() {}
-    }
-
-    /// Cuts the calls short, and gives their next event.
-    pub(crate) async fn abort(&mut self) -> Option<Event> {
-        self.cancel.cancel();
-        if let Some(event) = self.finished.next() {
-            return Some(event);
-        }
-        let done = self.tasks.join_next().await?;
-        self.first_of(done)
-    }
-
-    fn first_of(&mut self, done: Result<Vec<Event>, tokio::task::JoinError>) -> Option<Event> {
-        self.finished = done.expect("a call catches its own panics").into_iter();
-        self.finished.next()
-    }
-}
-
-impl Drop for Running {
-    /// Aborting a task does not reach the blocking work that it started.
-    fn drop(&mut self) {
-        self.cancel.cancel();
-    }
-}
-
 /// What the middleware made of a call.
 enum Admission {
     Run,
     Ask(Question),
-    Refuse(Observation),
+    Refuse(ToolError),
     /// The deadline or an interrupt came first.
     Cut,
 }
@@ -93,22 +45,22 @@ pub(crate) fn may_change(call: &Call) -> bool {
 
 impl Driver {
     /// The tool, if the call may start. Otherwise, what came of the call.
-    pub(crate) async fn clear(
+    pub(crate) async fn admit(
         &mut self,
         call: &mut Call,
         grant: &Grant,
     ) -> Result<ControlFlow<Option<Event>, Arc<dyn Tool>>, Error> {
-        let Some(entry) = self.agent.0.tools.get(&call.name).cloned() else {
+        let Some(entry) = self.parts.tools.get(&call.name).cloned() else {
             let gone = format!("`{}` is no longer offered", call.name);
             let gone = Observation::error(ErrorCode::UnknownTool, gone);
             return Ok(Break(Some(observed(call, gone))));
         };
         let admission =
-            if grant.admitted { Admission::Run } else { self.admit(call, &entry).await? };
+            if grant.admitted { Admission::Run } else { self.ask_middleware(call, &entry).await? };
         Ok(match admission {
             Admission::Run => Continue(entry.tool.clone()),
             Admission::Cut => Break(None),
-            Admission::Refuse(observation) => Break(Some(observed(call, observation))),
+            Admission::Refuse(error) => Break(Some(observed(call, error.into()))),
             Admission::Ask(question) => {
                 let (call, args) = (Some(call.id), Some(std::mem::take(&mut call.args)));
                 Break(Some(Event::Asked { call, args, question }))
@@ -136,10 +88,10 @@ impl Driver {
         if may_change(&call) {
             self.journal.sync()?;
         }
-        let context = self.context_for(call.id, grant);
+        let (context, parts) = (self.context_for(call.id, grant), self.parts.clone());
         self.running.tasks.spawn(async move {
-            execute(async { tool.call(call.args.clone(), context.clone()).await }, &call, &context)
-                .await
+            let work = async { tool.call(call.args.clone(), context.clone()).await };
+            execute(work, &call, &context, &parts).await
         });
         Ok(None)
     }
@@ -149,7 +101,8 @@ impl Driver {
             id,
             grant,
             run: self.run.clone(),
-            agent: self.agent.clone(),
+            secrets: self.parts.secrets.clone(),
+            caller: self.parts.clone(),
             clock: self.clock.clone(),
             cancel: self.running.cancel.clone(),
             consult: self.running.consult.clone(),
@@ -158,14 +111,14 @@ impl Driver {
     }
 
     /// Checks the arguments, and lets each middleware have its say.
-    async fn admit(&mut self, call: &mut Call, entry: &Entry) -> Result<Admission, Error> {
+    async fn ask_middleware(&mut self, call: &mut Call, entry: &Entry) -> Result<Admission, Error> {
         let mut questions: Vec<Question> = vec![];
-        let mut chain = self.agent.0.middleware.clone().into_iter();
+        let mut chain = self.parts.middleware.clone().into_iter();
         let mut unchecked = Some(std::mem::take(&mut call.args));
         loop {
             match unchecked.take().map(|args| entry.check(args)) {
                 Some(Ok(args)) => call.args = args,
-                Some(Err(invalid)) => return Ok(Admission::Refuse(invalid.into())),
+                Some(Err(invalid)) => return Ok(Admission::Refuse(invalid)),
                 None => {}
             }
             let Some(middleware) = chain.next() else { break };
@@ -186,7 +139,7 @@ impl Driver {
                     questions.push(question)
                 }
                 Decision::Deny(why) | Decision::Stop(why) => {
-                    return Ok(Admission::Refuse(Observation::error(ErrorCode::Denied, why)));
+                    return Ok(Admission::Refuse(ToolError::new(ErrorCode::Denied, why)));
                 }
                 _ => {}
             }
@@ -222,12 +175,18 @@ impl Driver {
                        again. Check its effects before you repeat it.";
         let mut observation = interrupted(&self.run.dir, call.id, message);
         if call.access == Access::Delegate
-            && let Ok(child) = self.agent.store().state(&self.run.id.child(call.id))
+            && let Ok(child) = self.parts.store.state(&self.run.id.child(call.id))
         {
-            crate::delegate::account(&child, &mut observation);
+            account(&child, &mut observation);
         }
         observed(call, observation)
     }
+}
+
+/// Passes up what a sub-agent spent and changed.
+pub(crate) fn account(child: &State, observation: &mut Observation) {
+    observation.spent = Some(*child.total());
+    observation.changed = child.changed().rev().map(String::from).collect();
 }
 
 /// The observation of a call that gave none, with whatever it had printed.
@@ -245,12 +204,12 @@ pub(crate) async fn execute(
     work: impl Future<Output = Result<Observation, ToolError>>,
     call: &Call,
     context: &CallContext,
+    parts: &Parts,
 ) -> Vec<Event> {
     let grace = if call.access == Access::Delegate { GRACE * 3 } else { GRACE };
     let mut events = vec![];
     let working = async {
         let mut observation = work.await.unwrap_or_else(Into::into);
-        let parts = &context.agent.0;
         for observer in parts.observers.iter().filter(|_| may_change(call)) {
             observer.after_change(&context.run, call, &mut observation).await;
         }

@@ -1,11 +1,18 @@
 //! Working time: a stopwatch that stands still while a person is being asked.
 
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
 use crate::lock;
+
+/// Holds the working time while a run works, since a long call writes no record until its end.
+const FILE_NAME: &str = "work_ms";
+const SAVE_EVERY: Duration = Duration::from_millis(250);
 
 /// A run's working time. A run and its sub-agents share the stopwatch, so they pause together.
 #[derive(Clone)]
@@ -52,6 +59,29 @@ impl Clock {
         }
     }
 
+    /// Awaits `work`, and keeps saving the time in `run_dir` for as long as the run `is_ours`.
+    pub(crate) async fn saved_during<T>(
+        &self,
+        work: impl Future<Output = T>,
+        run_dir: &Path,
+        is_ours: impl Fn() -> bool,
+    ) -> T {
+        let (mut work, mut saved_ms) = (std::pin::pin!(work), self.now());
+        loop {
+            if let Ok(done) = tokio::time::timeout(SAVE_EVERY, &mut work).await {
+                return done;
+            }
+            if std::mem::replace(&mut saved_ms, self.now()) < saved_ms && is_ours() {
+                let mut options = File::options();
+                let file =
+                    options.write(true).create(true).mode(0o600).open(run_dir.join(FILE_NAME));
+                // A disk that takes nothing will stop the run at its next record.
+                let _ =
+                    file.and_then(|file| file.write_all_at(format!("{saved_ms:20}").as_bytes(), 0));
+            }
+        }
+    }
+
     /// Stands still until `waiting` ends or is dropped.
     pub(crate) async fn paused<T>(&self, waiting: impl Future<Output = T>) -> T {
         struct Resume<'a>(&'a Mutex<Stopwatch>);
@@ -70,6 +100,16 @@ impl Clock {
         };
         waiting.await
     }
+}
+
+/// The time that a process saved in `run_dir` before it died, or 0.
+pub(crate) fn saved_ms(run_dir: &Path) -> u64 {
+    let saved = fs::read_to_string(run_dir.join(FILE_NAME)).unwrap_or_default();
+    saved.trim().parse().unwrap_or(0)
+}
+
+pub(crate) fn forget_saved(run_dir: &Path) {
+    let _ = fs::remove_file(run_dir.join(FILE_NAME));
 }
 
 /// Milliseconds since 1970.

@@ -1,15 +1,19 @@
 //! Sub-agents: a tool that runs the same loop with a fresh context, and returns only its answer.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use windlass_core::{
-    Access, Decision, ErrorCode, Limits, Observation, Origin, Question, Reason, State, Stop,
-    ToolKind, ToolSpec,
+    Access, Decision, ErrorCode, Limits, Observation, Origin, Question, Reason, Stop, ToolKind,
+    ToolSpec,
 };
 
-use crate::{Agent, CallContext, Error, Run, Tool, ToolError, schema_of};
+use crate::calls::account;
+use crate::parts::Parts;
+use crate::{CallContext, Error, Run, Store, Tool, ToolError, schema_of};
 
 /// Sub-agents at this depth are offered no sub-agents of their own.
 const MAX_DEPTH: u32 = 2;
@@ -23,11 +27,11 @@ pub(crate) struct Args {
 pub(crate) struct Delegate {
     spec: ToolSpec,
     /// Without one, the caller's own.
-    agent: Option<Agent>,
+    agent: Option<Arc<Parts>>,
 }
 
 impl Delegate {
-    pub(crate) fn to(agent: Agent, name: &str, description: &str) -> Self {
+    pub(crate) fn to(agent: Arc<Parts>, name: &str, description: &str) -> Self {
         Self { spec: spec(name, description), agent: Some(agent) }
     }
 
@@ -43,9 +47,13 @@ impl Delegate {
     }
 
     /// The agent, on the caller's terms: its middleware, its watchers, and a share of its budget.
-    pub(crate) fn child(&self, caller: &Agent, depth: u32, allowance: Option<Limits>) -> Agent {
-        let parent = &*caller.0;
-        let mut child = self.agent.as_ref().map_or(parent, |agent| &agent.0).clone();
+    pub(crate) fn child(
+        &self,
+        parent: &Parts,
+        depth: u32,
+        allowance: Option<Limits>,
+    ) -> Arc<Parts> {
+        let mut child = self.agent.as_deref().unwrap_or(parent).clone();
         if self.agent.is_some() {
             child.middleware.extend(parent.middleware.iter().cloned());
             child.observers.extend(parent.observers.iter().cloned());
@@ -64,14 +72,8 @@ impl Delegate {
         child.setup.host = Value::Null;
         child.setup.limits =
             allowance.map_or(child.setup.limits, |share| share.min(child.setup.limits));
-        child.into_agent()
+        child.settled()
     }
-}
-
-/// Passes up what a sub-agent spent and changed.
-pub(crate) fn account(child: &State, observation: &mut Observation) {
-    observation.spent = Some(*child.total());
-    observation.changed = child.changed().rev().map(String::from).collect();
 }
 
 fn spec(name: &str, description: &str) -> ToolSpec {
@@ -79,24 +81,23 @@ fn spec(name: &str, description: &str) -> ToolSpec {
 }
 
 /// Starts the call's run or, after a crash or an approval, takes it up where it was.
-async fn work(agent: &Agent, task: String, context: &CallContext) -> Result<(), Error> {
+async fn work(agent: Arc<Parts>, task: String, context: &CallContext) -> Result<(), Error> {
     let id = context.run.id.child(context.id);
-    if !agent.store().has(&id) {
+    if !agent.store.has(&id) {
         let origin = Origin::Parent { run: context.run.id.clone(), call: context.id };
-        return agent
-            .start_as(id, task.into(), Some(origin))?
+        return Run::start(agent, id, task.into(), Some(origin))?
             .under(context)
             .finish()
             .await
             .map(drop);
     }
-    let journal = agent.store().open(&id)?;
+    let journal = agent.store.open(&id)?;
     let state = journal.state();
     if state.stop().is_some_and(|stop| stop.reason != Reason::AwaitingApproval) {
         return Ok(());
     }
     let answer = context.grant.answer.clone().filter(|_| state.question().is_some());
-    let run = agent.resume(journal).under(context);
+    let run = Run::resume(agent, journal).under(context);
     answer.into_iter().try_fold(run, Run::with_answer)?.finish().await.map(drop)
 }
 
@@ -108,15 +109,17 @@ impl Tool for Delegate {
 
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
         let Args { task } = serde_json::from_value(args)?;
-        let agent = self.child(&context.agent, context.run.depth + 1, context.grant.allowance);
-        work(&agent, task, &context).await?;
-        report(&context)
+        let caller: &Parts =
+            context.caller.downcast_ref().expect("the driver puts its parts there");
+        let agent = self.child(caller, context.run.depth + 1, context.grant.allowance);
+        work(agent, task, &context).await?;
+        report(&caller.store, &context)
     }
 }
 
 /// The observation of a call whose sub-agent has stopped.
-pub(crate) fn report(context: &CallContext) -> Result<Observation, ToolError> {
-    let child = context.agent.store().state(&context.run.id.child(context.id))?;
+pub(crate) fn report(store: &Store, context: &CallContext) -> Result<Observation, ToolError> {
+    let child = store.state(&context.run.id.child(context.id))?;
     let Some(Stop { reason, answer, detail, ended, .. }) = child.stop().cloned() else {
         let mut lost = Observation::error(ErrorCode::Interrupted, "the sub-agent was cut off");
         account(&child, &mut lost);

@@ -9,16 +9,15 @@ use windlass_core::{
     Stop,
 };
 
-use crate::calls::Running;
-use crate::clock::{Clock, wall_ms};
+use crate::clock::{self, Clock, wall_ms};
 use crate::effects::{Effects, Outcome};
+use crate::parts::Parts;
+use crate::running::Running;
 use crate::the_loop::the_loop;
-use crate::{
-    Agent, CallContext, Error, Journal, Observer, Remote, RunInfo, Secrets, Stepping, outputs,
-};
+use crate::{CallContext, Error, Journal, Observer, Remote, RunInfo, Secrets, Stepping, outputs};
 
 pub(crate) struct Driver {
-    pub(crate) agent: Agent,
+    pub(crate) parts: Arc<Parts>,
     pub(crate) journal: Journal,
     pub(crate) run: Arc<RunInfo>,
     pub(crate) clock: Clock,
@@ -30,13 +29,15 @@ pub(crate) struct Driver {
     started: Option<Record>,
     /// What to record before the first turn of the loop.
     pub(crate) opening: Vec<Event>,
+    /// The working time to add after those.
+    pub(crate) spent_ms: u64,
     /// Where records go while the loop runs elsewhere, and decides which enter the journal.
     pub(crate) outbox: Option<Vec<Record>>,
 }
 
 impl Driver {
     pub(crate) fn new(
-        agent: Agent,
+        parts: Arc<Parts>,
         journal: Journal,
         started: Option<Record>,
         opening: Vec<Event>,
@@ -44,12 +45,13 @@ impl Driver {
         Self {
             run: Arc::new(RunInfo::new(journal.state().run().clone(), journal.dir())),
             clock: Clock::new(),
-            observers: agent.0.observers.clone(),
+            observers: parts.observers.clone(),
             running: Running::new(),
             remote: Remote::default(),
             interrupt_noted: false,
+            spent_ms: 0,
             outbox: None,
-            agent,
+            parts,
             journal,
             started,
             opening,
@@ -68,7 +70,8 @@ impl Driver {
     pub(crate) async fn drive(mut self: Box<Self>) -> Result<Stop, Error> {
         let outcome = async {
             self.open().await?;
-            let stop = the_loop(&mut *self).await?;
+            let (clock, run) = (self.clock.clone(), self.run.clone());
+            let stop = clock.saved_during(the_loop(&mut *self), &run.dir, || true).await?;
             self.journal.sync().map(|()| stop)
         };
         let outcome = outcome.await;
@@ -78,26 +81,38 @@ impl Driver {
 
     pub(crate) async fn close(&mut self) {
         self.running.drain().await;
+        clock::forget_saved(&self.run.dir);
         if self.closes_tools() {
-            self.agent.close_tools(&self.run).await;
+            self.parts.tools.close(&self.run).await;
         }
         for observer in &self.observers {
             observer.close(&self.run).await;
         }
     }
 
+    /// What [`close`](Self::close) would end now.
+    pub(crate) fn to_be_ended(&self) -> Vec<String> {
+        if self.closes_tools() { self.parts.tools.running(&self.run) } else { vec![] }
+    }
+
     fn closes_tools(&self) -> bool {
-        self.run.depth > 0 || !self.agent.0.keeps_tools_open
+        self.run.depth > 0 || !self.parts.keeps_tools_open
+    }
+
+    /// The run's working time so far, with what a killed process worked after its last record.
+    pub(crate) fn worked_ms(&self) -> u64 {
+        self.journal.work_ms().max(clock::saved_ms(&self.run.dir))
     }
 
     async fn open(&mut self) -> Result<(), Error> {
-        self.clock = self.clock.reading(self.journal.work_ms());
+        self.clock = self.clock.reading(self.worked_ms());
         if let Some(started) = self.started.take() {
             self.announce(&started).await;
         }
         for event in std::mem::take(&mut self.opening) {
             self.record(event).await?;
         }
+        self.clock = self.clock.reading(self.clock.now() + self.spent_ms);
         Ok(())
     }
 
@@ -113,7 +128,7 @@ impl Driver {
     }
 
     pub(crate) fn stamp(&self, event: Event) -> Record {
-        stamp(event, &self.agent.0.secrets, &self.clock)
+        stamp(event, &self.parts.secrets, &self.clock)
     }
 
     pub(crate) fn write(&mut self, record: &Record) -> Result<(), Error> {
@@ -128,7 +143,7 @@ impl Driver {
 
     pub(crate) async fn announce(&self, record: &Record) -> Stepping {
         self.observers.iter().for_each(|observer| observer.record(&self.run, record));
-        let Some(stepper) = &self.agent.0.stepper else {
+        let Some(stepper) = &self.parts.stepper else {
             // With a model and tools that never wait, nothing else would get a turn.
             tokio::task::coop::consume_budget().await;
             return Stepping::Continue;
@@ -170,7 +185,7 @@ impl Driver {
         if self.journal.state().is_allowed(question) {
             return Some(Answer::Always);
         }
-        self.clock.paused(self.agent.0.person.as_ref()?.answer(question)).await
+        self.clock.paused(self.parts.person.as_ref()?.answer(question)).await
     }
 }
 
@@ -186,8 +201,8 @@ impl Effects for Driver {
     }
 
     async fn record(&mut self, mut event: Event) -> Result<(), Error> {
-        if let (Event::Stopped(stop), true) = (&mut event, self.closes_tools()) {
-            stop.ended = self.agent.running(&self.run);
+        if let Event::Stopped(stop) = &mut event {
+            stop.ended = self.to_be_ended();
         }
         self.note(event).await.map(drop)
     }
@@ -203,10 +218,8 @@ impl Effects for Driver {
         for text in self.remote.take_steering() {
             self.record(NoticeKind::Steer.event(&text)).await?;
         }
-        let tools = self.agent.0.tools.entries();
-        let news: Vec<String> = tools.flat_map(|entry| entry.tool.news(&self.run)).collect();
-        if !news.is_empty() {
-            self.record(NoticeKind::News.event(&news.join("\n"))).await?;
+        if let Some(news) = self.parts.tools.news(&self.run) {
+            self.record(news).await?;
         }
         Ok(())
     }
@@ -216,7 +229,7 @@ impl Effects for Driver {
     }
 
     async fn start_call(&mut self, mut call: Call, grant: Grant) -> Outcome<Self> {
-        match self.clear(&mut call, &grant).await? {
+        match self.admit(&mut call, &grant).await? {
             Continue(tool) => self.launch(tool, call, grant).await,
             Break(outcome) => Ok(outcome),
         }
@@ -240,7 +253,7 @@ impl Effects for Driver {
     }
 
     async fn verify(&mut self, place: usize, answer: String) -> Outcome<Self> {
-        let verifier = &self.agent.0.verifiers[place];
+        let verifier = &self.parts.verifiers[place];
         let check = async {
             if let Err(halted) = self.prepare_change(None).await {
                 return halted;

@@ -20,17 +20,21 @@ mod middleware;
 mod model;
 mod model_call;
 mod observer;
-mod outpost;
 mod outputs;
+mod parts;
 mod person;
 mod progress;
 mod registry;
+mod remote;
 mod run;
+mod runner;
+mod running;
 mod scripted;
 mod secrets;
 mod store;
 mod the_loop;
 mod tool;
+mod user_message;
 mod verifier;
 
 pub use agent::{Agent, AgentBuilder};
@@ -45,18 +49,22 @@ pub use model::{Model, Request};
 pub use observer::{Observer, RunInfo};
 pub use person::{Person, Stepper, Stepping};
 pub use progress::{Delta, Progress};
-pub use run::{Remote, Run, Update, UserMessage};
+pub use remote::Remote;
+pub use run::{Run, Update};
 pub use scripted::Scripted;
 pub use secrets::Secrets;
 pub use store::{Listing, Store};
 pub use tool::{FnTool, Tool, ToolError, schema_of};
+pub use user_message::UserMessage;
 pub use verifier::{Verifier, parse_answer};
 
 /// For a driver of the loop in another crate. None of this is part of the `windlass` crate's API.
 #[doc(hidden)]
 pub mod driving {
     pub use crate::effects::{Effects, Outcome};
-    pub use crate::outpost::{Done, Entry, Job, Opened, Outpost, OutpostError, stored_file};
+    pub use crate::runner::{
+        Beginning, Opened, Operation, OperationRunner, Performed, RunnerError, stored_file,
+    };
     pub use crate::the_loop::the_loop;
 }
 

@@ -80,7 +80,7 @@ impl Driver {
         };
         let (streamed, runaway) = (Arc::new(Mutex::default()), CancellationToken::new());
         let progress = self.progress(request.is_step, streamed.clone(), runaway.clone());
-        let replying = AssertUnwindSafe(self.agent.0.model_for(ask.role).reply(request, &progress));
+        let replying = AssertUnwindSafe(self.parts.model_for(ask.role).reply(request, &progress));
         let outcome = self.unless_cut(runaway.run_until_cancelled(replying.catch_unwind())).await;
 
         let Streamed { accepted, tokens: output, .. } = *lock(&streamed);

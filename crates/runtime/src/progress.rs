@@ -18,7 +18,7 @@ pub enum Delta {
     Raw(String),
     /// A line about the model itself, such as a download or a warning.
     Status(String),
-    /// How far a long job is.
+    /// How far long work is.
     #[expect(missing_docs, reason = "the names say it")]
     Meter { label: String, done: u64, total: u64 },
 }

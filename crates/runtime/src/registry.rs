@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use jsonschema::Validator;
 use serde_json::Value;
-use windlass_core::{ErrorCode, ToolSpec, json, text};
+use windlass_core::{ErrorCode, Event, NoticeKind, ToolSpec, json, text};
 
-use crate::{Error, Tool, ToolError};
+use crate::{Error, RunInfo, Tool, ToolError};
 
 const MOST_PROBLEMS: usize = 5;
 
@@ -40,6 +40,22 @@ impl Registry {
 
     pub(crate) fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
         self.0.iter()
+    }
+
+    /// The notice of what the tools have to tell, if anything.
+    pub(crate) fn news(&self, run: &RunInfo) -> Option<Event> {
+        let news: Vec<String> = self.0.iter().flat_map(|entry| entry.tool.news(run)).collect();
+        (!news.is_empty()).then(|| NoticeKind::News.event(&news.join("\n")))
+    }
+
+    pub(crate) fn running(&self, run: &RunInfo) -> Vec<String> {
+        self.0.iter().flat_map(|entry| entry.tool.running(run)).collect()
+    }
+
+    pub(crate) async fn close(&self, run: &RunInfo) {
+        for entry in &self.0 {
+            entry.tool.close(run).await;
+        }
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&ToolSpec) -> bool) {

@@ -5,39 +5,15 @@ use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, Stream, StreamExt};
-use tokio_util::sync::CancellationToken;
-use windlass_core::{Answer, Event, Image, Message, Record, RunId, Stop};
+use windlass_core::{Answer, Event, Origin, Record, RunId, Stop};
 
 use crate::driver::Driver;
-use crate::{Agent, CallContext, Delta, Error, Journal, Observer, RunInfo, lock};
-
-/// What a user says: a task or a follow-up. Text converts into one.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct UserMessage {
-    /// The words.
-    pub text: String,
-    /// Attached pictures.
-    pub images: Vec<Image>,
-    /// The conversation before a new run's task. A follow-up has the run's own.
-    pub earlier: Vec<Message>,
-}
-
-impl UserMessage {
-    /// A task that goes on from an existing conversation.
-    pub fn after(earlier: impl IntoIterator<Item = Message>, task: impl Into<Self>) -> Self {
-        Self { earlier: earlier.into_iter().collect(), ..task.into() }
-    }
-}
-
-impl<T: Into<String>> From<T> for UserMessage {
-    fn from(text: T) -> Self {
-        Self { text: text.into(), ..Self::default() }
-    }
-}
+use crate::parts::Parts;
+use crate::{CallContext, Delta, Error, Journal, Observer, Remote, RunInfo, UserMessage, lock};
 
 /// Something that happened in a run. An [`Observer`] also hears of its sub-agents.
 #[derive(Clone, Debug)]
@@ -48,36 +24,6 @@ pub enum Update {
     Event(Event),
     /// A piece of a reply arrived.
     Delta(Delta),
-}
-
-/// Reaches a working run from anywhere.
-#[derive(Clone, Debug, Default)]
-pub struct Remote {
-    pub(crate) interrupt: CancellationToken,
-    steering: Arc<Mutex<Vec<String>>>,
-}
-
-impl Remote {
-    /// Stops the run as `interrupted`: its commands end, its open calls are answered, and it can
-    /// be resumed.
-    pub fn interrupt(&self) {
-        self.interrupt.cancel();
-    }
-
-    /// Ends once [`interrupt`](Self::interrupt) has been called.
-    pub async fn interrupted(&self) {
-        self.interrupt.cancelled().await;
-    }
-
-    /// Adds to the request. The model sees `text` at its next step.
-    pub fn steer(&self, text: impl Into<String>) {
-        lock(&self.steering).push(text.into());
-    }
-
-    /// Takes back what the run has not read, which after its stop is what came too late.
-    pub fn take_steering(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.steering))
-    }
 }
 
 /// A run that works while you await [`next`](Self::next) or [`finish`](Self::finish).
@@ -119,13 +65,29 @@ impl Observer for Updates {
 }
 
 impl Run {
-    pub(crate) fn new(
-        agent: Agent,
+    pub(crate) fn start(
+        parts: Arc<Parts>,
+        run: RunId,
+        task: UserMessage,
+        origin: Option<Origin>,
+    ) -> Result<Self, Error> {
+        let started = parts.started(&run, task, origin);
+        let journal = parts.store.create(&run, std::slice::from_ref(&started))?;
+        Ok(Self::new(parts, journal, Some(started), vec![]))
+    }
+
+    pub(crate) fn resume(parts: Arc<Parts>, journal: Journal) -> Self {
+        let opening = parts.reopening(journal.state().setup());
+        Self::new(parts, journal, None, opening)
+    }
+
+    fn new(
+        parts: Arc<Parts>,
         journal: Journal,
         started: Option<Record>,
         opening: Vec<Event>,
     ) -> Self {
-        let driver = Box::new(Driver::new(agent, journal, started, opening));
+        let driver = Box::new(Driver::new(parts, journal, started, opening));
         let id = driver.run.id.clone();
         let updates = Arc::new(Updates {
             run: id.clone(),
@@ -173,13 +135,13 @@ impl Run {
         self
     }
 
-    /// Puts the run under a `remote` that was handed out before it began.
+    /// Counts `time` that passed before the run began, such as its start-up, as working time.
     #[doc(hidden)]
-    pub fn with_remote(mut self, remote: Remote) -> Self {
+    pub fn with_time_spent(mut self, time: Duration) -> Self {
         if let Some(driver) = &mut self.unstarted {
-            driver.remote = remote.clone();
+            driver.spent_ms = time.as_millis() as u64;
         }
-        Self { remote, ..self }
+        self
     }
 
     /// Changes the events that are journaled before the first turn of the loop.

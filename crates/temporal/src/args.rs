@@ -9,7 +9,7 @@ use crate::wire::is_name;
 
 const EXAMPLES: &str = "\
 Examples:
-  windlass-temporal worker --workspace /srv/work -m deepseek/deepseek-chat
+  windlass-temporal worker --workspace /srv/work -m deepseek/deepseek-flash
   windlass-temporal run -C /srv/work/shop \"Why does this project fail to start?\"
   windlass-temporal run --detach -C /srv/work/shop --verify pytest \"Fix the failing test\"
   windlass-temporal watch 3fa95c01d2e7

@@ -1,16 +1,46 @@
 //! What passes through Temporal. Histories hold these, so a later release must still read them.
 
 use serde::{Deserialize, Serialize};
+use temporalio_macros::activity_definitions;
+use temporalio_sdk::activities::ActivityError;
 use windlass_cli::hosting::Request;
-use windlass_core::{Answer, CallId, Image, RunId, Stop};
+use windlass_core::{Answer, CallId, Image, Record, RunId, Stop};
 use windlass_runtime::UserMessage;
+use windlass_runtime::driving::{Opened, Operation, Performed};
 
-/// The name of the activity that does a job. Its first two arguments are a [`Ticket`] and records.
-pub(crate) const JOB: &str = "windlass.job";
+/// The name of the activity for an operation. Its first arguments are a [`Ticket`] and records.
+pub(crate) const PERFORM: &str = "windlass.job";
 /// The type of the failure by which a worker says that a request is wrong or asks for too much.
 pub(crate) const REFUSED: &str = "refused";
-/// The type of the failure by which a worker says that it did not begin a job.
+/// The type of the failure by which a worker says that it did not begin an operation.
 pub(crate) const DECLINED: &str = "declined";
+
+/// What a workflow may ask of a worker, which implements these. The bodies are the SDK's marker.
+pub(crate) struct Activities;
+
+#[activity_definitions]
+impl Activities {
+    #[activity(name = "windlass.open")]
+    pub(crate) fn open(run: RunId, opening: Opening) -> Result<Served<Opened>, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = PERFORM)]
+    pub(crate) fn perform(
+        ticket: Ticket,
+        records: Vec<Record>,
+        operation: Operation,
+    ) -> Result<Served<Performed>, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "windlass.read")]
+    pub(crate) fn read(span: Span) -> Result<Option<Page>, ActivityError> {
+        unimplemented!()
+    }
+}
+
+pub(crate) use self::activities::{Open, Perform, Read};
 
 /// The input of a run's workflow, whose id is the run's.
 #[derive(Clone, Serialize, Deserialize)]
@@ -83,7 +113,7 @@ pub(crate) struct Ended {
     pub(crate) worked_ms: u64,
 }
 
-/// Which run a job is for, and the places in its journal of the records that come with the job.
+/// Which run an operation is for, and the places in its journal of the records that come with it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Ticket {
     pub(crate) run: RunId,

@@ -12,11 +12,11 @@ use crate::kit::*;
 async fn reads_run_side_by_side_writes_in_order_and_results_keep_their_places() {
     let log = Log::default();
     let model = calling([
-        job("look", "a", 2),
-        job("look", "b", 1),
-        job("act", "c", 2),
-        job("act", "d", 1),
-        job("look", "e", 0),
+        work_call("look", "a", 2),
+        work_call("look", "b", 1),
+        work_call("act", "c", 2),
+        work_call("act", "d", 1),
+        work_call("look", "e", 0),
     ]);
     log.agent(model.clone()).build().unwrap().run("Work.").await.unwrap();
     assert_eq!(log.lines().concat(), "+a+b-b-a+c-c+d-d+e-e");
@@ -27,11 +27,11 @@ async fn reads_run_side_by_side_writes_in_order_and_results_keep_their_places() 
 async fn every_way_for_a_call_to_go_wrong_is_an_observation() {
     let deep = (0..100).fold(json!(1), |inner, _| json!([inner]));
     let model = calling([
-        job("act", "panic", 0),
+        work_call("act", "panic", 0),
         Block::call("nope", json!({})),
         Block::call("look", json!({"name": "a", "seconds": "soon"})),
         Block::call("look", json!({"name": deep})),
-        job("look", "", 0),
+        work_call("look", "", 0),
         Block::call("look", json!({"name": "20", "seconds": "0"})),
         Block::call("look", json!({"name": "b", "seconds": null})),
     ]);
@@ -78,7 +78,7 @@ fn two_tools_of_one_name_and_an_unusable_name_are_refused() {
 
 #[tokio::test]
 async fn the_stream_gives_each_event_in_order_and_ends_with_the_stop() {
-    let agent = Log::default().agent(calling([job("look", "a", 0)])).build().unwrap();
+    let agent = Log::default().agent(calling([work_call("look", "a", 0)])).build().unwrap();
     let mut run = agent.start("Work.").unwrap();
     let (mut types, mut text) = (vec![], String::new());
     while let Some(update) = run.next().await {

@@ -10,8 +10,8 @@ use windlass_runtime::*;
 use crate::kit::*;
 
 const TWO_STEPS: Reacting = Reacting(|context| match texts(context).len() {
-    0 => vec![job("look", "看", 0), job("look", "b", 0), job("act", "c", 0)],
-    3 => vec![job("act", "d", 0), job("act", "e", 0)],
+    0 => vec![work_call("look", "看", 0), work_call("look", "b", 0), work_call("act", "c", 0)],
+    3 => vec![work_call("act", "d", 0), work_call("act", "e", 0)],
     _ => vec![Block::text("完成")],
 });
 

@@ -10,7 +10,7 @@ use windlass_core::*;
 use windlass_runtime::*;
 
 #[derive(Deserialize, JsonSchema)]
-struct Job {
+struct Args {
     name: String,
     /// How long it takes.
     seconds: Option<u64>,
@@ -27,7 +27,7 @@ impl Log {
 
     fn tool(&self, name: &str, access: Access) -> FnTool {
         let log = self.clone();
-        let work = move |Job { name, seconds }| {
+        let work = move |Args { name, seconds }| {
             let log = log.clone();
             async move {
                 log.0.lock().unwrap().push(format!("+{name}"));
@@ -37,7 +37,7 @@ impl Log {
                 Ok(name)
             }
         };
-        FnTool::new(name, "Does a job.", work).access(access)
+        FnTool::new(name, "Does some work.", work).access(access)
     }
 
     pub(crate) fn agent(&self, model: impl Model) -> AgentBuilder {
@@ -47,7 +47,7 @@ impl Log {
     }
 }
 
-pub(crate) fn job(tool: &str, name: &str, seconds: u64) -> Block {
+pub(crate) fn work_call(tool: &str, name: &str, seconds: u64) -> Block {
     Block::call(tool, json!({"name": name, "seconds": seconds}))
 }
 

@@ -37,7 +37,8 @@ async fn the_deadline_cuts_a_silent_stream_whose_tokens_still_count() {
 
 #[tokio::test(start_paused = true)]
 async fn the_builder_sets_the_budgets_of_calls_and_of_tokens() {
-    let agent = || Log::default().agent(calling([job("act", "a", 0), job("act", "b", 0)]));
+    let agent =
+        || Log::default().agent(calling([work_call("act", "a", 0), work_call("act", "b", 0)]));
     let stop = agent().max_tool_calls(1).build().unwrap().run("Work.").await.unwrap();
     assert_eq!((stop.reason, stop.usage.tool_calls), (Reason::MaxToolCalls, 1));
     let stop = agent().max_tokens(10).build().unwrap().run("Work.").await.unwrap();
@@ -56,7 +57,8 @@ async fn text_without_end_is_cut_and_then_stops_the_run() {
 #[tokio::test(start_paused = true)]
 async fn an_interrupt_answers_the_finished_the_running_and_the_waiting_call() {
     let log = Log::default();
-    let model = calling([job("act", "a", 1), job("act", "b", 99), job("act", "c", 1)]);
+    let model =
+        calling([work_call("act", "a", 1), work_call("act", "b", 99), work_call("act", "c", 1)]);
     let agent = log.agent(model.clone()).build().unwrap();
     let run = agent.start("Work.").unwrap();
     let remote = run.remote();
@@ -77,7 +79,7 @@ async fn an_interrupt_answers_the_finished_the_running_and_the_waiting_call() {
 
 #[tokio::test(start_paused = true)]
 async fn steering_reaches_the_next_step() {
-    let model = calling([job("act", "a", 10)]);
+    let model = calling([work_call("act", "a", 10)]);
     let run = Log::default().agent(model.clone()).build().unwrap().start("Work.").unwrap();
     let remote = run.remote();
     let (stop, ()) = tokio::join!(run.finish(), async {
@@ -88,4 +90,27 @@ async fn steering_reaches_the_next_step() {
     assert!(
         matches!(model.requests()[1].messages().last(), Some(Message::Notice { text }) if text.ends_with("in French"))
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_time_inside_a_call_that_a_crash_cut_off_still_counts() {
+    let model = calling([work_call("act", "long", 999)]);
+    let agent = Log::default().agent(model).timeout(Duration::from_secs(60)).build().unwrap();
+    let run = agent.start("Work.").unwrap();
+    let id = run.id().clone();
+    // Dropping a run is a crash.
+    assert!(tokio::time::timeout(Duration::from_secs(50), run.finish()).await.is_err());
+    sleep(Duration::from_secs(3600)).await;
+    agent.resume(agent.store().open(&id).unwrap()).finish().await.unwrap();
+    let records = agent.store().read(&id).unwrap();
+    let resumed = records.iter().find(|record| record.event == Event::Resumed).unwrap();
+    assert!((49_000..=50_000).contains(&resumed.work_ms), "{}", resumed.work_ms);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_start_up_that_took_all_the_time_leaves_no_step() {
+    let agent = Log::default().agent(calling([])).timeout(Duration::from_secs(2)).build().unwrap();
+    let run = agent.start("Work.").unwrap().with_time_spent(Duration::from_secs(2));
+    let stop = run.finish().await.unwrap();
+    assert_eq!((stop.reason, stop.usage.steps), (Reason::Timeout, 0));
 }

@@ -17,7 +17,7 @@ async fn middleware_changes_denies_and_stops_and_the_journal_says_so() {
     });
     let log = Log::default();
     let model =
-        calling(["change", "break", "deny", "stop", "after"].map(|name| job("act", name, 0)));
+        calling(["change", "break", "deny", "stop", "after"].map(|name| work_call("act", name, 0)));
     let agent = log.agent(model).middleware(rule).build().unwrap();
     let stop = agent.run("Work.").await.unwrap();
     assert_eq!((stop.reason, log.lines().concat()), (Reason::Denied, "+changed-changed".into()));
@@ -36,7 +36,7 @@ async fn middleware_changes_denies_and_stops_and_the_journal_says_so() {
 
 #[tokio::test]
 async fn a_later_denial_beats_an_earlier_question() {
-    let model = calling([job("act", "a", 0)]);
+    let model = calling([work_call("act", "a", 0)]);
     let agent = Log::default()
         .agent(model.clone())
         .middleware(ASK_BEFORE_ACTING)
@@ -48,7 +48,7 @@ async fn a_later_denial_beats_an_earlier_question() {
 #[tokio::test]
 async fn with_nobody_there_the_run_waits_and_later_goes_on_with_exactly_that_call() {
     let log = Log::default();
-    let model = calling([job("act", "a", 0), job("act", "b", 0)]);
+    let model = calling([work_call("act", "a", 0), work_call("act", "b", 0)]);
     let agent = log.agent(model.clone()).middleware(ASK_BEFORE_ACTING).build().unwrap();
     let mut stop = agent.run("Work.").await.unwrap();
     for answer in [Answer::No("too risky".into()), Answer::Once] {
@@ -64,7 +64,7 @@ async fn with_nobody_there_the_run_waits_and_later_goes_on_with_exactly_that_cal
 
 #[tokio::test(start_paused = true)]
 async fn always_is_asked_once_and_a_persons_time_is_not_counted() {
-    let model = calling([job("act", "a", 0), job("act", "b", 0)]);
+    let model = calling([work_call("act", "a", 0), work_call("act", "b", 0)]);
     let agent = Log::default()
         .agent(model.clone())
         .middleware(ASK_BEFORE_ACTING)

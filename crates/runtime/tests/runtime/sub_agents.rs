@@ -16,7 +16,7 @@ fn delegate(task: &str) -> Block {
 const FAMILY: Reacting = Reacting(|context| match (context.request(), texts(context)) {
     (_, seen) if !seen.is_empty() => vec![Block::text(seen.join("&"))],
     ("Work.", _) => vec![delegate("a"), delegate("b")],
-    (task, _) => vec![job("act", task, if task == "a" { 10 } else { 20 })],
+    (task, _) => vec![work_call("act", task, if task == "a" { 10 } else { 20 })],
 });
 
 #[tokio::test(start_paused = true)]

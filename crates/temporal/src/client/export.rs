@@ -12,11 +12,11 @@ use windlass_core::{Event, Record, RunId};
 use windlass_runtime::Store;
 use windlass_runtime::driving::stored_file;
 
-use super::remote::{Remote, unknown};
+use super::requests::{RunClient, unknown};
 use crate::args::Named;
 
 pub(crate) async fn export(named: Named) -> Result<u8> {
-    let (remote, run, store) = (Remote::about(&named).await?, named.run, store()?);
+    let (remote, run, store) = (RunClient::about(&named).await?, named.run, store()?);
     let mut runs = vec![run.clone()];
     while let Some(next) = runs.pop() {
         match copy(&remote, &store, &next).await? {
@@ -31,7 +31,7 @@ pub(crate) async fn export(named: Named) -> Result<u8> {
 }
 
 /// Copies one run if the workers have it, and names its sub-agents' runs.
-async fn copy(remote: &Remote, store: &Store, run: &RunId) -> Result<Option<Vec<RunId>>> {
+async fn copy(remote: &RunClient, store: &Store, run: &RunId) -> Result<Option<Vec<RunId>>> {
     let mut journal = vec![];
     if !remote.download(run, None, 0, &mut journal).await? {
         return Ok(None);

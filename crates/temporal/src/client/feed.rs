@@ -1,6 +1,6 @@
 //! One run's records, as they come.
 //!
-//! Each record goes to a worker in the input of a job, so the workflow's history has them in order,
+//! Each record goes to a worker in the input of an operation, so the workflow's history has them in order,
 //! and following it costs the workers nothing. Those that it lacks, because they are older than
 //! this execution or too big for it, are read from the journal through a worker.
 
@@ -18,13 +18,13 @@ use temporalio_common::protos::temporal::api::history::v1::history_event::Attrib
 use windlass_cli::hosting::warn;
 use windlass_core::{Record, RunId};
 
-use super::remote::{Remote, failed};
-use crate::wire::{JOB, REFUSED, Ticket};
+use super::requests::{RunClient, failed};
+use crate::wire::{PERFORM, REFUSED, Ticket};
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
 pub(super) struct Feed {
-    remote: Remote,
+    remote: RunClient,
     run: RunId,
     /// The place of the record after those in `ready`. Without one, the first that comes will do.
     wanted: Option<u64>,
@@ -40,7 +40,7 @@ pub(super) struct Feed {
 pub(super) enum Item {
     /// A record, and how many the run has up to it.
     Record(Box<Record>, u64),
-    /// A job has ended, so the records that it carried are in the journal.
+    /// An operation has ended, so the records that it carried are in the journal.
     Settled,
     /// The workflow has ended.
     End,
@@ -51,7 +51,7 @@ pub(super) enum Item {
 }
 
 impl Feed {
-    pub(super) fn new(remote: Remote, run: RunId, from: Option<u64>) -> Self {
+    pub(super) fn new(remote: RunClient, run: RunId, from: Option<u64>) -> Self {
         let (ready, execution, history, downloaded, is_away) = Default::default();
         Self { remote, run, wanted: from, ready, execution, history, downloaded, is_away }
     }
@@ -83,10 +83,13 @@ impl Feed {
             };
             self.is_away = false;
             match attributes {
-                Some(Attributes::ActivityTaskScheduledEventAttributes(job))
-                    if job.activity_type.as_ref().is_some_and(|kind| kind.name == JOB) =>
+                Some(Attributes::ActivityTaskScheduledEventAttributes(operation))
+                    if operation
+                        .activity_type
+                        .as_ref()
+                        .is_some_and(|kind| kind.name == PERFORM) =>
                 {
-                    self.take(job.input.unwrap_or_default()).await?
+                    self.take(operation.input.unwrap_or_default()).await?
                 }
                 Some(Attributes::ActivityTaskCompletedEventAttributes(_)) => {
                     return Ok(Item::Settled);
@@ -150,7 +153,7 @@ impl Feed {
                     self.ready.extend(records.iter().skip((wanted - from) as usize).cloned());
                     self.wanted = Some(to);
                 }
-                // The job may not have journaled them yet, and the workers may be away.
+                // The operation may not have journaled them yet, and the workers may be away.
                 _ => match self.catch_up().await {
                     Ok(exists) => {
                         ensure!(exists, "the workers have no journal of run {}", self.run)

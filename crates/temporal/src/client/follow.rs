@@ -11,13 +11,13 @@ use windlass_core::{Event, Question, Reason, Record, RunId, Stop, Totals};
 use windlass_runtime::{Observer, Person, RunInfo};
 
 use super::feed::Item;
-use super::remote::{PATIENCE, Remote};
+use super::requests::{PATIENCE, RunClient};
 use super::tree::{News, subscribe};
 use crate::wire::Resumption;
 
 /// What a client is to the run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Manner {
+pub(super) enum Role {
     /// Its user: it answers questions at the terminal, and a signal interrupts the run.
     Attach,
     /// It leaves once a worker has taken the run.
@@ -26,7 +26,7 @@ pub(super) enum Manner {
     Watch,
 }
 
-impl Manner {
+impl Role {
     pub(super) fn of(detach: bool) -> Self {
         if detach { Self::Detach } else { Self::Attach }
     }
@@ -34,23 +34,23 @@ impl Manner {
 
 /// Follows `run` from the place `from`, and gives the exit code.
 pub(super) async fn follow(
-    remote: Remote,
+    remote: RunClient,
     run: RunId,
     from: Option<u64>,
-    manner: Manner,
+    role: Role,
     json: bool,
 ) -> Result<u8> {
-    let mut news = subscribe(remote.clone(), run.clone(), from, manner != Manner::Watch);
-    if manner == Manner::Detach {
+    let mut news = subscribe(remote.clone(), run.clone(), from, role != Role::Watch);
+    if role == Role::Detach {
         return detach(&remote, &run, news, json).await;
     }
     let (follower, mut signals) = (Follower::new("windlass-temporal", json), Signals::listen()?);
     let mut client = Client {
-        person: terminal().filter(|_| manner == Manner::Attach).map(|person| Arc::new(person) as _),
+        person: terminal().filter(|_| role == Role::Attach).map(|person| Arc::new(person) as _),
         follower: follower.clone(),
         remote,
         run,
-        manner,
+        role,
         count: 0,
         question: None,
         stop: Stage::Working,
@@ -80,7 +80,12 @@ pub(super) async fn follow(
     }
 }
 
-async fn detach(remote: &Remote, run: &RunId, mut news: Receiver<News>, json: bool) -> Result<u8> {
+async fn detach(
+    remote: &RunClient,
+    run: &RunId,
+    mut news: Receiver<News>,
+    json: bool,
+) -> Result<u8> {
     let taken = async {
         while let Some((_, Item::Settled)) = news.recv().await.transpose()? {}
         anyhow::Ok(())
@@ -96,9 +101,9 @@ async fn detach(remote: &Remote, run: &RunId, mut news: Receiver<News>, json: bo
 
 /// Each method that may end the command gives its exit code.
 struct Client {
-    remote: Remote,
+    remote: RunClient,
     run: RunId,
-    manner: Manner,
+    role: Role,
     follower: Follower,
     person: Option<Arc<dyn Person>>,
     /// How many records the run has, and its latest question.
@@ -166,7 +171,7 @@ impl Client {
         }
     }
 
-    /// A job has ended. If the run has stopped, that was its last, and its processes are gone.
+    /// An operation has ended. If the run has stopped, that was its last, and its processes are gone.
     fn settled(&mut self) -> Option<u8> {
         let (Stage::Heard(stop), Some(question)) = (&self.stop, &self.question) else {
             return None;
@@ -174,7 +179,7 @@ impl Client {
         if stop.reason != Reason::AwaitingApproval || self.signalled.is_some() {
             return None;
         }
-        if self.manner == Manner::Watch {
+        if self.role == Role::Watch {
             self.follower.conclude(stop, Some(question), None);
             self.stop = Stage::Told(stop.clone());
             return None;
@@ -203,7 +208,7 @@ impl Client {
     }
 
     fn interrupt(&mut self, code: u8) -> Option<u8> {
-        if self.manner == Manner::Watch || self.signalled.replace(code).is_some() {
+        if self.role == Role::Watch || self.signalled.replace(code).is_some() {
             return Some(code);
         }
         warn("interrupting the run; a second signal leaves without waiting for it");

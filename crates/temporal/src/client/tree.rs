@@ -13,7 +13,7 @@ use windlass_cli::hosting::misuse;
 use windlass_core::{CallId, Event, Record, RunId};
 
 use super::feed::{Feed, Item};
-use super::remote::{Remote, unknown};
+use super::requests::{RunClient, unknown};
 
 /// How often to look for a sub-agent's workflow that has yet to start.
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -23,7 +23,7 @@ pub(super) type News = Result<(RunId, Item)>;
 /// Follows `run` from the place `from`. The last item is its `End`, or an error. A refusal is one
 /// only if the latest workflow is the caller's `own`.
 pub(super) fn subscribe(
-    remote: Remote,
+    remote: RunClient,
     run: RunId,
     from: Option<u64>,
     own: bool,
@@ -38,7 +38,7 @@ pub(super) fn subscribe(
 }
 
 struct Branch {
-    remote: Remote,
+    remote: RunClient,
     run: RunId,
     feed: Feed,
     out: mpsc::Sender<News>,
@@ -51,7 +51,7 @@ struct Branch {
 }
 
 impl Branch {
-    fn new(remote: Remote, run: RunId, from: Option<u64>, out: mpsc::Sender<News>) -> Self {
+    fn new(remote: RunClient, run: RunId, from: Option<u64>, out: mpsc::Sender<News>) -> Self {
         let feed = Feed::new(remote.clone(), run.clone(), from);
         let since = (from == Some(0)).then_some(0);
         Self { remote, run, feed, out, since, working: HashMap::new(), waiting: HashMap::new() }

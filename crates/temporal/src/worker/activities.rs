@@ -1,4 +1,4 @@
-//! The activities: opening a run, doing one of its jobs, and reading its files.
+//! The activities: opening a run, doing one of its operations, and reading its files.
 
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::sync::Arc;
@@ -11,55 +11,55 @@ use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio_util::sync::CancellationToken;
 use windlass_cli::hosting::warn;
 use windlass_core::{Record, RunId};
-use windlass_runtime::driving::{Done, Job, Opened, stored_file};
+use windlass_runtime::driving::{Opened, Operation, Performed, stored_file};
 
 use super::claims::MOST_INLINE_BYTES;
-use super::sessions::Sessions;
-use crate::wire::{DECLINED, JOB, Opening, Page, REFUSED, Served, Span, Ticket, is_name};
+use super::open_runs::OpenRuns;
+use crate::wire::{DECLINED, Opening, Page, REFUSED, Served, Span, Ticket, is_name};
 
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);
 /// In base64 a page must stay inline, since the client that asks for it can't redeem a claim.
 const PAGE_BYTES: usize = MOST_INLINE_BYTES / 4 * 3 - 1000;
 
-pub(crate) struct Activities {
-    sessions: Arc<Sessions>,
+pub(crate) struct WorkerActivities {
+    runs: Arc<OpenRuns>,
     /// This worker's own queue.
     home: String,
 }
 
 #[activities]
-impl Activities {
-    #[activity(name = "windlass.open")]
+impl WorkerActivities {
+    #[activity(definition = crate::wire::Open)]
     pub(crate) async fn open(
         self: Arc<Self>,
         ctx: ActivityContext,
         run: RunId,
         opening: Opening,
     ) -> Result<Served<Opened>, ActivityError> {
-        let opening = self.sessions.open(&run, opening);
+        let opening = self.runs.open(&run, opening);
         self.serve(&ctx, &run, REFUSED, CancellationToken::new(), opening).await
     }
 
-    #[activity(name = JOB)]
-    pub(crate) async fn job(
+    #[activity(definition = crate::wire::Perform)]
+    pub(crate) async fn perform(
         self: Arc<Self>,
         ctx: ActivityContext,
         ticket: Ticket,
         records: Vec<Record>,
-        job: Job,
-    ) -> Result<Served<Done>, ActivityError> {
+        operation: Operation,
+    ) -> Result<Served<Performed>, ActivityError> {
         let cut = CancellationToken::new();
-        let work = self.sessions.perform(&ticket, &records, job, cut.clone());
+        let work = self.runs.perform(&ticket, &records, operation, cut.clone());
         self.serve(&ctx, &ticket.run, DECLINED, cut, work).await
     }
 
-    #[activity(name = "windlass.read")]
+    #[activity(definition = crate::wire::Read)]
     pub(crate) async fn read(
         self: Arc<Self>,
         _ctx: ActivityContext,
         span: Span,
     ) -> Result<Option<Page>, ActivityError> {
-        let path = stored_file(&self.sessions.store(), &span.run, span.output);
+        let path = stored_file(&self.runs.store(), &span.run, span.output);
         let mut file = match is_name(&span.run).then(|| std::fs::File::open(path)) {
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
             Some(Ok(file)) => file,
@@ -72,9 +72,9 @@ impl Activities {
     }
 }
 
-impl Activities {
-    pub(super) fn new(sessions: Arc<Sessions>, home: String) -> Self {
-        Self { sessions, home }
+impl WorkerActivities {
+    pub(super) fn new(runs: Arc<OpenRuns>, home: String) -> Self {
+        Self { runs, home }
     }
 
     /// Sends heartbeats while `work` runs, and passes a cancellation on to `cut`. The work then

@@ -1,8 +1,9 @@
 //! A process that serves a task queue.
 
+#[expect(dead_code, reason = "the SDK also makes handles, and workflows use those in `wire.rs`")]
 mod activities;
 mod claims;
-mod sessions;
+mod open_runs;
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -17,16 +18,16 @@ use temporalio_sdk::{Runtime, WorkerOptions};
 use windlass_cli::hosting::{Host, Signals, misuse, warn};
 use windlass_runtime::{AgentBuilder, Store, Tool};
 
-pub(crate) use self::activities::Activities;
-use self::sessions::{Equipment, Sessions};
+use self::activities::WorkerActivities;
+use self::open_runs::{Equipment, OpenRuns};
 use crate::args::Serve;
 use crate::server::ServerFlags;
 use crate::workflow::{ReadWorkflow, RunWorkflow};
 
-/// How long the jobs of a worker that is shutting down have before they are cut short.
+/// How long the operations of a worker that is shutting down have before they are cut short.
 const GRACE: Duration = Duration::from_secs(25);
-/// How many jobs it does at once. A job mostly waits, and one that can't start moves its run away.
-const JOB_SLOTS: usize = 2000;
+/// How many it runs at once. An activity mostly waits, and one that can't start moves its run away.
+const ACTIVITY_SLOTS: usize = 2000;
 const WORKFLOW_SLOTS: usize = 200;
 /// How long a workflow task waits for the worker that has the workflow in memory.
 const STICKY_WAIT: Duration = Duration::from_secs(3);
@@ -103,16 +104,16 @@ impl Worker {
         let client = server.connect(claims::converter(host.data_dir().join("payloads"))).await?;
         let queue = server.queue();
         let home = format!("{queue}@{}", Store::new_id());
-        let sessions = Arc::new(Sessions::new(host, equipment));
+        let runs = Arc::new(OpenRuns::new(host, equipment));
         let options = |queue: &str| {
             let slots = FixedSizeSlotSupplier::new;
             let tuner = TunerHolder::builder()
                 .workflow_task_slot_supplier(slots(WORKFLOW_SLOTS))
-                .activity_task_slot_supplier(slots(JOB_SLOTS))
+                .activity_task_slot_supplier(slots(ACTIVITY_SLOTS))
                 .local_activity_task_slot_supplier(slots(1))
                 .nexus_task_slot_supplier(slots(1));
             WorkerOptions::new(queue)
-                .register_activities(Activities::new(sessions.clone(), home.clone()))
+                .register_activities(WorkerActivities::new(runs.clone(), home.clone()))
                 .deployment_options(WorkerDeploymentOptions::from_build_id(
                     env!("CARGO_PKG_VERSION").into(),
                 ))
@@ -130,7 +131,10 @@ impl Worker {
         let (stop_shared, stop_own) = (shared.shutdown_handle(), own.shutdown_handle());
         let stopping = async {
             shutdown.await;
-            warn(format_args!("shutting down; running jobs have {} seconds", GRACE.as_secs()));
+            warn(format_args!(
+                "shutting down; running activities have {} seconds",
+                GRACE.as_secs()
+            ));
             stop_shared();
             stop_own();
             std::future::pending().await
@@ -138,7 +142,7 @@ impl Worker {
         let sweeping = async {
             loop {
                 tokio::time::sleep(SWEEP_EVERY).await;
-                sessions.sweep(false).await;
+                runs.sweep(false).await;
             }
         };
         warn(format_args!("serving the task queue `{queue}`"));
@@ -147,7 +151,7 @@ impl Worker {
             never = stopping => never,
             never = sweeping => never,
         };
-        sessions.sweep(true).await;
+        runs.sweep(true).await;
         outcome.map(drop).context("the worker failed")
     }
 }

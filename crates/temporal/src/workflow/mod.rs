@@ -1,21 +1,24 @@
 //! The workflows. They must stay deterministic: no I/O, no clock but Temporal's, no hash order.
 
-mod courier;
-mod pilot;
+mod dispatcher;
+mod driver;
+mod mailbox;
 mod reader;
 
 use std::error::Error;
 
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
-    SyncWorkflowContext, WaitConditionOptions, WorkflowCancellationToken, WorkflowContext,
-    WorkflowContextView, WorkflowResult, WorkflowTermination,
+    ChildWorkflowOptions, ContinueAsNewOptions, SyncWorkflowContext, WaitConditionOptions,
+    WorkflowCancellationToken, WorkflowContext, WorkflowContextView, WorkflowResult,
+    WorkflowTermination,
 };
 use windlass_core::Reason;
 use windlass_runtime::driving::the_loop;
 
-use self::courier::refusal;
-use self::pilot::Pilot;
+use self::dispatcher::refusal;
+use self::driver::WorkflowDriver;
+use self::mailbox::{LoopWorkflow, Mailbox};
 pub(crate) use self::reader::ReadWorkflow;
 use crate::wire::{Ended, Opening, Resumption, Start, Verdict};
 
@@ -25,15 +28,33 @@ const MOST_STEERING_BYTES: usize = 1 << 20;
 type Context = WorkflowContext<RunWorkflow>;
 type Objection = Box<dyn Error + Send + Sync>;
 
-/// One run. Its fields are the mailbox between users and the loop.
+/// One run.
 #[workflow]
 #[derive(Default)]
 pub(crate) struct RunWorkflow {
-    steering: Vec<String>,
-    /// Why the run has stopped, and after how many records.
-    stopped: Option<(Reason, u64)>,
-    resumption: Option<Resumption>,
-    verdict: Option<Verdict>,
+    mailbox: Mailbox,
+}
+
+impl LoopWorkflow for RunWorkflow {
+    fn mailbox(&self) -> &Mailbox {
+        &self.mailbox
+    }
+
+    fn mailbox_mut(&mut self) -> &mut Mailbox {
+        &mut self.mailbox
+    }
+
+    fn continue_as_new(ctx: &Context, start: Start) -> WorkflowResult<()> {
+        match ctx.continue_as_new(start, ContinueAsNewOptions::default())? {}
+    }
+
+    async fn run_child(
+        ctx: &Context,
+        start: Start,
+        options: ChildWorkflowOptions,
+    ) -> Option<Ended> {
+        ctx.start_child_workflow(Self::run, start, options).await.ok()?.result().await.ok()
+    }
 }
 
 #[workflow_methods]
@@ -43,22 +64,22 @@ impl RunWorkflow {
         ctx: &mut WorkflowContext<Self>,
         start: Start,
     ) -> WorkflowResult<Ended> {
-        let mut pilot = Pilot::open(ctx, start).await?.map_err(refusal)?;
+        let mut driver = WorkflowDriver::open(ctx, start).await?.map_err(refusal)?;
         loop {
-            let stop = the_loop(&mut pilot).await?;
-            let worked_ms = pilot.close().await?;
+            let stop = the_loop(&mut driver).await?;
+            let worked_ms = driver.close().await?;
             // A sub-agent's question is put to the user by the run that the user started.
             if stop.reason != Reason::AwaitingApproval || stop.run.is_child() {
                 return Ok(Ended { stop, worked_ms });
             }
-            pilot = resumed(ctx).await?;
+            driver = resumed(ctx).await?;
         }
     }
 
     #[update_validator(steer)]
     fn may_steer(&self, _: &WorkflowContextView, text: &String) -> Result<(), Objection> {
-        let waiting: usize = self.steering.iter().chain([text]).map(String::len).sum();
-        match self.stopped {
+        let waiting: usize = self.mailbox.steering.iter().chain([text]).map(String::len).sum();
+        match self.mailbox.stopped {
             Some((reason, _)) => {
                 Err(format!("it has stopped ({reason}); resume it instead").into())
             }
@@ -69,12 +90,12 @@ impl RunWorkflow {
 
     #[update(name = "steer")]
     pub(crate) fn steer(&mut self, _: &mut SyncWorkflowContext<Self>, text: String) {
-        self.steering.push(text);
+        self.mailbox.steering.push(text);
     }
 
     #[update_validator(resume)]
     fn may_resume(&self, _: &WorkflowContextView, asked: &Resumption) -> Result<(), Objection> {
-        match self.stopped.filter(|_| self.resumption.is_none()) {
+        match self.mailbox.stopped.filter(|_| self.mailbox.resumption.is_none()) {
             Some((Reason::AwaitingApproval, at)) if asked.seen.is_none_or(|seen| seen == at) => {
                 Ok(())
             }
@@ -85,15 +106,17 @@ impl RunWorkflow {
     #[update(name = "resume")]
     pub(crate) async fn resume(ctx: &mut WorkflowContext<Self>, asked: Resumption) -> Verdict {
         // Two that arrive together may both pass the validator.
-        if ctx.state(|mailbox| mailbox.resumption.is_some()) {
+        if ctx.state(|Self { mailbox }| mailbox.resumption.is_some()) {
             return Verdict::Refused("somebody else is answering it".into());
         }
-        ctx.state_mut(|mailbox| (mailbox.resumption, mailbox.verdict) = (Some(asked), None));
+        ctx.state_mut(|Self { mailbox }| {
+            (mailbox.resumption, mailbox.verdict) = (Some(asked), None)
+        });
         let regardless =
             WaitConditionOptions::builder().cancellation_token(WorkflowCancellationToken::new());
-        let is_given = |mailbox: &Self| mailbox.verdict.is_some();
+        let is_given = |Self { mailbox }: &Self| mailbox.verdict.is_some();
         let _ = ctx.wait_condition_with_options(is_given, regardless.build()).await;
-        ctx.state_mut(|mailbox| {
+        ctx.state_mut(|Self { mailbox }| {
             mailbox.resumption = None;
             mailbox.verdict.take().unwrap_or(Verdict::Refused("it has ended".into()))
         })
@@ -101,21 +124,23 @@ impl RunWorkflow {
 }
 
 /// Waits, for days if need be and at no cost, until somebody answers or cancels the run.
-async fn resumed(ctx: &Context) -> Result<Pilot, WorkflowTermination> {
+async fn resumed(ctx: &Context) -> Result<WorkflowDriver<RunWorkflow>, WorkflowTermination> {
     loop {
-        let is_due =
-            |mailbox: &RunWorkflow| mailbox.resumption.is_some() && mailbox.verdict.is_none();
+        let is_due = |RunWorkflow { mailbox }: &RunWorkflow| {
+            mailbox.resumption.is_some() && mailbox.verdict.is_none()
+        };
         let cancelled = ctx.wait_condition(is_due).await.is_err();
         // A cancelled run is opened too, to answer its calls and record why it stopped.
-        let asked = ctx.state(|mailbox| mailbox.resumption.clone()).filter(|_| !cancelled);
+        let asked =
+            ctx.state(|RunWorkflow { mailbox }| mailbox.resumption.clone()).filter(|_| !cancelled);
         let opening = Opening::Resume(asked.unwrap_or_default());
-        let opened = Pilot::open(ctx, Start { opening, home: None }).await?;
+        let opened = WorkflowDriver::open(ctx, Start { opening, home: None }).await?;
         let verdict = match &opened {
             _ if cancelled => Verdict::Refused("it has been cancelled".into()),
-            Ok(pilot) => Verdict::Resumed(pilot.first()),
+            Ok(driver) => Verdict::Resumed(driver.first()),
             Err(why) => Verdict::Refused(why.clone()),
         };
-        ctx.state_mut(|mailbox| mailbox.verdict = Some(verdict));
+        ctx.state_mut(|RunWorkflow { mailbox }| mailbox.verdict = Some(verdict));
         if opened.is_ok() || cancelled {
             return opened.map_err(refusal);
         }
@@ -156,8 +181,8 @@ mod tests {
     async fn a_history_whose_last_command_differs_does_not() {
         let mut history = recorded();
         let last = history.events.iter_mut().rev().find_map(|event| match &mut event.attributes {
-            Some(Attributes::ActivityTaskScheduledEventAttributes(job)) => {
-                job.activity_type.as_mut()
+            Some(Attributes::ActivityTaskScheduledEventAttributes(operation)) => {
+                operation.activity_type.as_mut()
             }
             _ => None,
         });

@@ -6,8 +6,7 @@ use temporalio_common::RetryPolicy;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{ActivityOptions, WorkflowContext, WorkflowResult};
 
-use crate::wire::{Page, Span};
-use crate::worker::Activities;
+use crate::wire::{Activities, Page, Span};
 
 /// Fetches one page, or `None` if there is no such file.
 #[workflow]

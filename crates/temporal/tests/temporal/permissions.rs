@@ -15,7 +15,7 @@ fn a_run_that_asks_for_more_is_refused_and_nothing_starts() {
         (&["--approval", "auto"][..], "--approval"),
         (&["--no-sandbox", "--detach"], "--no-sandbox"),
         (&["--base-url", "http://elsewhere.invalid"], "--base-url"),
-        (&["-m", "deepseek/deepseek-chat"], "--allow-model"),
+        (&["-m", "deepseek/deepseek-flash"], "--allow-model"),
         (&["-C", "absent"], "no workspace"),
         (&["-C", ".."], "no workspace"),
         (&["-C", "link"], "no workspace"),

@@ -29,12 +29,12 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
-pub(super) struct Remote {
+pub(super) struct RunClient {
     client: Client,
     queue: String,
 }
 
-impl Remote {
+impl RunClient {
     pub(super) async fn connect(server: &ServerFlags) -> Result<Self> {
         Ok(Self { client: server.connect(Default::default()).await?, queue: server.queue().into() })
     }

@@ -1,4 +1,4 @@
-//! Getting jobs and records to a worker, and to another when that one is lost.
+//! Getting operations and records to a worker, and to another when that one is lost.
 //!
 //! A run stays with one worker, through that worker's own queue, because its background commands
 //! and servers live there. Temporal would retry an activity on the same queue, so each activity has
@@ -16,19 +16,18 @@ use temporalio_sdk::{
     WorkflowTermination,
 };
 use windlass_core::{Record, RunId};
-use windlass_runtime::driving::{Done, Job, Opened};
+use windlass_runtime::driving::{Opened, Operation, Performed};
 
-use crate::wire::{DECLINED, Opening, REFUSED, Served, Ticket};
-use crate::worker::Activities;
+use crate::wire::{Activities, DECLINED, Opening, REFUSED, Served, Ticket};
 
-/// A worker that is silent for this long, about a job or on its own queue, is taken for dead.
+/// A worker that is silent for this long, about an operation or on its own queue, is taken for dead.
 const SILENCE: Duration = Duration::from_secs(8);
-/// Jobs end themselves at the run's deadline, which may be far off.
-const LONGEST_JOB: Duration = Duration::from_secs(365 * 24 * 3600);
-/// How often a job may be lost or declined in a row.
+/// Operations end themselves at the run's deadline, which may be far off.
+const LONGEST_ACTIVITY: Duration = Duration::from_secs(365 * 24 * 3600);
+/// How often an operation may be lost or declined in a row.
 pub(super) const MOST_TRIES: u64 = 10;
 
-pub(super) struct Courier<W> {
+pub(super) struct Dispatcher<W> {
     pub(super) ctx: WorkflowContext<W>,
     pub(super) run: RunId,
     link: RefCell<Link>,
@@ -37,25 +36,27 @@ pub(super) struct Courier<W> {
 #[derive(Default)]
 struct Link {
     home: Option<String>,
-    /// The run's working time: that of its jobs, without the time in which no worker had it.
+    /// The run's working time: that of its operations, without the time in which no worker had it.
     now: u64,
     /// How many records are known to be in the journal, and how many have set out for it.
     saved: u64,
     sent: u64,
     /// The records after the saved ones.
     unsaved: Vec<Record>,
+    /// What the run's tools keep going, by the worker's latest word.
+    running: Vec<String>,
 }
 
-/// How a job ended.
+/// How an operation ended.
 pub(super) enum Delivery {
-    Done(Done),
+    Done(Performed),
     /// It was cancelled before it began.
     Withdrawn,
     /// It began, or may have, and will not be tried again.
     Lost(String),
 }
 
-enum Mishap {
+enum Setback {
     Withdrawn,
     Refused(String),
     /// The worker never took it.
@@ -64,7 +65,7 @@ enum Mishap {
     Lost(String),
 }
 
-impl From<ActivityExecutionError> for Mishap {
+impl From<ActivityExecutionError> for Setback {
     fn from(error: ActivityExecutionError) -> Self {
         let why = error.cause().map_or(error.to_string(), |cause| cause.failure().message.clone());
         match error.cause() {
@@ -84,7 +85,7 @@ impl From<ActivityExecutionError> for Mishap {
     }
 }
 
-impl<W> Courier<W> {
+impl<W> Dispatcher<W> {
     pub(super) fn new(ctx: &WorkflowContext<W>, home: Option<String>) -> Self {
         let link = RefCell::new(Link { home, ..Link::default() });
         Self { ctx: ctx.clone(), run: RunId::new(ctx.workflow_id()), link }
@@ -96,6 +97,10 @@ impl<W> Courier<W> {
 
     pub(super) fn now(&self) -> u64 {
         self.link.borrow().now
+    }
+
+    pub(super) fn running(&self) -> Vec<String> {
+        self.link.borrow().running.clone()
     }
 
     /// Moves the clock on to `now`, unless it is already later.
@@ -118,7 +123,7 @@ impl<W> Courier<W> {
         !self.link.borrow().unsaved.is_empty()
     }
 
-    /// Takes a record, which goes with every job until one has brought it to the journal.
+    /// Takes a record, which goes with every operation until one has brought it to the journal.
     pub(super) fn post(&self, record: Record) {
         self.link.borrow_mut().unsaved.push(record);
     }
@@ -133,7 +138,7 @@ impl<W> Courier<W> {
                 .ctx
                 .execute_activity(Activities::open, input, options)
                 .await
-                .map_err(Mishap::from)
+                .map_err(Setback::from)
             {
                 Ok(Served { home, result: opened }) => {
                     let (saved, sent) = (opened.from, opened.from);
@@ -142,20 +147,22 @@ impl<W> Courier<W> {
                         now: opened.now,
                         saved,
                         sent,
-                        unsaved: vec![],
+                        ..Link::default()
                     });
                     return Ok(Ok(opened));
                 }
-                Err(Mishap::Refused(why)) if !matches!(opening, Opening::Relay { .. }) => {
+                Err(Setback::Refused(why)) if !matches!(opening, Opening::Relay { .. }) => {
                     return Ok(Err(why));
                 }
-                Err(mishap) => self.regroup(home, mishap, &mut tries).await.map_err(failure)?,
+                Err(setback) => {
+                    self.prepare_retry(home, setback, &mut tries).await.map_err(failure)?
+                }
             }
         }
     }
 
-    /// Has `job` done, on another worker if need be and if that is safe. `cut` cancels it.
-    pub(super) async fn send(&self, job: Job, cut: Token) -> WorkflowResult<Delivery> {
+    /// Has `operation` done, on another worker if need be and if that is safe. `cut` cancels it.
+    pub(super) async fn send(&self, operation: Operation, cut: Token) -> WorkflowResult<Delivery> {
         let mut tries = 0;
         loop {
             let (home, to) = (self.home(), self.count());
@@ -163,47 +170,50 @@ impl<W> Courier<W> {
                 let mut link = self.link.borrow_mut();
                 link.sent = to;
                 let ticket = Ticket { run: self.run.clone(), from: link.saved, to, now: link.now };
-                MultiArgs3(ticket, link.unsaved.clone(), job.clone())
+                MultiArgs3(ticket, link.unsaved.clone(), operation.clone())
             };
-            let options = options(&home, &cut, summary(&job));
+            let options = options(&home, &cut, summary(&operation));
             match self
                 .ctx
-                .execute_activity(Activities::job, input, options)
+                .execute_activity(Activities::perform, input, options)
                 .await
-                .map_err(Mishap::from)
+                .map_err(Setback::from)
             {
                 Ok(Served { home, result: done }) => {
                     self.advance(done.now);
                     let mut link = self.link.borrow_mut();
                     let newly_saved = to.saturating_sub(link.saved);
+                    link.running.clone_from(&done.running);
                     link.unsaved.drain(..newly_saved as usize);
                     (link.saved, link.home) = (link.saved + newly_saved, Some(home));
                     return Ok(Delivery::Done(done));
                 }
-                Err(Mishap::Withdrawn) => return Ok(Delivery::Withdrawn),
-                Err(Mishap::Lost(why)) if job.is_once_only() || tries + 1 >= MOST_TRIES => {
+                Err(Setback::Withdrawn) => return Ok(Delivery::Withdrawn),
+                Err(Setback::Lost(why)) if operation.is_once_only() || tries + 1 >= MOST_TRIES => {
                     self.leave(home);
                     return Ok(Delivery::Lost(why));
                 }
-                Err(mishap) => self.regroup(home, mishap, &mut tries).await.map_err(failure)?,
+                Err(setback) => {
+                    self.prepare_retry(home, setback, &mut tries).await.map_err(failure)?
+                }
             }
         }
     }
 
-    /// Gives up on a worker, unless another job has already found the run a new one.
+    /// Gives up on a worker, unless another operation has already found the run a new one.
     fn leave(&self, home: Option<String>) {
         self.link.borrow_mut().home.take_if(|now| Some(&*now) == home.as_ref());
     }
 
     /// Prepares another try, or says why there will be none.
-    async fn regroup(
+    async fn prepare_retry(
         &self,
         home: Option<String>,
-        mishap: Mishap,
+        setback: Setback,
         tries: &mut u64,
     ) -> Result<(), String> {
         self.leave(home);
-        let (Mishap::Refused(why) | Mishap::Declined(why) | Mishap::Lost(why)) = mishap else {
+        let (Setback::Refused(why) | Setback::Declined(why) | Setback::Lost(why)) = setback else {
             return Ok(());
         };
         *tries += 1;
@@ -217,7 +227,7 @@ impl<W> Courier<W> {
 }
 
 fn options(home: &Option<String>, cut: &Token, summary: String) -> ActivityOptions {
-    ActivityOptions::with_start_to_close_timeout(LONGEST_JOB)
+    ActivityOptions::with_start_to_close_timeout(LONGEST_ACTIVITY)
         .maybe_task_queue(home.clone())
         .maybe_schedule_to_start_timeout(home.as_ref().map(|_| SILENCE))
         .heartbeat_timeout(SILENCE)
@@ -228,18 +238,20 @@ fn options(home: &Option<String>, cut: &Token, summary: String) -> ActivityOptio
         .build()
 }
 
-/// The job's line in Temporal's web view.
-fn summary(job: &Job) -> String {
-    match job {
-        Job::Ask(ask) => format!("model, step {}", ask.step),
-        Job::Unheard(ask) => format!("lost model call, step {}", ask.step),
-        Job::Admit(call, _) => format!("admit {} {}", call.id, call.name),
-        Job::Call(call, _) | Job::Report(call, _) => format!("{} {}", call.id, call.name),
-        Job::Recover(call) => format!("lost {} {}", call.id, call.name),
-        Job::Verify(..) => "verify".into(),
-        Job::Compact(_) => "compact".into(),
-        Job::Save => "save".into(),
-        Job::Close => "close".into(),
+/// The operation's line in Temporal's web view.
+fn summary(operation: &Operation) -> String {
+    match operation {
+        Operation::Ask(ask) => format!("model, step {}", ask.step),
+        Operation::Unheard(ask) => format!("lost model call, step {}", ask.step),
+        Operation::Admit(call, _) => format!("admit {} {}", call.id, call.name),
+        Operation::Call(call, _) | Operation::Report(call, _) => {
+            format!("{} {}", call.id, call.name)
+        }
+        Operation::Recover(call) => format!("lost {} {}", call.id, call.name),
+        Operation::Verify(..) => "verify".into(),
+        Operation::Compact(_) => "compact".into(),
+        Operation::Save => "save".into(),
+        Operation::Close => "close".into(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Which outpost may write a run's journal: the one that opened it last.
+//! Which runner may write a run's journal: the one that opened it last.
 //!
 //! A lock that lasted would strand the run with a machine that hangs or is cut off. So the lock is
 //! held only during a write, and a name in the file says whose turn it is.

@@ -5,25 +5,26 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 use windlass_core::{Event, Record};
 
-use super::error::OutpostError;
+use super::error::RunnerError;
 use super::lease::Lease;
 use crate::driver::{Driver, mask};
-use crate::{Agent, Error, Journal, RunInfo};
+use crate::parts::Parts;
+use crate::{Error, Journal, RunInfo};
 
-pub(super) struct Mirror {
+pub(super) struct LeasedRun {
     pub(super) lease: Lease,
     pub(super) driver: Mutex<Driver>,
 }
 
-impl Mirror {
-    pub(super) fn open(agent: Agent, run: RunInfo) -> Result<Self, Error> {
+impl LeasedRun {
+    pub(super) fn open(parts: Arc<Parts>, run: RunInfo) -> Result<Self, Error> {
         let (lease, _alone) = Lease::take(&run.dir)?;
         let journal = Journal::share(&run.dir)?;
         let started = match journal.records() {
-            1 => agent.store().read(&run.id)?.pop(),
+            1 => parts.store.read(&run.id)?.pop(),
             _ => None,
         };
-        let mut driver = Driver::new(agent, journal, None, vec![]);
+        let mut driver = Driver::new(parts, journal, None, vec![]);
         driver.run = Arc::new(run);
         // Observers begin their work on a run at one of these two events.
         let first = started.unwrap_or_else(|| driver.stamp(Event::Resumed));
@@ -37,17 +38,17 @@ impl Mirror {
         driver: &mut Driver,
         from: u64,
         records: &[Record],
-    ) -> Result<(), OutpostError> {
+    ) -> Result<(), RunnerError> {
         let run = driver.run.id.clone();
         let known = driver.journal.records().checked_sub(from);
-        let known = known.ok_or_else(|| OutpostError::Behind(run.clone()))?;
+        let known = known.ok_or_else(|| RunnerError::Behind(run.clone()))?;
         let mut new = records.get(known as usize..).unwrap_or_default().to_vec();
         // The loop knows no secrets, so what a user steers with has not been masked yet.
-        new.iter_mut().for_each(|record| mask(&mut record.event, &driver.agent.0.secrets));
+        new.iter_mut().for_each(|record| mask(&mut record.event, &driver.parts.secrets));
         if !records.is_empty() {
             let _alone = self.lease.lock()?;
             if !self.lease.is_held() {
-                return Err(OutpostError::Superseded(run));
+                return Err(RunnerError::Superseded(run));
             }
             new.iter().try_for_each(|record| driver.write(record))?;
             driver.journal.sync()?;

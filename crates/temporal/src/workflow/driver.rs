@@ -1,4 +1,4 @@
-//! The loop's driver inside a workflow: each effect that needs the world becomes a job.
+//! The loop's driver inside a workflow: each effect that needs the world becomes an operation.
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -9,31 +9,29 @@ use std::time::{Duration, SystemTime};
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, MaybeDone};
 use temporalio_sdk::{
-    ChildWorkflowOptions, ContinueAsNewOptions, ParentClosePolicy, TimerResult,
-    WorkflowCancellationToken as Token, WorkflowResult, WorkflowTermination,
+    ChildWorkflowOptions, ParentClosePolicy, TimerResult, WorkflowCancellationToken as Token,
+    WorkflowContext, WorkflowResult, WorkflowTermination,
 };
 use windlass_core::{
     Access, Answer, Ask, Call, Compaction, Event, Grant, NoticeKind, Question, Record, State,
 };
-use windlass_runtime::driving::{Done, Effects, Job, Outcome};
+use windlass_runtime::driving::{Effects, Operation, Outcome, Performed};
 
-use super::courier::{self, Delivery, MOST_TRIES, failure};
-use super::{Context, RunWorkflow};
+use super::dispatcher::{Delivery, Dispatcher, MOST_TRIES, failure};
+use super::mailbox::LoopWorkflow;
 use crate::wire::{Opening, Start};
 
 /// A history this long is continued as new. Temporal allows 51,200 events, but a worker that takes
 /// a run over must replay them all.
 const HISTORY_EVENTS: u32 = 2000;
 
-type Courier = courier::Courier<RunWorkflow>;
-
 /// A call in flight. It ends in the records to fold in for it.
 type Running = MaybeDone<LocalBoxFuture<'static, WorkflowResult<Vec<Record>>>>;
 
-pub(super) struct Pilot {
-    courier: Rc<Courier>,
+pub(super) struct WorkflowDriver<W> {
+    dispatcher: Rc<Dispatcher<W>>,
     state: State,
-    /// The place of the first record that this pilot made, and the working time at which it began.
+    /// The place of the first record that this driver made, and the working time at which it began.
     first: u64,
     began: u64,
     /// The working time of the last record.
@@ -46,11 +44,14 @@ pub(super) struct Pilot {
     lost_requests: u64,
 }
 
-impl Pilot {
+impl<W: LoopWorkflow> WorkflowDriver<W> {
     /// The inner error is a worker's refusal.
-    pub(super) async fn open(ctx: &Context, start: Start) -> WorkflowResult<Result<Self, String>> {
-        let courier = Rc::new(Courier::new(ctx, start.home));
-        let opened = match courier.open(start.opening.clone()).await? {
+    pub(super) async fn open(
+        ctx: &WorkflowContext<W>,
+        start: Start,
+    ) -> WorkflowResult<Result<Self, String>> {
+        let dispatcher = Rc::new(Dispatcher::new(ctx, start.home));
+        let opened = match dispatcher.open(start.opening.clone()).await? {
             Ok(opened) => opened,
             Err(why) => return Ok(Err(why)),
         };
@@ -58,9 +59,9 @@ impl Pilot {
             Opening::Relay { now, began } => (now, began),
             _ => (opened.now, opened.now),
         };
-        courier.advance(now);
-        let mut pilot = Self {
-            courier,
+        dispatcher.advance(now);
+        let mut driver = Self {
+            dispatcher,
             state: opened.state,
             first: opened.from,
             began,
@@ -71,8 +72,8 @@ impl Pilot {
             interrupt_noted: false,
             lost_requests: 0,
         };
-        pilot.fold(opened.records);
-        Ok(Ok(pilot))
+        driver.fold(opened.records);
+        Ok(Ok(driver))
     }
 
     pub(super) fn first(&self) -> u64 {
@@ -82,11 +83,11 @@ impl Pilot {
     /// Journals the last records, ends the run's processes, and gives the time that it has worked.
     pub(super) async fn close(&mut self) -> WorkflowResult<u64> {
         let worked = self.now().saturating_sub(self.began);
-        self.perform(Job::Close, Token::new()).await.map(|_| worked)
+        self.perform(Operation::Close, Token::new()).await.map(|_| worked)
     }
 
-    fn ctx(&self) -> &Context {
-        &self.courier.ctx
+    fn ctx(&self) -> &WorkflowContext<W> {
+        &self.dispatcher.ctx
     }
 
     fn fold(&mut self, records: impl IntoIterator<Item = Record>) {
@@ -95,10 +96,10 @@ impl Pilot {
             self.latest = self.latest.max(record.work_ms);
             record.work_ms = self.latest;
             self.state.apply(&record);
-            self.courier.post(record);
+            self.dispatcher.post(record);
         }
-        let stopped = self.state.stop().map(|stop| (stop.reason, self.courier.count()));
-        self.ctx().state_mut(|mailbox| mailbox.stopped = stopped);
+        let stopped = self.state.stop().map(|stop| (stop.reason, self.dispatcher.count()));
+        self.ctx().state_mut(|workflow| workflow.mailbox_mut().stopped = stopped);
     }
 
     /// Lets the running calls go on, in a fixed order.
@@ -118,15 +119,15 @@ impl Pilot {
         .await
     }
 
-    /// Does a job that is safe to repeat, and folds in its records.
-    async fn perform(&mut self, job: Job, cut: Token) -> WorkflowResult<Done> {
-        let courier = self.courier.clone();
-        match self.meanwhile(courier.send(job, cut)).await? {
+    /// Does an operation that is safe to repeat, and folds in its records.
+    async fn perform(&mut self, operation: Operation, cut: Token) -> WorkflowResult<Performed> {
+        let dispatcher = self.dispatcher.clone();
+        match self.meanwhile(dispatcher.send(operation, cut)).await? {
             Delivery::Done(done) => {
                 self.fold(done.records.iter().cloned());
                 Ok(done)
             }
-            Delivery::Withdrawn => Ok(Done::default()),
+            Delivery::Withdrawn => Ok(Performed::default()),
             Delivery::Lost(why) => Err(failure(why)),
         }
     }
@@ -134,8 +135,8 @@ impl Pilot {
     /// Lets watchers see the latest records before a wait that may be long.
     async fn publish(&mut self) -> WorkflowResult<()> {
         self.meanwhile(std::future::ready(())).await;
-        if self.courier.has_unsent() {
-            self.perform(Job::Save, Token::new()).await?;
+        if self.dispatcher.has_unsent() {
+            self.perform(Operation::Save, Token::new()).await?;
         }
         Ok(())
     }
@@ -151,11 +152,11 @@ impl Pilot {
     }
 
     /// Hands over to a workflow with an empty history, which folds the state from the journal.
-    async fn relay(&mut self) -> WorkflowResult<()> {
-        if self.courier.has_unsaved() {
-            self.perform(Job::Save, Token::new()).await?;
+    async fn continue_as_new(&mut self) -> WorkflowResult<()> {
+        if self.dispatcher.has_unsaved() {
+            self.perform(Operation::Save, Token::new()).await?;
         }
-        let has_mail = self.ctx().state(|mailbox| !mailbox.steering.is_empty());
+        let has_mail = self.ctx().state(|workflow| !workflow.mailbox().steering.is_empty());
         if has_mail
             || self.ctx().cancellation_token().is_cancelled()
             || !self.ctx().all_handlers_finished()
@@ -163,12 +164,12 @@ impl Pilot {
             return Ok(());
         }
         let opening = Opening::Relay { now: self.now(), began: self.began };
-        let start = Start { opening, home: self.courier.home() };
-        match self.ctx().continue_as_new(start, ContinueAsNewOptions::default())? {}
+        let start = Start { opening, home: self.dispatcher.home() };
+        W::continue_as_new(self.ctx(), start)
     }
 }
 
-impl Effects for Pilot {
+impl<W: LoopWorkflow> Effects for WorkflowDriver<W> {
     type Error = WorkflowTermination;
 
     fn state(&self) -> &State {
@@ -176,10 +177,13 @@ impl Effects for Pilot {
     }
 
     fn now(&self) -> u64 {
-        self.courier.now()
+        self.dispatcher.now()
     }
 
-    async fn record(&mut self, event: Event) -> WorkflowResult<()> {
+    async fn record(&mut self, mut event: Event) -> WorkflowResult<()> {
+        if let Event::Stopped(stop) = &mut event {
+            stop.ended = self.dispatcher.running();
+        }
         let time = self.ctx().workflow_time().unwrap_or(SystemTime::UNIX_EPOCH);
         let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         self.fold([Record::new(event, since.as_millis() as u64, self.now())]);
@@ -191,9 +195,11 @@ impl Effects for Pilot {
             return Ok(());
         }
         if self.is_long() && self.running.is_empty() {
-            self.relay().await?;
+            self.continue_as_new().await?;
         }
-        for text in self.ctx().state_mut(|mailbox| std::mem::take(&mut mailbox.steering)) {
+        for text in
+            self.ctx().state_mut(|workflow| std::mem::take(&mut workflow.mailbox_mut().steering))
+        {
             self.record(NoticeKind::Steer.event(&text)).await?;
         }
         if self.ctx().cancellation_token().is_cancelled() {
@@ -204,7 +210,7 @@ impl Effects for Pilot {
     }
 
     async fn ask_model(&mut self, ask: Ask) -> Outcome<Self> {
-        match self.courier.send(Job::Ask(ask), self.ctx().cancellation_token()).await? {
+        match self.dispatcher.send(Operation::Ask(ask), self.ctx().cancellation_token()).await? {
             Delivery::Done(done) => {
                 self.lost_requests = 0;
                 self.fold(done.records);
@@ -216,7 +222,7 @@ impl Effects for Pilot {
             // The core charges the lost request to the budgets, and asks again if they allow it.
             Delivery::Lost(_) => {
                 self.lost_requests += 1;
-                self.perform(Job::Unheard(ask), Token::new()).await?;
+                self.perform(Operation::Unheard(ask), Token::new()).await?;
                 return Ok(self.crashed());
             }
         }
@@ -228,8 +234,8 @@ impl Effects for Pilot {
         if self.is_long() && self.reading && !self.running.is_empty() {
             return self.next_result().await;
         }
-        let admit = Job::Admit(call.clone(), grant.clone());
-        let Done { mut records, delegates, .. } =
+        let admit = Operation::Admit(call.clone(), grant.clone());
+        let Performed { mut records, delegates, .. } =
             self.perform(admit, self.ctx().cancellation_token()).await?;
         let Some(Event::CallStarted { args, .. }) = records.pop().map(|record| record.event) else {
             return Ok(None);
@@ -240,9 +246,10 @@ impl Effects for Pilot {
         }
         if delegates {
             // The sub-agent's worker reads its task from this journal.
-            self.perform(Job::Save, Token::new()).await?;
+            self.perform(Operation::Save, Token::new()).await?;
         }
-        let running = see_through(self.courier.clone(), call, grant, delegates, self.calls.clone());
+        let running =
+            observe_call(self.dispatcher.clone(), call, grant, delegates, self.calls.clone());
         self.running.push(MaybeDone::Future(running.boxed_local()));
         Ok(None)
     }
@@ -284,17 +291,17 @@ impl Effects for Pilot {
     }
 
     async fn recover(&mut self, call: Call) -> Outcome<Self> {
-        self.perform(Job::Recover(call), Token::new()).await.map(|_| None)
+        self.perform(Operation::Recover(call), Token::new()).await.map(|_| None)
     }
 
     async fn verify(&mut self, verifier: usize, answer: String) -> Outcome<Self> {
-        self.perform(Job::Verify(verifier, answer), self.ctx().cancellation_token())
+        self.perform(Operation::Verify(verifier, answer), self.ctx().cancellation_token())
             .await
             .map(|_| None)
     }
 
     async fn compact(&mut self, plan: Compaction) -> Outcome<Self> {
-        self.perform(Job::Compact(plan), Token::new()).await.map(|_| None)
+        self.perform(Operation::Compact(plan), Token::new()).await.map(|_| None)
     }
 
     async fn wait(&mut self, until: u64) -> Outcome<Self> {
@@ -302,29 +309,29 @@ impl Effects for Pilot {
         let until = until.min(self.state.deadline_ms());
         let pause = Duration::from_millis(until.saturating_sub(self.now()).max(1));
         if matches!(self.ctx().timer(pause).await, TimerResult::Fired) {
-            self.courier.advance(until);
+            self.dispatcher.advance(until);
         }
         Ok(None)
     }
 }
 
 /// Takes a call that has been admitted to its one observation, whatever is lost on the way.
-async fn see_through(
-    courier: Rc<Courier>,
+async fn observe_call<W: LoopWorkflow>(
+    dispatcher: Rc<Dispatcher<W>>,
     call: Call,
     grant: Grant,
     delegates: bool,
     cut: Token,
 ) -> WorkflowResult<Vec<Record>> {
     let delivery = if delegates {
-        delegate(&courier, &call, &grant, cut).await;
-        courier.send(Job::Report(call.clone(), grant), Token::new()).await?
+        delegate(&dispatcher, &call, &grant, cut).await;
+        dispatcher.send(Operation::Report(call.clone(), grant), Token::new()).await?
     } else {
-        courier.send(Job::Call(call.clone(), grant), cut).await?
+        dispatcher.send(Operation::Call(call.clone(), grant), cut).await?
     };
     let delivery = match delivery {
         Delivery::Done(done) => return Ok(done.records),
-        _ => courier.send(Job::Recover(call), Token::new()).await?,
+        _ => dispatcher.send(Operation::Recover(call), Token::new()).await?,
     };
     match delivery {
         Delivery::Done(done) => Ok(done.records),
@@ -333,17 +340,20 @@ async fn see_through(
 }
 
 /// Runs a sub-agent as a child workflow. However that ends, its journal says how far it came.
-async fn delegate(courier: &Courier, call: &Call, grant: &Grant, cut: Token) {
-    let start = Start { opening: Opening::Delegated(grant.answer.clone()), home: courier.home() };
+async fn delegate<W: LoopWorkflow>(
+    dispatcher: &Dispatcher<W>,
+    call: &Call,
+    grant: &Grant,
+    cut: Token,
+) {
+    let start =
+        Start { opening: Opening::Delegated(grant.answer.clone()), home: dispatcher.home() };
     let options = ChildWorkflowOptions::builder()
-        .workflow_id(courier.run.child(call.id).to_string())
+        .workflow_id(dispatcher.run.child(call.id).to_string())
         .parent_close_policy(ParentClosePolicy::Terminate)
         .cancellation_token(cut);
-    let began = courier.now();
-    let child = courier.ctx.start_child_workflow(RunWorkflow::run, start, options.build()).await;
-    if let Ok(child) = child
-        && let Ok(ended) = child.result().await
-    {
-        courier.advance(began + ended.worked_ms);
+    let began = dispatcher.now();
+    if let Some(ended) = W::run_child(&dispatcher.ctx, start, options.build()).await {
+        dispatcher.advance(began + ended.worked_ms);
     }
 }

@@ -9,17 +9,18 @@ use windlass_core::{
     Access, Ask, Call, CallId, Compaction, ErrorCode, Event, Grant, Observation, Record,
 };
 
-use super::error::OutpostError;
+use super::error::RunnerError;
 use crate::clock::Clock;
 use crate::delegate::{self, Delegate};
 use crate::driver::{Driver, stamp};
 use crate::effects::Effects;
-use crate::{CallContext, calls};
+use crate::parts::Parts;
+use crate::{CallContext, RunInfo, calls};
 
-/// One piece of work for an outpost.
+/// One piece of work for a runner.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Job {
+pub enum Operation {
     /// Call a model.
     Ask(Ask),
     /// Give the `Requested` of a model call that was lost, and call nothing.
@@ -36,15 +37,15 @@ pub enum Job {
     Verify(usize, String),
     /// Shrink the context.
     Compact(Compaction),
-    /// Only journal the records that come with the job.
+    /// Only journal the records that come with the operation.
     Save,
     /// End what the run has going here.
     Close,
 }
 
-/// What came of a [`Job`].
+/// What came of a [`Operation`].
 #[derive(Default, Serialize, Deserialize)]
-pub struct Done {
+pub struct Performed {
     /// For the loop to fold in, in order.
     pub records: Vec<Record>,
     /// The working time at its end.
@@ -52,9 +53,26 @@ pub struct Done {
     /// Whether the call that was admitted is a sub-agent, which needs a loop of its own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub delegates: bool,
+    /// What the run's tools keep going now, and a stop would end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub running: Vec<String>,
 }
 
-impl Job {
+impl Performed {
+    fn new(
+        events: impl IntoIterator<Item = Event>,
+        parts: &Parts,
+        run: &RunInfo,
+        clock: &Clock,
+    ) -> Self {
+        let records = events.into_iter().map(|event| stamp(event, &parts.secrets, clock)).collect();
+        let mut running = parts.tools.running(run);
+        running.iter_mut().for_each(|line| parts.secrets.mask(line));
+        Self { records, now: clock.now(), delegates: false, running }
+    }
+}
+
+impl Operation {
     /// Whether doing it twice could repeat a side effect, or spend tokens that nobody counts.
     pub fn is_once_only(&self) -> bool {
         matches!(self, Self::Ask(_) | Self::Call(Call { access: Access::Write, .. }, _))
@@ -69,7 +87,7 @@ impl Job {
         }
     }
 
-    /// Whether `journal` has moved past this job, which was sent when the run had `count` records.
+    /// Whether `journal` has moved past this operation, which was sent when the run had `count` records.
     pub(super) fn is_outdated(&self, journal: &[Record], count: u64) -> bool {
         let mut later = journal.iter().skip(count as usize).map(|record| &record.event);
         match self.beside_others() {
@@ -83,18 +101,19 @@ impl Job {
     pub(super) async fn perform(
         self,
         mut driver: MutexGuard<'_, Driver>,
-        now: u64,
-        cut: CancellationToken,
-    ) -> Result<Done, OutpostError> {
-        (driver.clock, driver.remote.interrupt) = (Clock::new().reading(now), cut);
+    ) -> Result<Performed, RunnerError> {
         driver.outbox = Some(vec![]);
-        let mut delegates = false;
+        let (mut delegates, is_ask) = (false, matches!(self, Self::Ask(_)));
         let event = match self {
             Self::Call(call, grant) => return run_call(driver, call, grant, false).await,
             Self::Report(call, grant) => return run_call(driver, call, grant, true).await,
-            Self::Ask(ask) => driver.ask_model(ask).await?,
+            // The loop can't ask the tools for news itself. Given some, it decides anew.
+            Self::Ask(ask) => match driver.parts.tools.news(&driver.run) {
+                None => driver.ask_model(ask).await?,
+                news => news,
+            },
             Self::Unheard(ask) => Some(driver.request(ask).0),
-            Self::Admit(mut call, grant) => match driver.clear(&mut call, &grant).await? {
+            Self::Admit(mut call, grant) => match driver.admit(&mut call, &grant).await? {
                 Break(outcome) => outcome,
                 Continue(tool) => {
                     delegates = Delegate::behind(&*tool).is_some();
@@ -108,9 +127,9 @@ impl Job {
             },
             Self::Recover(call) => driver.recover(call).await?,
             Self::Verify(..)
-                if driver.agent.0.setup.verifiers != driver.state().setup().verifiers =>
+                if driver.parts.setup.verifiers != driver.state().setup().verifiers =>
             {
-                return Err(OutpostError::Lacks("a check of the answer".into()));
+                return Err(RunnerError::Lacks("a check of the answer".into()));
             }
             Self::Verify(place, answer) => driver.verify(place, answer).await?,
             Self::Compact(plan) => driver.compact(plan).await?,
@@ -120,21 +139,24 @@ impl Job {
                 None
             }
         };
-        let mut records = driver.outbox.take().unwrap_or_default();
-        records.extend(event.map(|event| driver.stamp(event)));
-        Ok(Done { records, now: driver.now(), delegates })
+        // As in this process, what happened during a reply is told before that reply can end the run.
+        let news = is_ask.then(|| driver.parts.tools.news(&driver.run)).flatten();
+        let events = event.into_iter().chain(news);
+        let mut performed = Performed::new(events, &driver.parts, &driver.run, &driver.clock);
+        performed.records.splice(..0, driver.outbox.take().unwrap_or_default());
+        Ok(Performed { delegates, ..performed })
     }
 }
 
-/// Runs a call, or reports on its sub-agent. Other jobs have the driver meanwhile.
+/// Runs a call, or reports on its sub-agent. Other operations have the driver meanwhile.
 async fn run_call(
     driver: MutexGuard<'_, Driver>,
     call: Call,
     grant: Grant,
     only_report: bool,
-) -> Result<Done, OutpostError> {
-    let entry = driver.agent.0.tools.get(&call.name).cloned();
-    let entry = entry.ok_or_else(|| OutpostError::Lacks(format!("the tool `{}`", call.name)))?;
+) -> Result<Performed, RunnerError> {
+    let entry = driver.parts.tools.get(&call.name).cloned();
+    let entry = entry.ok_or_else(|| RunnerError::Lacks(format!("the tool `{}`", call.name)))?;
     if !only_report
         && calls::may_change(&call)
         && let unready @ (None | Some(Err(_))) =
@@ -143,18 +165,17 @@ async fn run_call(
         let not_run = Observation::error(ErrorCode::NotRun, "this call did not run");
         let events = unready.and_then(Result::err).into_iter();
         let events = events.chain([calls::observed(&call, not_run)]);
-        let records = events.map(|event| driver.stamp(event)).collect();
-        return Ok(Done { records, now: driver.now(), delegates: false });
+        return Ok(Performed::new(events, &driver.parts, &driver.run, &driver.clock));
     }
     // Nobody is at hand to be consulted, so the channel has no other end.
     let (cancel, consult) = (CancellationToken::new(), mpsc::channel(1).0);
     let context = CallContext { cancel, consult, ..driver.context_for(call.id, grant) };
-    let cut = driver.cut();
+    let (cut, parts) = (driver.cut(), driver.parts.clone());
     drop(driver);
 
     let work = async {
         match only_report {
-            true => delegate::report(&context),
+            true => delegate::report(&parts.store, &context),
             false => entry.tool.call(call.args.clone(), context.clone()).await,
         }
     };
@@ -166,8 +187,7 @@ async fn run_call(
     let events = tokio::select! {
         biased;
         events = cutting => events,
-        events = calls::execute(work, &call, &context) => events,
+        events = calls::execute(work, &call, &context, &parts) => events,
     };
-    let records = events.into_iter().map(|event| stamp(event, context.secrets(), &context.clock));
-    Ok(Done { records: records.collect(), now: context.clock.now(), delegates: false })
+    Ok(Performed::new(events, &parts, &context.run, &context.clock))
 }

@@ -1,13 +1,13 @@
-//! Why an outpost would not begin a job.
+//! Why a runner would not begin an operation.
 
 use windlass_core::RunId;
 
 use crate::Error;
 
-/// Why a job was not begun.
+/// Why an operation was not begun.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message describes its variant")]
-pub enum OutpostError {
+pub enum RunnerError {
     #[error(transparent)]
     Journal(#[from] Error),
     #[error("run {0} has moved on")]
