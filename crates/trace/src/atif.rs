@@ -65,6 +65,7 @@ impl Trace {
             "notes": "The final metrics also count sub-agents, summaries, reviews and failed requests.",
             "extra": {
                 "stop_reason": stop.map(|stop| stop.reason),
+                "ended": stop.map(|stop| &stop.ended),
                 "stop_detail": stop.and_then(|stop| stop.detail.as_ref()),
                 "origin": self.origin(),
             },
@@ -121,9 +122,9 @@ fn step_for(event: &Event, cost: Option<Money>) -> Option<Value> {
         Event::Started { task: text, images, .. } | Event::User { text, images } => {
             said("user", text, images)
         }
-        Event::Notice { text, .. } | Event::Verified { rejection: Some(text), .. } => {
-            said("system", text, &[])
-        }
+        Event::Notice { text, .. }
+        | Event::Rewound { text, .. }
+        | Event::Verified { rejection: Some(text), .. } => said("system", text, &[]),
         Event::Replied { purpose: Purpose::Step, step, reply } => replied(*step, reply, cost),
         Event::Condensed { call, text } => {
             shrank(&format!("Condensed call {call}:\n{text}"), false)

@@ -9,7 +9,8 @@ use windlass_core::text::printable;
 use windlass_core::{Event, Image, Origin, Totals};
 
 use crate::Trace;
-use crate::story::Frame;
+use crate::timeline::Frame;
+use crate::wording::revealed_diff;
 
 /// The script's modules, each after those whose constants it needs at once.
 const MODULES: [&str; 7] = [
@@ -82,11 +83,12 @@ impl Page {
             };
             children.insert(call.to_string(), child);
         }
-        let (story, state) = trace.story();
-        let frames = story.frames.iter().zip(trace.events());
+        let (timeline, state) = trace.timeline();
+        let frames = timeline.frames.iter().zip(trace.events());
         let frames: Vec<Value> = frames.map(|(frame, event)| self.frame(frame, event)).collect();
         let diffs = diffs.iter().filter(|(_, diff)| !diff.is_empty());
-        let diffs: BTreeMap<_, _> = diffs.map(|(step, diff)| (step, self.text(diff))).collect();
+        let diffs: BTreeMap<_, _> =
+            diffs.map(|(step, diff)| (step, self.text(&revealed_diff(diff)))).collect();
         let fork = match trace.origin() {
             Some(Origin::Fork { run, step }) => json!([printable(run.as_str()), step]),
             _ => Value::Null,

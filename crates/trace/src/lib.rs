@@ -20,8 +20,8 @@ mod moment;
 mod otel;
 mod replay;
 mod request;
-mod story;
 mod text;
+mod timeline;
 mod trace;
 mod wording;
 

@@ -1,14 +1,13 @@
 //! One record in words: who handed what to whom. Every view shows these.
 
 use serde::Serialize;
-use serde_json::Value;
-use windlass_core::text::one_line;
+use windlass_core::text::{arguments, arguments_line, one_line, revealed};
 use windlass_core::{
-    Answer, Block, CallId, Decision, Event, Fault, Finish, Image, NoticeKind, Observation, Purpose,
-    Question, Reason, Reply, State, Stop,
+    Answer, Block, Call, CallId, Decision, Event, Fault, Finish, Image, NoticeKind, Observation,
+    Purpose, Question, Reason, Reply, State, Stop,
 };
 
-use crate::wording::{duration, indented, picture};
+use crate::wording::{counted, duration, picture, revealed_diff};
 
 const SUMMARY_BYTES: usize = 160;
 
@@ -32,7 +31,8 @@ pub(crate) enum Mark {
     Compaction,
 }
 
-/// What happened. Its texts are as the journal has them; each view makes them safe in its own way.
+/// What happened. A call, a question and a diff have their controls spelt out, since what they hide
+/// matters. Other texts are as the journal has them; each view makes those safe in its own way.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Moment {
     /// Our word for it, which the page translates.
@@ -103,7 +103,7 @@ impl Moment {
                 Self::answer(answer).question(question).of_call(*call)
             }
             Event::CallStarted { call, name, args, .. } => Self {
-                summary: one_line(&gist(args), SUMMARY_BYTES),
+                summary: arguments_line(args, SUMMARY_BYTES),
                 ..Self::new("call", Harness, Tool)
                     .about(name)
                     .part("arguments", arguments(args))
@@ -128,6 +128,15 @@ impl Moment {
                     .part("stubs", stubs.join("\n"))
                     .marked(true, Mark::Compaction)
             }
+            Event::Rewound { paths, redo, text, .. } => {
+                Self::new(if *redo { "redone" } else { "rewound" }, User, Harness)
+                    .about(counted(paths.len() as u64, "file"))
+                    .part("text", text)
+                    .part("changed", revealed(&paths.join("\n")))
+            }
+            Event::Halted { detail } => {
+                note("halted").part("detail", detail).marked(true, Mark::Error)
+            }
             Event::Stopped(stop) => Self::stop(stop),
             other => note("event").part("text", serde_json::json!(other).to_string()),
         }
@@ -140,7 +149,7 @@ impl Moment {
                 Block::Text { text, .. } => moment.part("text", text),
                 Block::Reasoning { text, .. } => moment.part("reasoning", text),
                 Block::Call(call) => moment
-                    .part("call", format!("{}\n{}", call.name, arguments(&call.args)))
+                    .part("call", format!("{}\n{}", revealed(&call.name), arguments(&call.args)))
                     .part("defect", call.defect.as_deref().unwrap_or_default()),
                 _ => moment,
             };
@@ -160,9 +169,10 @@ impl Moment {
         Self::new("result", Lane::Tool, Lane::Harness)
             .part("output", &observation.text)
             .images(&observation.images)
+            .part("facts", word(&observation.facts))
             .part("whole output", whole.unwrap_or_default())
-            .part("changed", observation.changed.join("\n"))
-            .part("diff", observation.diff.as_deref().unwrap_or_default())
+            .part("changed", revealed(&observation.changed.join("\n")))
+            .part("diff", revealed_diff(observation.diff.as_deref().unwrap_or_default()))
             .of_call(call)
             .marked(observation.error.is_some(), Mark::Error)
     }
@@ -187,10 +197,14 @@ impl Moment {
 
     fn stop(stop: &Stop) -> Self {
         let failed = matches!(stop.reason, Reason::Failed | Reason::Unverified);
+        let waiting = stop.waiting.as_ref().and_then(|waiting| waiting.call.as_ref());
+        let call = |call: &Call| format!("{}\n{}", call.name, arguments(&call.args));
         Self::new("stop", Lane::Harness, Lane::User)
             .about(stop.reason.to_string())
             .part("detail", stop.detail.as_deref().unwrap_or_default())
             .part("answer", stop.answer.as_deref().unwrap_or_default())
+            .part("waiting", waiting.map(call).unwrap_or_default())
+            .part("ended", revealed(&stop.ended.join("\n")))
             .marked(failed, Mark::Error)
             .marked(stop.reason == Reason::Stalled, Mark::Stall)
     }
@@ -200,7 +214,7 @@ impl Moment {
     }
 
     fn about(self, subject: impl AsRef<str>) -> Self {
-        Self { subject: one_line(subject.as_ref(), SUMMARY_BYTES), ..self }
+        Self { subject: revealed(&one_line(subject.as_ref(), SUMMARY_BYTES)), ..self }
     }
 
     fn of_call(self, call: CallId) -> Self {
@@ -224,7 +238,7 @@ impl Moment {
     }
 
     fn question(self, question: &Question) -> Self {
-        self.part("question", &question.reason).part("detail", &question.detail)
+        self.part("question", revealed(&question.reason)).part("detail", revealed(&question.detail))
     }
 
     fn images(self, images: &[Image]) -> Self {
@@ -260,30 +274,7 @@ pub(crate) fn purpose_of(purpose: Purpose) -> Option<String> {
     }
 }
 
-/// An enum's value as the journal spells it.
+/// A value as the journal spells it.
 pub(crate) fn word(value: &impl Serialize) -> String {
     arguments(&serde_json::json!(value))
-}
-
-/// Arguments one to a line, with strings unescaped so that a command or a file reads as itself.
-fn arguments(args: &Value) -> String {
-    let field = |(name, value): (&String, &Value)| match value {
-        Value::String(text) if text.contains('\n') => format!("{name}:\n{}", indented(text, 2)),
-        Value::String(text) if !text.trim().is_empty() => format!("{name}: {text}"),
-        other => format!("{name}: {other}"),
-    };
-    match args {
-        Value::Object(fields) => fields.iter().map(field).collect::<Vec<_>>().join("\n"),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
-}
-
-/// The values in `args`, without their names.
-fn gist(args: &Value) -> String {
-    match args {
-        Value::Object(fields) => fields.values().map(gist).collect::<Vec<_>>().join(" · "),
-        Value::Array(items) => items.iter().map(gist).collect::<Vec<_>>().join(", "),
-        other => arguments(other),
-    }
 }

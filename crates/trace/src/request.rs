@@ -6,7 +6,7 @@ use serde_json::Value;
 use windlass_core::text::revealed;
 use windlass_core::{Context, Event, Purpose};
 
-use crate::story::entries;
+use crate::timeline::entries;
 use crate::{Error, Trace};
 
 /// The provider-neutral context of one step. It displays as text for a terminal, in which control

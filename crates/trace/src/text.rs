@@ -1,10 +1,10 @@
 //! A run, or one step of it, as plain text for a terminal.
 
-use windlass_core::text::{one_line, printable};
+use windlass_core::text::{one_line, printable, revealed};
 use windlass_core::{Origin, State};
 
 use crate::moment::Mark;
-use crate::story::Frame;
+use crate::timeline::Frame;
 use crate::wording::{duration, indented};
 use crate::{Error, Trace};
 
@@ -13,23 +13,26 @@ const LINE_BYTES: usize = 100;
 impl Trace {
     /// The whole run: a line for each thing that happened, and then its plan and answer in full.
     pub fn text(&self) -> String {
-        let (story, state) = self.story();
+        let (timeline, state) = self.timeline();
         let mut lines = vec![self.headline(&state)];
-        lines.extend(self.outline(&story.frames));
+        lines.extend(self.outline(&timeline.frames));
         if !state.plan().is_empty() {
             lines.push("\nPlan".into());
             lines.extend(state.plan().iter().map(|item| format!("  {item}")));
         }
-        let worked = duration(story.frames.last().map_or(0, |frame| frame.work_ms));
+        let worked = duration(timeline.frames.last().map_or(0, |frame| frame.work_ms));
         lines.push(format!("\n{} after {worked}: {}", ending(&state), state.total()));
+        let ended = state.stop().into_iter().flat_map(|stop| &stop.ended);
+        lines.extend(ended.map(|what| format!("Ended with the run: {}", revealed(what))));
         lines.extend(state.stop().and_then(|stop| Some(format!("\n{}", stop.answer.as_ref()?))));
         printable(&lines.join("\n"))
     }
 
     /// All of one step, with nothing cut. Step 0 is what came before the first request.
     pub fn step(&self, step: u32) -> Result<String, Error> {
-        let (story, state) = self.story();
-        let frames: Vec<&Frame> = story.frames.iter().filter(|frame| frame.step == step).collect();
+        let (timeline, state) = self.timeline();
+        let frames: Vec<&Frame> =
+            timeline.frames.iter().filter(|frame| frame.step == step).collect();
         let last = frames.last().ok_or_else(|| self.no_such_step(step))?;
         let mut lines = vec![format!("Step {step} of {}, run {}", state.step(), state.run())];
         for frame in &frames {
@@ -65,7 +68,9 @@ impl Trace {
             if matches!(moment.kind, "request" | "stop") {
                 continue;
             }
-            let (sign, gist) = (Mark::sign(moment.mark), one_line(&moment.summary, LINE_BYTES));
+            // A call's line is already cut, argument by argument, so that none is left out.
+            let bytes = if moment.kind == "call" { usize::MAX } else { LINE_BYTES };
+            let (sign, gist) = (Mark::sign(moment.mark), one_line(&moment.summary, bytes));
             let line = format!("{sign} {}{}: {gist}", moment.title(), took(frame));
             lines.push(line.trim_end_matches([':', ' ']).to_owned());
             lines.extend(self.sub_agent(frame));
@@ -78,8 +83,8 @@ impl Trace {
         let call = frame.moment.call.filter(|_| frame.moment.kind == "call")?;
         let text = match self.children.get(&call)? {
             Ok(child) => {
-                let (story, state) = child.story();
-                let outline = child.outline(story.frames.get(1..)?).join("\n");
+                let (timeline, state) = child.timeline();
+                let outline = child.outline(timeline.frames.get(1..)?).join("\n");
                 format!("Sub-agent {}\n{outline}\n{}", state.run(), ending(&state))
             }
             Err(why) => format!("The sub-agent can't be shown: {why}"),

@@ -7,7 +7,7 @@ use windlass_core::{CallId, Context, Event, Origin, Record, RunId, State};
 use windlass_runtime::{Error as StoreError, Store};
 
 use crate::Error;
-use crate::story::Story;
+use crate::timeline::Timeline;
 
 /// Forks of forks and sub-agents of sub-agents are followed this far, so a cycle can't hang us.
 const MOST_LINKS: u32 = 32;
@@ -103,10 +103,10 @@ impl Trace {
     }
 
     /// The run's moments, and its state after the last.
-    pub(crate) fn story(&self) -> (Story, State) {
-        let mut story = Story::default();
-        let state = self.fold(|record, state, context| story.see(record, state, context));
-        (story, state)
+    pub(crate) fn timeline(&self) -> (Timeline, State) {
+        let mut timeline = Timeline::default();
+        let state = self.fold(|record, state, context| timeline.see(record, state, context));
+        (timeline, state)
     }
 
     pub(crate) fn no_such_step(&self, step: u32) -> Error {

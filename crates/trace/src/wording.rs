@@ -1,6 +1,7 @@
 //! Pictures, counts and durations as text.
 
 use windlass_core::Image;
+use windlass_core::text::revealed;
 
 /// `text`, and a line that stands for each image.
 pub(crate) fn with_pictures(text: &str, images: &[Image]) -> String {
@@ -9,6 +10,11 @@ pub(crate) fn with_pictures(text: &str, images: &[Image]) -> String {
 
 pub(crate) fn picture(image: &Image) -> String {
     format!("[{}, {} B]", image.media_type, image.data.trim_end_matches('=').len() * 3 / 4)
+}
+
+/// `diff` with nothing hidden but the carriage returns of Windows line ends.
+pub(crate) fn revealed_diff(diff: &str) -> String {
+    revealed(&diff.replace("\r\n", "\n"))
 }
 
 pub(crate) fn indented(text: &str, spaces: usize) -> String {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::moment::Mark;
-use crate::story::Frame;
+use crate::timeline::Frame;
 
 /// Where to pause. It is written `7`, `tool:bash` or `error`.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use windlass_core::{Context, Record, State};
 use windlass_runtime::{Stepper, Stepping};
 
-use super::session::Session;
+use super::state::Debugger;
 use super::{Breakpoint, terminal};
 use crate::{Error, lock};
 
@@ -18,13 +18,13 @@ const LONGEST_HAND_BACK: Duration = Duration::from_secs(1);
 ///
 /// It draws on the terminal itself, never on stdout, and only while the run is paused.
 #[derive(Clone)]
-pub struct LiveDebugger(Arc<Mutex<Session<'static>>>);
+pub struct LiveDebugger(Arc<Mutex<Debugger<'static>>>);
 
 impl LiveDebugger {
     /// With `breakpoints`, the run works until it meets one. This fails without a terminal.
     pub fn new(breakpoints: &[Breakpoint]) -> Result<Self, Error> {
         terminal::check().map_err(Error::Terminal)?;
-        Ok(Self(Arc::new(Mutex::new(Session::live(breakpoints)))))
+        Ok(Self(Arc::new(Mutex::new(Debugger::live(breakpoints)))))
     }
 }
 
@@ -54,11 +54,11 @@ impl Stepper for LiveDebugger {
         let ((ending, ended), (choose, chosen)) =
             (mpsc::channel(), tokio::sync::oneshot::channel());
         let pause = Pause { is_over: Arc::default(), ended };
-        let (session, is_over) = (self.0.clone(), pause.is_over.clone());
+        let (debugger, is_over) = (self.0.clone(), pause.is_over.clone());
         // Not `spawn_blocking`: a runtime that shuts down would wait for a terminal that is stuck.
         let _ = std::thread::Builder::new().spawn(move || {
             let choice =
-                terminal::interact(&mut lock(&session), || is_over.load(Ordering::Relaxed));
+                terminal::interact(&mut lock(&debugger), || is_over.load(Ordering::Relaxed));
             drop(ending);
             choose.send(choice)
         });

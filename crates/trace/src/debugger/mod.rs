@@ -3,7 +3,7 @@
 mod breakpoint;
 mod live;
 mod screen;
-mod session;
+mod state;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -11,7 +11,7 @@ mod tests;
 pub use breakpoint::Breakpoint;
 pub use live::LiveDebugger;
 
-use self::session::Session;
+use self::state::Debugger;
 use crate::{Error, Trace};
 
 /// Steps through a recorded run on the terminal, from its first breakpoint, until the user quits.
@@ -22,7 +22,7 @@ pub fn debug(trace: &Trace, breakpoints: &[Breakpoint]) -> Result<(), Error> {
     let debugging = || {
         terminal::check()?;
         terminal::restore_on_signals()?;
-        terminal::interact(&mut Session::recorded(trace, breakpoints), || false)
+        terminal::interact(&mut Debugger::recorded(trace, breakpoints), || false)
     };
     debugging().map(drop).map_err(Error::Terminal)
 }

@@ -1,4 +1,4 @@
-//! The debugger's picture of a [`Session`].
+//! The debugger's picture of a [`Debugger`].
 
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Style, Stylize};
@@ -8,19 +8,19 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use windlass_core::PlanStatus;
 use windlass_core::text::{one_line, printable};
 
-use super::session::{Level, Pane, Prompt, Session};
+use super::state::{Debugger, Level, Pane, Prompt};
 use crate::moment::{Lane, Mark};
-use crate::story::{Entry, Frame};
+use crate::timeline::{Entry, Frame};
 use crate::wording::duration;
 
 /// In a narrower window, the list of hand-overs gives way to the one at hand.
 const WIDE: u16 = 90;
 
-pub(super) fn draw(session: &mut Session, screen: &mut ratatui::Frame) {
-    let Some(frame) = session.level.frame().cloned() else { return };
+pub(super) fn draw(debugger: &mut Debugger, screen: &mut ratatui::Frame) {
+    let Some(frame) = debugger.level.frame().cloned() else { return };
     let area = screen.area();
     let budgets = flowed(&frame.budgets(), area.width);
-    let keys = keys(session, area.width);
+    let keys = keys(debugger, area.width);
     let [top, middle, bottom, foot] = Layout::vertical([
         Constraint::Length(1),
         Constraint::Min(3),
@@ -28,17 +28,17 @@ pub(super) fn draw(session: &mut Session, screen: &mut ratatui::Frame) {
         Constraint::Length(keys.len() as u16),
     ])
     .areas(area);
-    screen.render_widget(headline(session, &frame), top);
+    screen.render_widget(headline(debugger, &frame), top);
     screen.render_widget(Paragraph::new(budgets).block(rule("budgets")), bottom);
     screen.render_widget(Paragraph::new(keys), foot);
 
     let side = if area.width < WIDE { 0 } else { (area.width / 3).min(48) };
     let columns = Layout::horizontal([Constraint::Length(side), Constraint::Fill(1)]);
     let [left, right] = columns.spacing(u16::from(side > 0) * 2).areas(middle);
-    screen.render_widget(list(session, left), left);
+    screen.render_widget(list(debugger, left), left);
 
-    let context = context_at(&session.level);
-    let room = |lines: usize, share: u16| match session.pane {
+    let context = context_at(&debugger.level);
+    let room = |lines: usize, share: u16| match debugger.pane {
         Pane::Moment if lines > 0 && right.height / share > 1 => {
             (lines + 1).min((right.height / share).into()) as u16
         }
@@ -53,8 +53,8 @@ pub(super) fn draw(session: &mut Session, screen: &mut ratatui::Frame) {
     screen.render_widget(latest_messages(&context, frame.kept, messages), messages);
     screen.render_widget(plan_of(&frame, plan), plan);
 
-    let (title, (lines, start)) = match session.pane {
-        Pane::Moment => (title(&frame), (details(&session.level, &frame, main.width), 0)),
+    let (title, (lines, start)) = match debugger.pane {
+        Pane::Moment => (title(&frame), (details(&debugger.level, &frame, main.width), 0)),
         Pane::Context => ("context".into(), whole_context(&context, frame.kept, main.width)),
         Pane::Help => {
             ("keys".into(), (wrapped(include_str!("help.txt"), main.width, Style::new()), 0))
@@ -63,8 +63,8 @@ pub(super) fn draw(session: &mut Session, screen: &mut ratatui::Frame) {
     let height = usize::from(main.height.saturating_sub(1));
     let furthest = lines.len().saturating_sub(height);
     let start = start.min(furthest);
-    let first = start.saturating_add_signed(session.scroll).min(furthest);
-    (session.scroll, session.page) = (first as isize - start as isize, height as isize);
+    let first = start.saturating_add_signed(debugger.scroll).min(furthest);
+    (debugger.scroll, debugger.page) = (first as isize - start as isize, height as isize);
     let mut block = rule(&title).title_style(colour(&frame).bold());
     if furthest > 0 {
         let place = format!(" ↑↓ {}/{} ", first + height, lines.len());
@@ -102,18 +102,18 @@ fn title(frame: &Frame) -> String {
     moment.title() + if moment.from == moment.to { "" } else { &way }
 }
 
-fn headline(session: &Session, frame: &Frame) -> Line<'static> {
-    let level = &session.level;
-    let steps = level.story.frames.last().map_or(0, |last| last.step);
-    let mode = match (session.is_live(), level.at == level.last()) {
+fn headline(debugger: &Debugger, frame: &Frame) -> Line<'static> {
+    let level = &debugger.level;
+    let steps = level.timeline.frames.last().map_or(0, |last| last.step);
+    let mode = match (debugger.is_live(), level.at == level.last()) {
         (true, true) => "paused · ",
         (true, false) => "looking back · ",
-        (false, _) if session.parents.is_empty() => "",
+        (false, _) if debugger.parents.is_empty() => "",
         (false, _) => "sub-agent · ",
     };
     let place =
         format!(" {mode}step {}/{steps} · {}/{} ", frame.step, level.at + 1, level.last() + 1);
-    let points = session.breakpoints.iter().map(|point| format!(" ●{point}"));
+    let points = debugger.breakpoints.iter().map(|point| format!(" ●{point}"));
     Line::from(vec![
         span(&place, Style::new().reversed().bold()),
         span(&points.collect::<String>(), Style::new().red()),
@@ -121,8 +121,8 @@ fn headline(session: &Session, frame: &Frame) -> Line<'static> {
     ])
 }
 
-fn keys(session: &Session, width: u16) -> Vec<Line<'static>> {
-    if let Some((prompt, typed)) = &session.typing {
+fn keys(debugger: &Debugger, width: u16) -> Vec<Line<'static>> {
+    if let Some((prompt, typed)) = &debugger.typing {
         let verb = if *prompt == Prompt::GoTo { "Run on to" } else { "Set or clear" };
         return wrapped(
             &format!("{verb} (7, tool:bash, error): {typed}▏"),
@@ -130,17 +130,17 @@ fn keys(session: &Session, width: u16) -> Vec<Line<'static>> {
             Style::new().bold(),
         );
     }
-    if !session.remark.is_empty() {
-        return wrapped(&session.remark, width, Style::new().yellow());
+    if !debugger.remark.is_empty() {
+        return wrapped(&debugger.remark, width, Style::new().yellow());
     }
-    let level = &session.level;
+    let level = &debugger.level;
     let hints = [
         ("? keys", true),
-        (if session.is_live() { "q stop" } else { "q quit" }, true),
+        (if debugger.is_live() { "q stop" } else { "q quit" }, true),
         ("→ next", true),
-        ("s skip", session.can_skip()),
+        ("s skip", debugger.can_skip()),
         ("i sub-agent", level.frame().and_then(|frame| level.child(frame)).is_some()),
-        ("o out", !session.parents.is_empty()),
+        ("o out", !debugger.parents.is_empty()),
         ("← back", true),
         ("c continue", true),
         ("Tab context", true),
@@ -152,13 +152,13 @@ fn keys(session: &Session, width: u16) -> Vec<Line<'static>> {
     flowed(&hints, width).into_iter().take(1).map(Stylize::dim).collect()
 }
 
-fn list(session: &Session, area: Rect) -> Paragraph<'static> {
-    let (level, height) = (&session.level, usize::from(area.height.saturating_sub(1)));
+fn list(debugger: &Debugger, area: Rect) -> Paragraph<'static> {
+    let (level, height) = (&debugger.level, usize::from(area.height.saturating_sub(1)));
     let first = level.at.saturating_sub(height / 2).min((level.last() + 1).saturating_sub(height));
-    let frames = level.story.frames.iter().enumerate().skip(first).take(height);
+    let frames = level.timeline.frames.iter().enumerate().skip(first).take(height);
     let lines = frames.map(|(at, frame)| {
         let moment = &frame.moment;
-        let point = session.breakpoints.iter().any(|point| point.hits(frame));
+        let point = debugger.breakpoints.iter().any(|point| point.hits(frame));
         let sign = if point { '●' } else { Mark::sign(moment.mark) };
         let child = if level.child(frame).is_some() { "▸" } else { "" };
         let name = format!("{} {child}{}", moment.kind, moment.subject);
@@ -196,7 +196,7 @@ fn details(level: &Level, frame: &Frame, width: u16) -> Vec<Line<'static>> {
 }
 
 fn context_at<'a>(level: &'a Level) -> Vec<&'a Entry> {
-    level.story.frames.iter().take(level.at + 1).fold(vec![], |mut context, frame| {
+    level.timeline.frames.iter().take(level.at + 1).fold(vec![], |mut context, frame| {
         context.truncate(frame.kept);
         context.extend(frame.added.iter().map(|entry| &**entry));
         context

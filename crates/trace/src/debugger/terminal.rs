@@ -16,7 +16,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use windlass_runtime::Stepping;
 
 use super::screen;
-use super::session::Session;
+use super::state::Debugger;
 
 const POLL: Duration = Duration::from_millis(15);
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -91,8 +91,11 @@ pub(super) fn restore_on_signals() -> io::Result<()> {
     std::thread::Builder::new().spawn(watch).map(drop)
 }
 
-/// Shows `session` and feeds it keys, until one of them lets the run go or `is_over`.
-pub(super) fn interact(session: &mut Session, is_over: impl Fn() -> bool) -> io::Result<Stepping> {
+/// Shows `debugger` and feeds it keys, until one of them lets the run go or `is_over`.
+pub(super) fn interact(
+    debugger: &mut Debugger,
+    is_over: impl Fn() -> bool,
+) -> io::Result<Stepping> {
     if is_over() {
         return Ok(Stepping::Stop);
     }
@@ -109,12 +112,12 @@ pub(super) fn interact(session: &mut Session, is_over: impl Fn() -> bool) -> io:
             is_stale = true;
             if let Event::Key(key) = event::read()?
                 && key.kind != KeyEventKind::Release
-                && let Some(stepping) = session.press(key)
+                && let Some(stepping) = debugger.press(key)
             {
                 return Ok(stepping);
             }
         } else if std::mem::take(&mut is_stale) {
-            terminal.draw(|frame| screen::draw(session, frame))?;
+            terminal.draw(|frame| screen::draw(debugger, frame))?;
         } else {
             std::thread::sleep(POLL);
         }

@@ -150,6 +150,7 @@ impl Spans {
             KeyValue::new("gen_ai.tool.type", "function"),
         ];
         let description = spec.map(|spec| spec.description.clone());
+        attributes.extend(spec.map(|spec| KeyValue::new("windlass.tool.kind", word(&spec.kind))));
         attributes.extend(description.map(|text| KeyValue::new("gen_ai.tool.description", text)));
         self.begin("execute_tool", name, SpanKind::Internal, attributes, &self.agent)
     }
@@ -158,7 +159,13 @@ impl Spans {
         // A call that was refused never started, and still belongs in the trace.
         let span = self.calls.remove(&call).unwrap_or_else(|| self.call(call, name));
         let result = self.context.as_ref().map(|_| content::result(observation));
-        self.end(&span, Vec::from_iter(result), observation.error.map(|code| code.to_string()));
+        let exit_code = observation.facts.exit_code.map(i64::from);
+        let exit_code = exit_code.map(|code| KeyValue::new("process.exit.code", code));
+        self.end(
+            &span,
+            result.into_iter().chain(exit_code).collect(),
+            observation.error.map(|code| code.to_string()),
+        );
     }
 
     fn stopped(&self, stop: &Stop) {
@@ -218,6 +225,7 @@ fn model(full_name: &str) -> (Vec<KeyValue>, &str) {
         "azure" => "azure.ai.openai",
         "bedrock" => "aws.bedrock",
         "gemini" | "google" => "gcp.gemini",
+        "openai-chat" => "openai",
         "mistral" => "mistral_ai",
         "xai" => "x_ai",
         same => same,
@@ -234,7 +242,7 @@ fn tokens(usage: &Usage) -> Vec<KeyValue> {
         ("gen_ai.usage.input_tokens", usage.input_tokens),
         ("gen_ai.usage.output_tokens", usage.output_tokens),
         ("gen_ai.usage.cache_read.input_tokens", usage.cached_tokens),
-        ("gen_ai.usage.cache_creation.input_tokens", usage.cache_write_tokens),
+        ("gen_ai.usage.cache_write.input_tokens", usage.cache_write_tokens),
         ("gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens),
     ];
     let counts = counts.into_iter().filter(|(_, tokens)| *tokens > 0);
@@ -244,4 +252,23 @@ fn tokens(usage: &Usage) -> Vec<KeyValue> {
 
 fn count(name: &'static str, number: u64) -> KeyValue {
     KeyValue::new(name, i64::try_from(number).unwrap_or(i64::MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_provider_is_named_as_the_conventions_name_it_whatever_its_protocol() {
+        for name in ["openai/gpt-5.5", "openai-chat/gpt-5.5"] {
+            assert_eq!(model(name).0[0], KeyValue::new("gen_ai.provider.name", "openai"));
+        }
+    }
+
+    #[test]
+    fn tokens_that_are_written_to_the_cache_have_their_current_name() {
+        let mut usage = Usage::default();
+        usage.cache_write_tokens = 7;
+        assert_eq!(tokens(&usage), [count("gen_ai.usage.cache_write.input_tokens", 7)]);
+    }
 }

@@ -76,6 +76,9 @@ const LABELS = {
   "kind.rejected": ["Check failed", "校验未通过"],
   "kind.compaction asked": ["Compaction asked", "要求压缩"],
   "kind.compacted": ["Compacted", "上下文已压缩"],
+  "kind.rewound": ["Rewound", "已回退"],
+  "kind.redone": ["Redone", "已重做"],
+  "kind.halted": ["Halted", "已中止"],
   "kind.stop": ["Stop", "结束"],
   "kind.event": ["Event", "事件"],
 
@@ -104,6 +107,9 @@ const LABELS = {
   "part.stubs": ["Shortened results", "缩短后的结果"],
   "part.question": ["Question", "问题"],
   "part.detail": ["Detail", "说明"],
+  "part.facts": ["Facts", "附加信息"],
+  "part.waiting": ["Waiting call", "等待批准的调用"],
+  "part.ended": ["Ended with the run", "随运行结束的任务"],
   "part.answer": ["Answer", "答案"],
 
   "reason.answered": ["Answered", "已回答"],

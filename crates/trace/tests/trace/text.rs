@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
+use windlass_core::Event;
 use windlass_runtime::Scripted;
 use windlass_trace::Trace;
 
@@ -66,4 +67,35 @@ async fn no_text_view_passes_on_a_control_character() {
         assert!(text.contains("中文"));
         assert!(!text.chars().any(|c| c == '\u{202e}' || c.is_control() && c != '\n'), "{text:?}");
     }
+}
+
+#[tokio::test]
+async fn every_view_of_a_call_names_its_arguments_and_spells_its_controls() {
+    let (_dir, store) = store();
+    let hiding = "hi \x1b] >/dev/null; touch X #\x07 \x1b[8m#\ntouch Y";
+    let script = Scripted::new().call("echo", json!({"text": hiding})).answer("done");
+    let agent = runs::agent(&store, script, Duration::ZERO).tool(runs::echo());
+    let run = agent.build().unwrap().run("say it").await.unwrap().run;
+    let trace = Trace::load(&store, &run).unwrap();
+    let spelt = r"hi \u{1b}] >/dev/null; touch X #\u{7} \u{1b}[8m#";
+    assert!(trace.text().contains(&format!("text: {spelt}\\ntouch Y")), "{}", trace.text());
+    assert!(trace.step(1).unwrap().contains(&format!("text:\n    {spelt}\n    touch Y")));
+    assert!(trace.html(&Default::default()).contains(&spelt.replace('\\', r"\\")));
+}
+
+#[tokio::test]
+async fn a_rewind_and_what_ended_with_the_run_are_shown() {
+    let (_dir, store) = store();
+    let agent = runs::agent(&store, Scripted::new().answer("done"), Duration::ZERO);
+    let mut stop = agent.build().unwrap().run("wait").await.unwrap();
+    let run = stop.run.clone();
+    stop.ended = vec!["job 1 (npm start)".into()];
+    let (paths, text) = (vec!["a.py".into()], "The user took back step 1.".into());
+    let mut journal = store.open(&run).unwrap();
+    journal.note(Event::Stopped(stop)).unwrap();
+    journal.note(Event::Rewound { steps: vec![1], paths, redo: false, text }).unwrap();
+    let trace = Trace::load(&store, &run).unwrap();
+    assert!(trace.text().contains("rewound 1 file: The user took back step 1."));
+    assert!(trace.text().contains("Ended with the run: job 1 (npm start)"));
+    assert!(trace.atif().to_string().contains("The user took back step 1."));
 }

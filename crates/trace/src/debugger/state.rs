@@ -7,7 +7,7 @@ use windlass_runtime::Stepping;
 use super::Breakpoint;
 use crate::Trace;
 use crate::moment::Lane;
-use crate::story::{Frame, Story};
+use crate::timeline::{Frame, Timeline};
 
 /// One run, and the place in it.
 #[derive(Default)]
@@ -15,22 +15,22 @@ pub(super) struct Level<'a> {
     /// A working run has none.
     pub(super) trace: Option<&'a Trace>,
     pub(super) run: RunId,
-    pub(super) story: Story,
+    pub(super) timeline: Timeline,
     pub(super) at: usize,
 }
 
 impl<'a> Level<'a> {
     fn of(trace: &'a Trace) -> Self {
-        let (story, state) = trace.story();
-        Self { trace: Some(trace), run: state.run().clone(), story, at: 0 }
+        let (timeline, state) = trace.timeline();
+        Self { trace: Some(trace), run: state.run().clone(), timeline, at: 0 }
     }
 
     pub(super) fn frame(&self) -> Option<&Frame> {
-        self.story.frames.get(self.at)
+        self.timeline.frames.get(self.at)
     }
 
     pub(super) fn last(&self) -> usize {
-        self.story.frames.len().saturating_sub(1)
+        self.timeline.frames.len().saturating_sub(1)
     }
 
     /// The sub-agent that serves the call of `frame`.
@@ -56,7 +56,7 @@ pub(super) enum Prompt {
 }
 
 #[derive(Default)]
-pub(super) struct Session<'a> {
+pub(super) struct Debugger<'a> {
     pub(super) level: Level<'a>,
     /// The runs whose sub-agent this is, the outermost first.
     pub(super) parents: Vec<Level<'a>>,
@@ -72,13 +72,13 @@ pub(super) struct Session<'a> {
     until: Option<Vec<Breakpoint>>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> Debugger<'a> {
     pub(super) fn recorded(trace: &'a Trace, breakpoints: &[Breakpoint]) -> Self {
-        let mut session = Self { level: Level::of(trace), ..Self::live(breakpoints) };
+        let mut debugger = Self { level: Level::of(trace), ..Self::live(breakpoints) };
         if !breakpoints.is_empty() {
-            session.forward(breakpoints.to_vec());
+            debugger.forward(breakpoints.to_vec());
         }
-        session
+        debugger
     }
 
     pub(super) fn live(breakpoints: &[Breakpoint]) -> Self {
@@ -101,7 +101,7 @@ impl<'a> Session<'a> {
         if self.level.run != *state.run() {
             self.level = Level { run: state.run().clone(), ..Level::default() };
         }
-        self.level.story.see(record, state, context);
+        self.level.timeline.see(record, state, context);
         self.go(self.level.last());
         let Some(frame) = self.level.frame().filter(|_| state.stop().is_none()) else {
             return false;
@@ -200,7 +200,7 @@ impl<'a> Session<'a> {
     }
 
     fn go_to(&mut self, goal: Breakpoint) -> Option<Stepping> {
-        let frames = &self.level.story.frames;
+        let frames = &self.level.timeline.frames;
         let reached = frames.last().map_or(0, |frame| frame.step);
         // A step that is past won't come again, so it must not set a working run loose.
         if !matches!(goal, Breakpoint::Step(step) if step <= reached) {
@@ -213,7 +213,7 @@ impl<'a> Session<'a> {
     /// Runs on to one of `goals` or, with none, to a breakpoint.
     fn forward(&mut self, goals: Vec<Breakpoint>) -> Option<Stepping> {
         let sought = if goals.is_empty() { self.breakpoints.clone() } else { goals.clone() };
-        let mut later = self.level.story.frames.iter().enumerate().skip(self.level.at + 1);
+        let mut later = self.level.timeline.frames.iter().enumerate().skip(self.level.at + 1);
         let found = later.find(|(_, frame)| sought.iter().any(|goal| goal.hits(frame)));
         if found.is_none() && self.is_live() {
             self.until = Some(goals);
@@ -224,7 +224,7 @@ impl<'a> Session<'a> {
     }
 
     fn back(&mut self, goals: &[Breakpoint]) {
-        let mut earlier = self.level.story.frames.iter().take(self.level.at);
+        let mut earlier = self.level.timeline.frames.iter().take(self.level.at);
         let found = earlier.rposition(|frame| goals.iter().any(|goal| goal.hits(frame)));
         self.arrive(found, goals.last().map_or(&[], std::slice::from_ref), "before this");
     }

@@ -120,7 +120,7 @@ impl Frame {
 
 /// The frames of a run, as far as it has been seen.
 #[derive(Debug, Default)]
-pub(crate) struct Story {
+pub(crate) struct Timeline {
     pub(crate) frames: Vec<Frame>,
     context: Vec<Arc<Entry>>,
     /// The message and the entry at which the latest step begins. Only compaction reaches further.
@@ -130,7 +130,7 @@ pub(crate) struct Story {
     began_ms: BTreeMap<Option<CallId>, u64>,
 }
 
-impl Story {
+impl Timeline {
     /// Adds the frame of `record`, which `state` and `context` include.
     pub(crate) fn see(&mut self, record: &Record, state: &State, context: &Context) {
         let (last, now) = (self.frames.last(), record.work_ms);
