@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::stop::Ending;
+use crate::reason::Ending;
 use crate::{Reason, RunId, is_default};
 
 const FIRST_WAIT_MS: u64 = 500;
