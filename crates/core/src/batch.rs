@@ -7,7 +7,7 @@ use crate::reason::Ending;
 use crate::stall::Sighting;
 use crate::{
     Access, Answer, Call, CallId, Effect, ErrorCode, Event, Grant, Limits, Observation, Question,
-    Reason, Reply, ToolSpec,
+    Reason, Reply, ToolCall, ToolKind, ToolSpec,
 };
 
 const MOST_AT_ONCE: usize = 8;
@@ -56,16 +56,33 @@ fn refused(code: ErrorCode, message: impl std::fmt::Display) -> Phase {
     Phase::Refused(Box::new(Observation::error(code, message)))
 }
 
+/// The tool that a call is for, and its arguments, with any dispatcher looked through.
+fn meant<'a>(call: &'a ToolCall, tools: &[ToolSpec]) -> (&'a str, Value) {
+    let dispatches = |tool: &ToolSpec| tool.name == call.name && tool.kind == ToolKind::Dispatch;
+    let Some(name) = call.args["name"].as_str().filter(|_| tools.iter().any(dispatches)) else {
+        return (&call.name, call.args.clone());
+    };
+    // Models also put the arguments beside the name.
+    let beside = call.args.as_object().into_iter().flatten();
+    let beside = beside.filter(|(key, _)| !["name", "arguments"].contains(&key.as_str()));
+    match &call.args["arguments"] {
+        Value::Null => (name, beside.map(|(key, value)| (key, value.clone())).collect()),
+        arguments => (name, arguments.clone()),
+    }
+}
+
 impl Batch {
     pub(crate) fn new(step: u32, reply: &Reply, tools: &[ToolSpec]) -> Self {
         let slots = (1..).zip(reply.calls()).map(|(index, asked)| {
-            let tool = tools.iter().find(|tool| tool.name == asked.name);
+            let (name, args) = meant(asked, tools);
+            let tool = tools.iter().find(|tool| tool.name == name);
             let phase = match (tool, &asked.defect) {
                 (_, Some(defect)) => refused(ErrorCode::InvalidArguments, defect),
                 (Some(_), None) => Phase::Waiting,
                 (None, None) => {
-                    let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
-                    let (name, names) = (crate::text::one_line(&asked.name, 80), names.join(", "));
+                    let sent = tools.iter().filter(|tool| !tool.deferred);
+                    let names: Vec<&str> = sent.map(|tool| tool.name.as_str()).collect();
+                    let (name, names) = (crate::text::one_line(name, 80), names.join(", "));
                     refused(
                         ErrorCode::UnknownTool,
                         format!("no tool is named `{name}`. Use one of: {names}"),
@@ -74,8 +91,8 @@ impl Batch {
             };
             let call = Call {
                 id: CallId { step, index },
-                name: asked.name.clone(),
-                args: asked.args.clone(),
+                name: name.into(),
+                args,
                 access: tool.map_or(Access::Read, |tool| tool.access),
                 kind: tool.map(|tool| tool.kind).unwrap_or_default(),
             };

@@ -135,9 +135,10 @@ impl Context {
     }
 
     fn configure(&mut self, setup: &Setup) {
-        if self.system != setup.system || self.tools != setup.tools {
+        let tools = setup.sent_tools();
+        if self.system != setup.system || self.tools != tools {
             self.system.clone_from(&setup.system);
-            self.tools.clone_from(&setup.tools);
+            self.tools = tools;
             self.mark_rewritten();
         }
     }

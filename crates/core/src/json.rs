@@ -1,5 +1,7 @@
 //! How deep and how wide JSON from outside may be, and the measuring of both.
 
+pub mod schema;
+
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};

@@ -35,6 +35,11 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// The tools that a request describes.
+    pub(crate) fn sent_tools(&self) -> Vec<ToolSpec> {
+        self.tools.iter().filter(|tool| !tool.deferred).cloned().collect()
+    }
+
     /// The model that plays `role`.
     pub fn model_for(&self, role: Role) -> &ModelInfo {
         let other = match role {
@@ -131,6 +136,9 @@ pub struct ToolSpec {
     /// What sort of tool it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kind: ToolKind,
+    /// It can be called, but is left out of requests. Another tool tells the model of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deferred: bool,
 }
 
 impl ToolSpec {
@@ -142,7 +150,7 @@ impl ToolSpec {
         access: Access,
     ) -> Self {
         let (name, description) = (name.into(), description.into());
-        Self { name, description, parameters, access, kind: ToolKind::Other }
+        Self { name, description, parameters, access, kind: ToolKind::Other, deferred: false }
     }
 
     /// Says what sort of tool it is.
@@ -180,6 +188,9 @@ pub enum ToolKind {
     Memory,
     /// Runs a sub-agent.
     Delegate,
+    /// Stands for a call of the tool in its `name` argument, with its `arguments`. That call is
+    /// the one that is judged, journaled and run.
+    Dispatch,
     /// Anything else.
     #[default]
     Other,

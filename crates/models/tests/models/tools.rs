@@ -34,7 +34,7 @@ async fn references_are_inlined_and_a_choice_at_the_root_becomes_one_object() {
         {"properties": {"$ref": {"$ref": "#/$defs/list"}, "kind": {"const": "a"}}, "required": ["kind"]},
         {"properties": {"kind": {"const": "b"}}}]});
     let expected = json!({"type": "object", "properties": {"$ref": {"type": "array", "items": {}},
-        "kind": {"anyOf": [{"const": "a"}, {"const": "b"}]}}});
+        "kind": {"anyOf": [{"enum": ["a"]}, {"enum": ["b"]}]}}});
     assert_eq!(offered(CHAT, schema).await, expected);
 }
 
