@@ -8,12 +8,8 @@
 //! | `http` | `HttpGet` | `http_get` |
 //! | `mcp` | `McpConfig` | the tools of Model Context Protocol servers |
 
-#[cfg(any(feature = "sql", feature = "http", feature = "mcp"))]
-mod cause;
-#[cfg(any(feature = "sql", feature = "http"))]
+#[cfg(feature = "sql")]
 mod charset;
-#[cfg(any(feature = "sql", feature = "http", feature = "mcp"))]
-mod crypto;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "mcp")]
@@ -24,6 +20,8 @@ mod sql;
 #[cfg(feature = "http")]
 pub use http::HttpGet;
 #[cfg(feature = "mcp")]
-pub use mcp::{McpConfig, McpConfigError, McpServers};
+pub use mcp::{McpConfig, McpConfigError, McpLogin, McpLoginError, McpServers};
 #[cfg(feature = "sql")]
 pub use sql::{Sql, SqlError};
+#[cfg(feature = "http")]
+pub use windlass_net::{HostRule, HostRuleError};

@@ -82,7 +82,8 @@ impl Window {
         let notice = |text| Entry::new(Part::Notice, tokens::of_message(text, &[]));
         if let Event::Started { setup, .. } | Event::Configured { setup } = event {
             let entries = std::mem::take(&mut self.entries);
-            let (system, tools) = (tokens::estimate(&setup.system), tokens::of_tools(&setup.sent_tools()));
+            let (system, tools) =
+                (tokens::estimate(&setup.system), tokens::of_tools(&setup.sent_tools()));
             *self = Self { system, tools, entries, ..Self::default() };
         }
         if let Event::Started { earlier, .. } = event {

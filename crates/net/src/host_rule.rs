@@ -49,7 +49,9 @@ impl HostRule {
     pub fn allows_address(&self, address: IpAddr) -> bool {
         is_public(address)
             || match &self.host {
-                Host::Domain(name) => name.rsplit('.').next() == Some("localhost") && address.is_loopback(),
+                Host::Domain(name) => {
+                    name.rsplit('.').next() == Some("localhost") && address.is_loopback()
+                }
                 Host::Ipv4(own) => address == *own,
                 Host::Ipv6(own) => address == *own,
             }

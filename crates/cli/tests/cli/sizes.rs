@@ -346,10 +346,13 @@ fn what_an_mcp_server_offers_and_returns_is_bounded() {
         Fake::script([flood(16 * MIB - 200), flood(16 * MIB), wrapped, Turn::answer("Done.")]);
     let outcome =
         run(&project, &fake, &["--mcp-config=mcp.json", "--allow=mcp__*", ROOMY, "Go."]).exits(0);
-    outcome.says("is nested over 64 deep").says("has over 2,000 parts or 1 MiB");
+    outcome.says("is nested over 64 deep");
     let request = fake.requests().pop().unwrap();
     let offered = request.tool_names().into_iter().filter_map(|name| name.strip_prefix("mcp__s__"));
-    assert_eq!(offered.collect::<Vec<_>>(), ["choices", "doubling", "fits", "flood"]);
+    assert_eq!(
+        offered.collect::<Vec<_>>(),
+        ["big", "choices", "circular", "doubling", "fits", "flood"]
+    );
     let words = ["of 16777016 bytes cut", "its result is over 16 MiB", "INVALID_ARGUMENTS"];
     for (seen, words) in request.results().into_iter().zip(words) {
         assert!(seen.contains(words), "no `{words}` in {seen:.300}");

@@ -1,20 +1,21 @@
 //! The `http_get` tool: one bounded request, with every hop checked before it is made.
 
-mod address;
+mod html;
 mod page;
 mod route;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use reqwest::Response;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
 use serde_json::{Value, json};
 use url::Url;
-use windlass_core::{Access, ErrorCode, Observation, ToolSpec, text};
+use windlass_core::{Access, ErrorCode, Observation, ToolKind, ToolSpec, text};
+use windlass_net::HostRule;
 use windlass_runtime::{CallContext, Tool, ToolError, async_trait};
 
 use self::page::Page;
-use self::route::failed;
+use self::route::{Reach, failed};
 
 const MOST_REDIRECTS: usize = 10;
 const ERROR_BODY_BYTES: usize = 2000;
@@ -26,7 +27,7 @@ const ERROR_BODY_BYTES: usize = 2000;
 /// ```
 #[derive(Clone, Debug)]
 pub struct HttpGet {
-    allowed: Vec<String>,
+    reach: Reach,
     time: Duration,
     max_bytes: usize,
 }
@@ -40,12 +41,18 @@ impl Default for HttpGet {
 impl HttpGet {
     /// A tool that reaches public addresses only.
     pub fn new() -> Self {
-        Self { allowed: Vec::new(), time: Duration::from_secs(30), max_bytes: 2 << 20 }
+        Self { reach: Reach::default(), time: Duration::from_secs(30), max_bytes: 2 << 20 }
     }
 
     /// Allows `host`, or `host:port`, whatever its address. It must be spelt as in the URL.
     pub fn allow_host(mut self, host: impl Into<String>) -> Self {
-        self.allowed.push(host.into());
+        self.reach.trusted.extend(host.into().parse::<HostRule>());
+        self
+    }
+
+    /// Refuses every host but these, and those of [`allow_host`](Self::allow_host).
+    pub fn only_domains(mut self, domains: impl IntoIterator<Item = HostRule>) -> Self {
+        self.reach.only.get_or_insert_default().extend(domains);
         self
     }
 
@@ -63,7 +70,7 @@ impl HttpGet {
 
     async fn follow(&self, mut url: Url) -> Result<(Url, Response), ToolError> {
         for _ in 0..=MOST_REDIRECTS {
-            let response = route::request(&url, &self.allowed).await?.send().await;
+            let response = route::request(&url, &self.reach).await?.send().await;
             let response = response.map_err(|error| failed(&url, error))?;
             let location = response.headers().get(LOCATION);
             let Some(location) = location.filter(|_| response.status().is_redirection()) else {
@@ -80,8 +87,7 @@ impl HttpGet {
         Err(ToolError::new(ErrorCode::ToolFailed, message))
     }
 
-    async fn get(&self, url: Url, context: CallContext) -> Result<Observation, ToolError> {
-        let (start, time) = (Instant::now(), self.time);
+    async fn get(&self, url: Url) -> Result<Observation, ToolError> {
         let (url, mut response) = self.follow(url).await?;
         let header = |name| {
             let value = response.headers().get(name).and_then(|value| value.to_str().ok());
@@ -98,12 +104,13 @@ impl HttpGet {
         {
             page.body.extend_from_slice(&chunk);
         }
-        let is_over = move || context.is_cancelled() || start.elapsed() > time;
-        let body = page.into_text(is_over).await;
         let heading = format!("HTTP {} from {url}", response.status());
-        match body {
-            Ok(body) if response.status().is_success() => Ok(format!("{heading}\n\n{body}").into()),
-            Ok(why) | Err(why) => {
+        match tokio::task::spawn_blocking(|| page.read()).await? {
+            Ok(mut seen) if response.status().is_success() => {
+                seen.text.insert_str(0, &format!("{heading}\n\n"));
+                Ok(seen)
+            }
+            Ok(Observation { text: why, .. }) | Err(why) => {
                 let message = format!("{heading}\n\n{}", text::ends(&why, ERROR_BODY_BYTES));
                 Err(ToolError::new(ErrorCode::ToolFailed, message))
             }
@@ -119,7 +126,11 @@ impl Tool for HttpGet {
             "properties": {"url": {"type": "string", "description": "The whole URL."}},
             "required": ["url"],
         });
-        ToolSpec::new("http_get", include_str!("description.txt").trim(), parameters, Access::Read)
+        let mut description = include_str!("description.txt").trim().to_owned();
+        if let Some(hosts) = self.reach.named() {
+            description += &format!(" It reaches only these hosts: {hosts}.");
+        }
+        ToolSpec::new("http_get", description, parameters, Access::Read).kind(ToolKind::Fetch)
     }
 
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
@@ -136,7 +147,7 @@ impl Tool for HttpGet {
                 let message = format!("{url} gave no whole answer within {:?}.", self.time);
                 Err(ToolError::new(ErrorCode::Timeout, message))
             }
-            outcome = self.get(url.clone(), context.clone()) => outcome,
+            outcome = self.get(url.clone()) => outcome,
         }
     }
 }

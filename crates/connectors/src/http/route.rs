@@ -4,29 +4,54 @@ use std::net::SocketAddr;
 
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::header::{ACCEPT, HOST};
-use reqwest::{Client, Proxy, RequestBuilder, redirect};
+use reqwest::{Proxy, RequestBuilder, redirect};
 use url::{Position, Url};
 use windlass_core::ErrorCode;
+use windlass_net::{HostRule, is_public, with_causes};
 use windlass_runtime::ToolError;
 
-use super::address;
-use crate::cause::with_causes;
+/// The hosts that may be fetched from.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Reach {
+    /// These may be at any address.
+    pub(super) trusted: Vec<HostRule>,
+    /// The only others, if not all of the open internet.
+    pub(super) only: Option<Vec<HostRule>>,
+}
 
-pub(super) async fn request(url: &Url, allowed: &[String]) -> Result<RequestBuilder, ToolError> {
+impl Reach {
+    /// All the hosts in words, unless there is no such limit.
+    pub(super) fn named(&self) -> Option<String> {
+        let rules = self.only.as_ref()?.iter().chain(&self.trusted);
+        Some(rules.map(HostRule::to_string).collect::<Vec<_>>().join(", "))
+    }
+}
+
+pub(super) async fn request(url: &Url, reach: &Reach) -> Result<RequestBuilder, ToolError> {
     let ("http" | "https", Some(host), Some(port)) =
         (url.scheme(), url.host_str(), url.port_or_known_default())
     else {
         let message = format!("{url} is not an http or https URL.");
         return Err(ToolError::new(ErrorCode::InvalidArguments, message));
     };
-    let is_allowed = allowed.iter().any(|rule| address::allows(rule, url));
+    let is_trusted = reach.trusted.iter().any(|rule| rule.allows(host, port));
+    let rules = || reach.only.iter().flatten().filter(|rule| rule.allows_port(port));
+    let is_named = is_trusted || rules().any(|rule| rule.allows(host, port));
+    // This comes before the lookup, which would itself send the name out.
+    if let Some(hosts) = reach.named().filter(|_| !is_named) {
+        let message = format!(
+            "{host}:{port} is not among the allowed hosts ({hosts}). The user can allow it with \
+             --allow-domain {host}."
+        );
+        return Err(ToolError::new(ErrorCode::Denied, message));
+    }
     let proxy = Matcher::from_env().intercept(&format!("{}://{host}/", url.scheme()).parse()?);
     let way_in = format!("The user can allow it with --allow-host {host}:{port}.");
 
     let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await;
     let addresses: Vec<SocketAddr> = match found {
         Ok(found) => found.collect(),
-        Err(_) if proxy.is_some() && is_allowed => Vec::new(),
+        Err(_) if proxy.is_some() && is_named => Vec::new(),
         Err(_) if proxy.is_some() => {
             let message = format!("{host} has no address that can be checked from here. {way_in}");
             return Err(ToolError::new(ErrorCode::Denied, message));
@@ -36,26 +61,25 @@ pub(super) async fn request(url: &Url, allowed: &[String]) -> Result<RequestBuil
             return Err(ToolError::new(ErrorCode::ToolFailed, message));
         }
     };
-    let inner = addresses.iter().map(SocketAddr::ip).find(|ip| !address::is_public(*ip));
-    if let Some(inner) = inner.filter(|_| !is_allowed) {
+    let ips = || addresses.iter().map(SocketAddr::ip);
+    let is_open = |ip| is_trusted || is_public(ip) || rules().any(|rule| rule.allows_address(ip));
+    if let Some(inner) = ips().find(|ip| !is_open(*ip)) {
         let message = format!("{host} is at {inner}, a private or local address. {way_in}");
         return Err(ToolError::new(ErrorCode::Denied, message));
     }
 
     // A proxy's loopback is not the user's.
-    let proxy = proxy.filter(|_| !inner.is_some_and(|ip| ip.is_loopback()));
-    bound(url, &addresses, proxy, is_allowed).await
+    let proxy = proxy.filter(|_| !ips().any(|ip| ip.is_loopback()));
+    bound(url, &addresses, proxy, is_named).await
 }
 
 async fn bound(
     url: &Url,
     addresses: &[SocketAddr],
     proxy: Option<Intercept>,
-    is_allowed: bool,
+    is_named: bool,
 ) -> Result<RequestBuilder, ToolError> {
-    crate::crypto::install();
-    let mut client = Client::builder()
-        .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+    let mut client = windlass_net::client()
         .redirect(redirect::Policy::none())
         .no_proxy()
         .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses);
@@ -71,16 +95,14 @@ async fn bound(
         // A proxy looks the name up again, and may get another answer. With TLS the certificate
         // exposes that. Without, the proxy is given the address instead of the name.
         let checked = addresses.iter().min_by_key(|address| address.is_ipv6());
-        if let Some(checked) = checked.filter(|_| url.scheme() == "http" && !is_allowed) {
+        if let Some(checked) = checked.filter(|_| url.scheme() == "http" && !is_named) {
             let _ = target.set_ip_host(checked.ip());
         }
     }
     if !needs_roots {
         client = client.tls_certs_only([]);
     }
-    // Building a client reads the system's certificates.
-    let client = tokio::task::spawn_blocking(|| client.build()).await?;
-    let mut request = client.map_err(|error| failed(url, error))?.get(target.clone());
+    let mut request = windlass_net::build(client).await?.get(target.clone());
     if target != *url {
         request = request.header(HOST, &url[Position::BeforeHost..Position::AfterPort]);
     }

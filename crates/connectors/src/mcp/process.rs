@@ -105,7 +105,7 @@ impl Process {
             while stderr.changed().await.is_ok() {}
         };
         let _ = timeout(GRACE, ended).await;
-        let mut tail = String::from_utf8_lossy(&self.stderr.borrow()).into_owned();
+        let mut tail = windlass_text::decode(&self.stderr.borrow(), None).text;
         secrets.mask(&mut tail);
         let tail = windlass_core::text::printable(windlass_core::text::tail(tail.trim(), 600));
         let mut words =

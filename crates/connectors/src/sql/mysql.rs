@@ -7,7 +7,7 @@ use super::query::{FETCH_BYTES, Failure, HALT_TIME, Query};
 use super::rows::{Cell, Rows};
 use super::server::Server;
 use super::tls::Mode;
-use crate::cause::with_causes;
+use windlass_net::with_causes;
 
 pub(super) const COLUMNS: &str = "
     SELECT IF(DATABASE() IS NULL, CONCAT(table_schema, '.', table_name), table_name),
@@ -36,7 +36,7 @@ pub(super) fn options(server: &Server) -> Result<OptsBuilder, String> {
 async fn connect(server: &Server) -> Result<Conn, String> {
     let (plain, mode) = (options(server)?, server.tls.mode());
     if mode != Mode::Disable && !server.is_socket() {
-        crate::crypto::install();
+        windlass_net::tls_provider();
         let roots = server.tls.roots()?.into_iter().map(|root| root.to_vec().into());
         let tls = SslOpts::default()
             .with_root_certs(roots.collect())

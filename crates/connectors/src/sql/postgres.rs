@@ -18,7 +18,7 @@ use super::query::{FETCH_BYTES, Failure, HALT_TIME, Query};
 use super::rows::{Cell, Rows};
 use super::server::Server;
 use super::tls::Mode;
-use crate::cause::with_causes;
+use windlass_net::with_causes;
 
 pub(super) const COLUMNS: &str = "
     SELECT t.oid::regclass::text, quote_ident(c.attname), format_type(c.atttypid, c.atttypmod)

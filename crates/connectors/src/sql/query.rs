@@ -37,7 +37,7 @@ impl Failure {
     pub(super) fn lost(error: &(dyn std::error::Error + 'static)) -> Self {
         Self::Other(format!(
             "{}. The server went away, or sent over {} MiB: shorten long values with left().",
-            crate::cause::with_causes(error),
+            windlass_net::with_causes(error),
             FETCH_BYTES >> 20
         ))
     }

@@ -66,7 +66,7 @@ impl Tls {
     }
 
     pub(super) fn client(&self) -> Result<ClientConfig, String> {
-        let provider = crate::crypto::install();
+        let provider = windlass_net::tls_provider();
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(self.roots()?);
         let algorithms = provider.signature_verification_algorithms;

@@ -60,7 +60,7 @@ async fn a_page_becomes_readable_text() {
         <h1>Hangzhou</h1><p>Rain &amp; wind. <a href='/week'>More</a></p>\
         <table><tr><td>High</td><td>12</td></tr></table></body></html>";
     let text = fetched("200 OK\r\nContent-Type: text/html", page).await;
-    for part in ["# Hangzhou", "Rain & wind.", "/week", "High 12"] {
+    for part in ["# Hangzhou", "Rain & wind.", "/week", "| High | 12"] {
         assert_has(&text, part);
     }
     assert!(!["color", "track", "<"].iter().any(|part| text.contains(part)), "{text}");
@@ -73,15 +73,18 @@ async fn a_page_becomes_readable_text() {
 #[tokio::test]
 async fn a_long_cell_does_not_pad_the_other_rows() {
     let page = format!("<table><tr><td>{}<td>a<tr><td>short<td>b</table>", "word ".repeat(99));
-    assert_has(&fetched("200 OK\r\nContent-Type: text/html", page).await, "\nshort | b");
+    assert_has(&fetched("200 OK\r\nContent-Type: text/html", page).await, "\n| short | b");
 }
 
 #[tokio::test]
 async fn gbk_is_decoded_whether_or_not_it_is_declared() {
     for (header, meta) in [("; charset=GBK", ""), ("", "<meta charset='gb2312'>"), ("", "")] {
-        let page = format!("{meta}<p>杭州今天小雨</p>");
+        let page = format!("{meta}<p>杭州今天小雨，明天多云，出门记得带伞。</p>");
         let head = format!("200 OK\r\nContent-Type: text/html{header}");
-        assert_has(&fetched(&head, encoding_rs::GBK.encode(&page).0).await, "杭州今天小雨");
+        let bytes = windlass_text::encoding("gbk").unwrap().encode(&page).0;
+        let seen = site(&head, bytes, None).await.get(HttpGet::new()).await;
+        assert_has(&seen.text, "杭州今天小雨");
+        assert_eq!(seen.facts.encoding.as_deref(), Some("GBK"));
     }
 }
 
@@ -135,20 +138,32 @@ async fn a_body_is_bounded_in_size_and_time() {
 }
 
 #[tokio::test]
-async fn a_deeply_nested_page_does_not_crash_the_process() {
-    let page = format!("{}bottom", "<span>".repeat(100_000));
-    let site = site("200 OK\r\nContent-Type: text/html", page, None).await;
-    assert_has(&site.get(HttpGet::new().timeout(Duration::from_secs(600))).await.text, "bottom");
+async fn a_page_is_read_to_its_end_however_it_is_nested_or_spanned() {
+    let spanned = format!("<table>{}", "<tr><td rowspan=9999 colspan=1000>a".repeat(4000));
+    for page in ["<b>".repeat(600_000), "<table><tr><td>a".repeat(5000), spanned] {
+        let site = site("200 OK\r\nContent-Type: text/html", page + "bottom", None).await;
+        let seen = site.get(HttpGet::new().timeout(Duration::from_secs(600))).await;
+        assert!(seen.text.ends_with("bottom"), "{}", seen.text);
+    }
 }
 
 #[tokio::test]
-async fn blocks_are_laid_out_up_to_64_deep() {
-    for block in ["<table><tr><td>a", "<blockquote>a", "<ul><li>a"] {
-        for (levels, words) in [(64, "bottom"), (65, "nested over 64 deep")] {
-            let page = block.repeat(levels) + "<p>bottom";
-            assert_has(&fetched("200 OK\r\nContent-Type: text/html", page).await, words);
-        }
+async fn named_domains_are_reached_and_no_others_even_by_a_redirect() {
+    let other = site("200 OK", "inside", None).await;
+    let inside = format!("http://127.0.0.1:{}/", other.port);
+    let named = site(&format!("302 Found\r\nLocation: {inside}"), "", None).await;
+    let only = |ports: &[u16]| {
+        let rules = ports.iter().map(|port| format!("127.0.0.1:{port}").parse().unwrap());
+        HttpGet::new().only_domains(rules)
+    };
+    let start = format!("http://127.0.0.1:{}/", named.port);
+    for url in [&start, &inside] {
+        let seen = get(only(&[named.port]), url).await;
+        assert_eq!(seen.error, Some(ErrorCode::Denied));
+        assert_has(&seen.text, "--allow-domain 127.0.0.1");
     }
+    assert_eq!(other.connections.load(Ordering::SeqCst), 0);
+    assert_has(&get(only(&[named.port, other.port]), &start).await.text, "inside");
 }
 
 #[tokio::test]

@@ -6,6 +6,8 @@
 mod http;
 mod kit;
 mod mcp;
+mod mcp_protocol;
+mod mcp_search;
 mod servers;
 mod sheets;
 mod sqlite;

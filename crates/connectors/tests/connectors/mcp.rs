@@ -11,24 +11,24 @@ use windlass_core::{Access, ErrorCode, ToolSpec};
 
 use crate::kit::{assert_has, call, eventually, python, service};
 
-async fn connect(servers: Value) -> (TempDir, McpServers) {
+pub(crate) async fn connect(servers: Value) -> (TempDir, McpServers) {
     let dir = tempfile::tempdir().unwrap();
     let config = McpConfig::from_json(&json!({"mcpServers": servers}).to_string()).unwrap();
     let servers = config.connect(dir.path()).await;
     (dir, servers)
 }
 
-fn offering(tools: Value) -> Value {
+pub(crate) fn offering(tools: Value) -> Value {
     json!({"command": "python3", "args": ["-c", include_str!("unruly_server.py")], "env": {"TOOLS": tools}})
 }
 
-fn unruly(names: &[&str]) -> Value {
+pub(crate) fn unruly(names: &[&str]) -> Value {
     offering(
         names.iter().map(|name| json!({"name": name, "inputSchema": {"type": "object"}})).collect(),
     )
 }
 
-fn specs(servers: &McpServers) -> Vec<ToolSpec> {
+pub(crate) fn specs(servers: &McpServers) -> Vec<ToolSpec> {
     servers.tools().iter().map(|tool| tool.spec()).collect()
 }
 
@@ -48,7 +48,9 @@ async fn the_reference_servers_work_over_stdio() {
         "files": {"command": format!("{bin}/mcp-server-filesystem"), "args": ["."]},
     }))
     .await;
-    assert_eq!(servers.warnings(), [""; 0]);
+    assert_eq!(servers.warnings().len(), 1, "{:?}", servers.warnings());
+    assert_has(&servers.warnings()[0], "`simulate-research-query` of MCP server `all` is left out");
+    assert_has(&servers.instructions(), "The MCP server `all` says");
     let ask = |name, args| call(servers.tools(), name, args);
     assert_has(&ask("mcp__all__echo", json!({"message": "你好"})).await.text, "你好");
     assert_eq!(ask("mcp__all__get-tiny-image", json!({})).await.images[0].media_type, "image/png");
@@ -66,22 +68,22 @@ async fn the_reference_servers_work_over_stdio() {
 }
 
 #[tokio::test]
-async fn the_reference_server_works_over_streamable_http() {
+async fn the_reference_server_works_over_both_http_transports() {
     let Some(bin) = service("WINDLASS_TEST_MCP_BIN") else { return };
-    let address = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
-    let mut command = tokio::process::Command::new(format!("{bin}/mcp-server-everything"));
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    command.arg("streamableHttp").env("PORT", address.port().to_string()).kill_on_drop(true);
-    let _server = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    eventually("the server listens", async || TcpStream::connect(address).await.is_ok()).await;
-    let (_dir, servers) =
-        connect(json!({"web": {"type": "http", "url": format!("http://{address}/mcp")}})).await;
-    assert_eq!(servers.warnings(), [""; 0]);
-    assert_has(
-        &call(servers.tools(), "mcp__web__get-sum", json!({"a": 40, "b": 2})).await.text,
-        "42",
-    );
-    servers.shutdown().await;
+    for (transport, kind, path) in [("streamableHttp", "http", "mcp"), ("sse", "sse", "sse")] {
+        let address = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
+        let mut command = tokio::process::Command::new(format!("{bin}/mcp-server-everything"));
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command.arg(transport).env("PORT", address.port().to_string()).kill_on_drop(true);
+        let _server = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        eventually("the server listens", async || TcpStream::connect(address).await.is_ok()).await;
+        let (_dir, servers) =
+            connect(json!({"web": {"type": kind, "url": format!("http://{address}/{path}")}}))
+                .await;
+        let sum = call(servers.tools(), "mcp__web__get-sum", json!({"a": 40, "b": 2})).await;
+        assert!(sum.text.contains("42"), "{} {:?}", sum.text, servers.warnings());
+        servers.shutdown().await;
+    }
 }
 
 #[tokio::test]
@@ -93,6 +95,7 @@ async fn each_broken_server_costs_one_warning_and_the_rest_work() {
         "c-silent": {"command": "sleep", "args": ["120"], "startupTimeout": 0.2},
         "d-unset": {"command": "${WINDLASS_TEST_UNSET}"},
         "e-empty": {},
+        "f-bare": {"url": "localhost:8080/mcp"},
         "off": {"command": "./absent", "disabled": true},
         "good": unruly(&["ping"]),
     }))
@@ -103,6 +106,7 @@ async fn each_broken_server_costs_one_warning_and_the_rest_work() {
         "not ready within 200ms",
         "WINDLASS_TEST_UNSET is not set",
         "either a `command` or a `url`",
+        "must start with http://",
     ];
     assert_eq!(servers.warnings().len(), causes.len(), "{:?}", servers.warnings());
     servers.warnings().iter().zip(causes).for_each(|(warning, cause)| assert_has(warning, cause));
@@ -112,11 +116,13 @@ async fn each_broken_server_costs_one_warning_and_the_rest_work() {
 #[tokio::test]
 async fn headers_are_sent_and_a_failure_repeats_neither_them_nor_the_url() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/path-secret/mcp?key=query-secret", listener.local_addr().unwrap());
-    let hang_up = async {
+    let url =
+        format!("http://{}/path-secret/mcp?key=query-secret-7", listener.local_addr().unwrap());
+    let hang_up = async move {
         let (mut socket, mut request) = (listener.accept().await.unwrap().0, [0; 4096]);
         let count = socket.read(&mut request).await.unwrap();
         socket.write_all(b"nonsense\r\n\r\n").await.unwrap();
+        drop(listener);
         String::from_utf8_lossy(&request[..count]).into_owned()
     };
     let server = json!({"url": url, "headers": {"Authorization": "Bearer ${WINDLASS_TEST_UNSET:-header-secret}"}});
@@ -124,7 +130,7 @@ async fn headers_are_sent_and_a_failure_repeats_neither_them_nor_the_url() {
     assert_has(&request, "authorization: Bearer header-secret");
     assert!(!servers.warnings()[0].contains("secret"), "{:?}", servers.warnings());
     assert!(
-        ["header-secret", "query-secret"]
+        ["header-secret", "query-secret-7"]
             .iter()
             .all(|one| servers.secrets().contains(&one.to_string()))
     );
@@ -207,8 +213,14 @@ async fn schemas_are_rewritten_in_the_subset_that_providers_accept() {
     let Some(()) = python() else { return };
     let text = json!({"type": "string"});
     let object = |properties| json!({"type": "object", "properties": properties});
+    let strict = json!({"type": "object", "additionalProperties": false, "properties": {
+        "when": {"type": "string", "format": "date-time"},
+        "labels": {"type": "object", "additionalProperties": text},
+        "owner": {"anyOf": [text, {"type": "null"}]}}});
     let cases = [
-        (json!({"$schema": "x", "additionalProperties": false}), object(json!({}))),
+        (json!({"$schema": "x", "title": "x"}), object(json!({}))),
+        (Value::Null, object(json!({}))),
+        (strict.clone(), strict),
         (
             json!({"anyOf": [{"properties": {"a": text}, "required": ["a"]}, {"properties": {"b": text}}]}),
             object(json!({"a": text, "b": text})),
@@ -230,7 +242,7 @@ async fn schemas_are_rewritten_in_the_subset_that_providers_accept() {
                 "c": true, "d": {"anyOf": [text, {"type": "null"}], "default": null}, "e": {"const": "k"}}),
             ),
             object(
-                json!({"a": {"type": "array", "items": {}}, "b": {"type": "array", "items": {"type": "object"}},
+                json!({"a": {"type": "array", "items": {}}, "b": {"type": "array", "items": {"type": ["null", "object"]}},
                 "c": {}, "d": text, "e": {"enum": ["k"]}}),
             ),
         ),
@@ -251,13 +263,38 @@ async fn schemas_are_rewritten_in_the_subset_that_providers_accept() {
     assert!(!specs[cases.len()].parameters.to_string().contains("$ref"));
     assert_eq!(
         servers.warnings(),
-        ["The tool `t7` of MCP server `s` is left out: its arguments are not an object."]
+        ["The tool `t9` of MCP server `s` is left out: its arguments are not an object."]
     );
 }
 
+#[tokio::test]
+async fn only_real_secrets_are_masked() {
+    let (_dir, servers) = connect(json!({"s": {
+        "args": ["--auth", "default", "--api-key", "flag-4-secret", "postgres://me:url-4-secret@db"],
+        "env": {"AUTH_MODE": "default", "SESSION_NAME": "staging", "API_TOKEN": "env-4-secret"},
+        "headers": {"X-Tenant": "default", "X-Region": "us-east-1", "X-Odd": "header-4-secret"},
+    }}))
+    .await;
+    let mut secrets = servers.secrets();
+    secrets.sort();
+    secrets.dedup();
+    assert_eq!(secrets, ["env-4-secret", "flag-4-secret", "header-4-secret", "url-4-secret"]);
+}
+
 #[test]
-fn the_config_reads_from_toml_and_shows_no_value() {
+fn the_config_reads_as_people_write_it_and_shows_no_value() {
     let toml = "[a]\ncommand = 'x'\nenv = { PORT = 80, KEY = 'hunter22' }\nstartupTimeout = 5\n[b]\ndisabled = true";
     assert_eq!(format!("{:?}", toml::from_str::<McpConfig>(toml).unwrap()), "[\"a\"]");
-    assert_has(&McpConfig::from_json("{}").unwrap_err().to_string(), "missing field `mcpServers`");
+    let typed = r#"// Ours.
+        {"servers": {"a": {"url": "http://a.test/*", /* why */ "args": ["-p", 80,], "env": null,},},}"#;
+    assert!(McpConfig::from_json(typed).unwrap().names().eq(["a"]));
+    for (text, cause) in [
+        ("{}", "missing field `mcpServers`"),
+        ("// Nothing yet.", "the file is empty"),
+        ("{\"mcpServers\": {\n\"a\": {\"args\": \"--key hunter22\"}}}", "`args` must be a list"),
+        ("{\"mcpServers\": {\n\"a\": {} \"b\": {}}}", "line 2"),
+    ] {
+        let error = McpConfig::from_json(text).unwrap_err().to_string();
+        assert!(error.contains(cause) && !error.contains("hunter22"), "{error}");
+    }
 }

@@ -113,7 +113,9 @@ impl Walk<'_> {
                     .iter()
                     .map(|(name, one)| Some((name.clone(), inner(one)?)))
                     .collect::<Option<_>>()?,
-                ("prefixItems", Value::Array(all)) => all.iter().map(inner).collect::<Option<_>>()?,
+                ("prefixItems", Value::Array(all)) => {
+                    all.iter().map(inner).collect::<Option<_>>()?
+                }
                 ("items" | "additionalProperties", Value::Object(_)) => inner(value)?,
                 ("additionalProperties", Value::Bool(_)) => value.clone(),
                 _ => continue,
@@ -161,7 +163,8 @@ fn own_keywords(schema: &Value) -> Fields {
     for (key, value) in schema.as_object().into_iter().flatten() {
         let (key, value) = match key.as_str() {
             "type" => {
-                let is_named = |name: &&str| value == name || list(value).iter().any(|it| it == name);
+                let is_named =
+                    |name: &&str| value == name || list(value).iter().any(|it| it == name);
                 match TYPES.into_iter().filter(is_named).collect::<Vec<_>>()[..] {
                     [] => continue,
                     [only] => ("type", json!(only)),
