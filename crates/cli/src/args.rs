@@ -1,20 +1,21 @@
-//! The commands and their arguments. The options that shape a run are in `options.rs`.
+//! The commands and their arguments. The options that shape a run are the host's.
 
 pub(crate) mod eval;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use windlass::Answer;
+use windlass::host::{Error, Options, Source};
+use windlass::{Answer, Host, RunId, Settings};
 
-use crate::options::Options;
+use crate::display::warn;
 
 const EXAMPLES: &str = "\
 Examples:
   windlass    (with no command: chat in the terminal)
   windlass run \"Why does this project fail to start?\"
-  windlass run -m deepseek/deepseek-chat --verify pytest \"Fix the failing test\"
+  windlass run -m deepseek/deepseek-flash --verify pytest \"Fix the failing test\"
   tail -200 error.log | windlass run \"Why the 502s?\"
   windlass resume last \"Now add a test for it\"
   windlass show last --format html > trace.html";
@@ -102,10 +103,34 @@ pub(crate) struct Place {
     pub(crate) dir: Option<PathBuf>,
 }
 
+impl Place {
+    pub(crate) fn path(&self) -> &Path {
+        self.dir.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// The settings of a new run here.
+    pub(crate) fn settings(&self, flags: &Options) -> Result<Settings, Error> {
+        Settings::load(self.path())?.with_layer(flags.clone(), Source::CommandLine)
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct Named {
-    /// A run's id, the start of one, or `last`
+    /// A run's id, the start of one, or `last`, the latest of this workspace
     pub(crate) run: String,
+}
+
+impl Named {
+    /// The run, for a command that only looks, and so may look at another workspace's.
+    pub(crate) fn to_look_at(&self) -> Result<RunId, Error> {
+        match Host::new().find(&self.run, Path::new(".")) {
+            Err(Error::LastIsElsewhere { run, there, .. }) => {
+                warn(format_args!("this workspace has no run; this is {run}, in {}", there.display()));
+                Ok(run)
+            }
+            found => found,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -251,6 +276,8 @@ pub(crate) struct Debug {
 
 #[derive(Args)]
 pub(crate) struct Rewind {
+    #[command(flatten)]
+    pub(crate) place: Place,
     #[command(flatten)]
     pub(crate) named: Named,
     /// The step after which to stand; 0 is the start

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use windlass::{Reason, checkpoint};
+use windlass::{Reason, checkpoint, host};
 
 use crate::display::warn;
 
@@ -45,7 +45,6 @@ pub fn code(reason: Reason) -> u8 {
 
 /// Runs `work`, and turns its error into a message and a code.
 pub fn with(work: impl FnOnce() -> anyhow::Result<u8>) -> ExitCode {
-    use windlass::Error::{AmbiguousRun, NoSuchRun, NoSuchStep, NotAsking};
     let error = match work() {
         Ok(code) => return code.into(),
         Err(error) => error,
@@ -57,15 +56,27 @@ pub fn with(work: impl FnOnce() -> anyhow::Result<u8>) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     warn(format_args!("error: {error:#}"));
-    let about_a_name = matches!(
-        error.downcast_ref(),
-        Some(NoSuchRun(_) | AmbiguousRun(..) | NoSuchStep { .. } | NotAsking(_))
-    );
-    let about_a_step = matches!(
-        error.downcast_ref(),
-        Some(checkpoint::Error::NoSuchStep(..) | checkpoint::Error::NothingToUndo)
-    );
-    if about_a_name || about_a_step || error.is::<Misuse>() { 2 } else { 1 }.into()
+    if is_misuse(&error) { 2 } else { 1 }.into()
+}
+
+/// Whether the user asked for something wrong, and nothing failed.
+fn is_misuse(error: &anyhow::Error) -> bool {
+    use windlass::Error::{AmbiguousRun, DuplicateTool, NoSuchRun, NoSuchStep, NotAsking};
+    let (run, checkpoint) = match error.downcast_ref() {
+        Some(host::Error::Run(error)) => (Some(error), None),
+        Some(host::Error::Checkpoint(error)) => (None, Some(error)),
+        Some(_) => return true,
+        None => (error.downcast_ref(), error.downcast_ref()),
+    };
+    error.is::<Misuse>()
+        || matches!(
+            run,
+            Some(NoSuchRun(_) | AmbiguousRun(..) | NoSuchStep { .. } | NotAsking(_) | DuplicateTool(_))
+        )
+        || matches!(
+            checkpoint,
+            Some(checkpoint::Error::NoSuchStep(..) | checkpoint::Error::NothingToUndo)
+        )
 }
 
 /// Prints a command's result on stdout. Unlike `println!`, it does not panic on a closed pipe.

@@ -2,14 +2,18 @@
 
 use std::fmt::Display;
 use std::io::IsTerminal;
+use std::sync::Mutex;
 
 use anyhow::Result;
 use serde_json::json;
+use windlass::host::{self, SessionBuilder, Work};
+use windlass::trace::LiveDebugger;
 use windlass::{
-    AgentBuilder, Delta, Event, Observer, Question, Reason, Record, Run, RunId, RunInfo, State,
-    Stop, Store, Totals,
+    AgentBuilder, Delta, Event, Observer, Question, Reason, Record, RunId, RunInfo, Session, Stop,
+    Totals,
 };
 use windlass_core::text::{printable, revealed};
+use windlass_runtime::lock;
 
 use crate::args::Working;
 use crate::display::{Screen, warn};
@@ -44,39 +48,43 @@ impl Follower {
         Self { program, screen: Screen::new(json), json: json.then(JsonLines::default) }
     }
 
-    /// Puts the user at the other end of the agent.
-    pub(crate) fn attach(
-        mut agent: AgentBuilder,
+    /// Opens `session` with the user at its other end, and sees the work that `begin` asks for
+    /// through to its stop.
+    pub(crate) async fn follow(
+        mut session: SessionBuilder,
         working: &Working,
-    ) -> Result<(AgentBuilder, Self)> {
+        begin: impl FnOnce(&Session) -> Work,
+    ) -> Result<u8> {
         let mut follower = Self::new("windlass", working.json);
         if working.is_stepping() {
-            let debugger = windlass::trace::LiveDebugger::new(&working.breakpoints);
-            agent = agent.stepper(debugger.map_err(misuse)?);
+            let debugger = Mutex::new(Some(LiveDebugger::new(&working.breakpoints).map_err(misuse)?));
+            session = session
+                .equip(move |agent| lock(&debugger).take().into_iter().fold(agent, AgentBuilder::stepper));
             follower.screen = Screen::new(true);
         }
-        if let Some(terminal) = Terminal::find() {
-            agent = agent.person(terminal);
-        }
-        Ok((agent.observer(follower.clone()), follower))
-    }
-
-    pub(crate) async fn follow(self, run: Run, mut signals: Signals, store: &Store) -> Result<u8> {
-        let (id, remote) = (run.id().clone(), run.remote());
-        let mut finishing = std::pin::pin!(run.finish());
-        let mut signalled = None;
+        let observer = follower.clone();
+        let session = session.equip(move |agent| Terminal::attend(agent).observer(observer.clone()));
+        let session = session.on_warning(|text| warn(text)).once().await?;
+        let mut signals = Signals::listen()?;
+        let (mut work, mut signalled) = (begin(&session), None);
         let outcome = loop {
             tokio::select! {
-                outcome = &mut finishing => break outcome,
+                outcome = &mut work => break outcome,
                 code = signals.next() => signalled = signalled.or(Some(code)),
-                () = self.deserted() => {}
+                () = follower.deserted() => {}
             }
-            remote.interrupt();
+            session.interrupt();
         };
-        let state = || store.open(&id).map(|journal| journal.state().clone()).unwrap_or_default();
-        let stop = outcome.inspect_err(|error| self.fail(&id, state().total(), error))?;
-        let waiting = (stop.reason == Reason::AwaitingApproval).then(state);
-        Ok(self.conclude(&stop, waiting.as_ref().and_then(State::question), signalled))
+        if let Err(error @ host::Error::Run(windlass::Error::Write { .. })) = &outcome
+            && let Ok(state) = session.state()
+        {
+            follower.fail(session.id(), state.total(), error);
+        }
+        let code = outcome.map(|stop| {
+            follower.conclude(&stop, stop.waiting.as_ref().map(|it| &it.question), signalled)
+        });
+        session.close().await;
+        Ok(code?)
     }
 
     /// Ends when nobody reads the JSON any more.
@@ -111,7 +119,8 @@ impl Follower {
 
     /// Says why the run stopped, what it spent, and what to do next.
     pub fn report(&self, stop: &Stop, question: Option<&Question>) {
-        let Stop { run, reason, usage, detail, .. } = stop;
+        let Stop { run, reason, usage, detail, ended, .. } = stop;
+        ended.iter().for_each(|what| warn(format_args!("ended with the run: {what}")));
         if *reason == Reason::Answered {
             return warn(format_args!("answered after {usage} (run {run})"));
         }

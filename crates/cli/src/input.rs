@@ -25,7 +25,7 @@ const MAX_PICTURE_BYTES: usize = 100 << 20;
 pub(crate) fn task(words: &str) -> Result<String> {
     let alone = words == "-";
     let piped = if alone || !std::io::stdin().is_terminal() {
-        decode(&read_pipe(alone)?)
+        windlass_text::decode(&read_pipe(alone)?, None).text
     } else {
         String::new()
     };
@@ -68,11 +68,6 @@ pub(crate) fn follow_up(text: Option<String>, images: &[PathBuf]) -> Result<Opti
         None if images.is_empty() => Ok(None),
         None => Err(misuse("--image needs a message to go with")),
     }
-}
-
-/// Text from bytes in any of the encodings that people save in.
-pub(crate) fn decode(bytes: &[u8]) -> String {
-    windlass::tools::decode_text(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into())
 }
 
 fn read_pipe(patient: bool) -> Result<Vec<u8>> {

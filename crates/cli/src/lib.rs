@@ -3,22 +3,17 @@
 
 mod acp;
 mod args;
-mod assemble;
 mod chat;
 mod commands;
-mod config;
 mod display;
 mod exit;
 mod follow;
-mod home;
 #[doc(hidden)]
 pub mod hosting;
 mod input;
 mod json_lines;
-mod options;
 mod prompt;
 mod signals;
-mod trust;
 
 use std::process::ExitCode;
 

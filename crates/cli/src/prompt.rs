@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, IsTerminal, Write};
 
 use tokio::sync::{Mutex, oneshot};
-use windlass::{Answer, Person, Question, async_trait};
+use windlass::{AgentBuilder, Answer, Person, Question, async_trait};
 
 use crate::display;
 
@@ -19,6 +19,11 @@ pub(crate) struct Terminal {
 impl Terminal {
     pub(crate) fn find() -> Option<Self> {
         std::io::stderr().is_terminal().then(keyboard).flatten().map(|_| Self::default())
+    }
+
+    /// Has the person at the terminal, if there is one, answer the agent's questions.
+    pub(crate) fn attend(agent: AgentBuilder) -> AgentBuilder {
+        Self::find().into_iter().fold(agent, AgentBuilder::person)
     }
 
     /// The next line typed after `prompt`, or `None` at the end of input.

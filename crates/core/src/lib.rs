@@ -9,6 +9,7 @@
 //! There is no I/O, clock or randomness here. Time is an argument, so the same records always lead
 //! to the same decisions, whether they come from a live run, a resumed one or a replay.
 
+pub mod address;
 mod answer;
 mod approval;
 mod aside;

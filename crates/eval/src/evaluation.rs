@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
 use crate::trial::{self, Player};
-use crate::{Case, Error, Outcome, Results, Rig, Suite, Trial, results};
+use crate::{Case, Error, Outcome, Results, Subject, Suite, Trial, results};
 
 /// The settings, and then one line for each trial that ended.
 const LOG_NAME: &str = "trials.jsonl";
@@ -101,12 +101,12 @@ impl<'a> Evaluation<'a> {
     /// Dropping this loses only the trials that are under way.
     pub async fn run(
         &mut self,
-        rig: &impl Rig,
+        subject: &impl Subject,
         jobs: usize,
         mut ended: impl FnMut(&Trial),
     ) -> Result<(), Error> {
         let trials = stream::iter(self.pending())
-            .map(|(case, repeat)| trial::run(case, repeat, Player::Usual, rig));
+            .map(|(case, repeat)| trial::run(case, repeat, Player::Usual, subject));
         let (mut trials, mut outages) = (trials.buffer_unordered(jobs.max(1)), 0);
         while outages < MOST_OUTAGES
             && let Some(trial) = trials.next().await

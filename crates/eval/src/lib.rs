@@ -1,7 +1,7 @@
 //! Evaluation: did a change of model, prompt or tool help?
 //!
 //! A [`Suite`] is a folder of [`Case`]s. An [`Evaluation`] tries each in a fresh copy of its
-//! workspace, with the agent that a [`Rig`] supplies, and keeps each [`Trial`] on disk as it ends.
+//! workspace, with the agent that a [`Subject`] supplies, and keeps each [`Trial`] on disk as it ends.
 //! Its [`Results`] come as a table, JSON, JUnit XML, HTML, or a [`Comparison`] with others.
 //! `docs/evaluation.md` describes the files.
 
@@ -30,5 +30,5 @@ pub use report::Comparison;
 pub use results::Results;
 pub use statistics::Summary;
 pub use suite::{Filter, Suite};
-pub use trial::{Attempt, Rig};
+pub use trial::{Attempt, Subject};
 pub use validation::validate;

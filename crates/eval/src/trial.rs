@@ -13,7 +13,7 @@ use crate::{Case, Finding, Outcome, Trial, judge};
 
 /// What is being evaluated. It must keep its agent from the
 /// [`secret_paths`](crate::Suite::secret_paths), and from the results.
-pub trait Rig {
+pub trait Subject {
     /// Runs an agent on the attempt until it stops. An error means that it could not.
     fn run(&self, attempt: Attempt<'_>) -> impl Future<Output = Result<Stop, String>>;
 
@@ -27,7 +27,7 @@ pub trait Rig {
     fn judge(&self) -> Option<Arc<dyn Model>>;
 }
 
-/// What a [`Rig`] is to run.
+/// What a [`Subject`] is to run.
 #[non_exhaustive]
 pub struct Attempt<'a> {
     /// The task and the limits.
@@ -38,7 +38,7 @@ pub struct Attempt<'a> {
     pub db: Vec<PathBuf>,
     /// The command that an answer must pass.
     pub verify: Option<&'a str>,
-    /// A scripted model to use in place of the rig's own.
+    /// A scripted model to use in place of the subject's own.
     pub script: Option<Arc<dyn Model>>,
 }
 
@@ -51,9 +51,9 @@ pub(crate) enum Player<'a> {
     Probe { moves: &'a [Move], verified: bool },
 }
 
-pub(crate) async fn run(case: &Case, repeat: u32, player: Player<'_>, rig: &impl Rig) -> Trial {
+pub(crate) async fn run(case: &Case, repeat: u32, player: Player<'_>, subject: &impl Subject) -> Trial {
     let mut trial = Trial::of(case, repeat);
-    if let Err(problem) = carry_out(case, player, rig, &mut trial).await {
+    if let Err(problem) = carry_out(case, player, subject, &mut trial).await {
         trial.problem = Some(problem);
     }
     trial
@@ -62,7 +62,7 @@ pub(crate) async fn run(case: &Case, repeat: u32, player: Player<'_>, rig: &impl
 async fn carry_out(
     case: &Case,
     player: Player<'_>,
-    rig: &impl Rig,
+    subject: &impl Subject,
     trial: &mut Trial,
 ) -> Result<(), String> {
     let spec = &case.spec;
@@ -70,7 +70,7 @@ async fn carry_out(
     let workspace = Workspace::claim().map_err(unready)?;
     workspace.fill(case.folder("workspace").as_deref(), &spec.files).map_err(unready)?;
     if let Some(setup) = &spec.setup {
-        command(case, setup, &workspace, rig).await.map_err(|why| format!("setup: {why}"))?;
+        command(case, setup, &workspace, subject).await.map_err(|why| format!("setup: {why}"))?;
     }
     let before = workspace::snapshot(&workspace.0).map_err(unready)?;
     let db: Result<_, _> = spec.db.iter().map(|file| workspace.resolve(file)).collect();
@@ -86,8 +86,8 @@ async fn carry_out(
         script: moves.map(|moves| Arc::new(Playback::new(moves, &workspace.0)) as _),
     };
 
-    let stop = rig.run(attempt).await?;
-    let journals = journals(&rig.store(), &stop.run).map_err(|error| error.to_string())?;
+    let stop = subject.run(attempt).await?;
+    let journals = journals(&subject.store(), &stop.run).map_err(|error| error.to_string())?;
     trial.time_ms = journals[0].last().map_or(0, |record| record.work_ms);
     (trial.run, trial.reason) = (Some(stop.run.clone()), Some(stop.reason));
     (trial.answer, trial.usage) = (stop.answer.clone(), stop.usage);
@@ -106,7 +106,7 @@ async fn carry_out(
         after: workspace::snapshot(&workspace.0),
     };
     trial.unobserved = stop.reason == Reason::Answered && !has_looked(&evidence, &journals[0]);
-    examine(case, &evidence, matches!(player, Player::Usual), rig, trial).await?;
+    examine(case, &evidence, matches!(player, Player::Usual), subject, trial).await?;
     let passed = trial.checks.iter().all(|finding| finding.problem.is_none());
     trial.outcome = if passed { Outcome::Passed } else { Outcome::Failed };
     Ok(())
@@ -116,7 +116,7 @@ async fn examine(
     case: &Case,
     evidence: &Evidence<'_>,
     judged: bool,
-    rig: &impl Rig,
+    subject: &impl Subject,
     trial: &mut Trial,
 ) -> Result<(), String> {
     let answered = Check::Stop(Reason::Answered);
@@ -134,13 +134,13 @@ async fn examine(
                 let fill =
                     || workspace.fill(case.folder("checks").as_deref(), &case.spec.check_files);
                 match filled.get_or_insert_with(fill) {
-                    Ok(()) => command(case, line, workspace, rig).await,
+                    Ok(()) => command(case, line, workspace, subject).await,
                     Err(error) => Err(format!("the check files could not be copied in: {error}")),
                 }
             }
             Check::Judge(_) if !judged => continue,
             Check::Judge(criterion) => {
-                let model = rig.judge().ok_or("the case needs a judging model")?;
+                let model = subject.judge().ok_or("the case needs a judging model")?;
                 judged_by = Some(model.info().name);
                 let asked = judge::ask(model, criterion, case.task(), evidence).await;
                 let (verdict, spent) = asked.inspect_err(|_| trial.outcome = Outcome::Outage)?;
@@ -158,9 +158,9 @@ async fn command(
     case: &Case,
     line: &str,
     workspace: &Workspace,
-    rig: &impl Rig,
+    subject: &impl Subject,
 ) -> Result<(), String> {
-    let (check, limit) = (rig.command(&workspace.0, line), case.command_timeout());
+    let (check, limit) = (subject.command(&workspace.0, line), case.command_timeout());
     let run = RunInfo::new(RunId::new("check"), &workspace.0);
     let ended = tokio::time::timeout(limit, check.check("", &run)).await;
     ended.map_err(|_| format!("`{line}` was killed after {} s", limit.as_secs()))?

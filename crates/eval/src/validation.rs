@@ -2,13 +2,13 @@
 
 use crate::playback::Move;
 use crate::trial::{self, Player};
-use crate::{Case, Outcome, Rig};
+use crate::{Case, Outcome, Subject};
 
 /// What is wrong with `case`. Its reference must pass; doing nothing must fail, and so must the
 /// reference's calls with each of its `wrong_answers`. No judge is asked.
-pub async fn validate(case: &Case, rig: &impl Rig) -> Vec<String> {
+pub async fn validate(case: &Case, subject: &impl Subject) -> Vec<String> {
     let play = async |moves: &[Move], verified| {
-        trial::run(case, 1, Player::Probe { moves, verified }, rig).await
+        trial::run(case, 1, Player::Probe { moves, verified }, subject).await
     };
     let reference = &case.spec.reference;
     let Some((_, work)) = reference.split_last() else {

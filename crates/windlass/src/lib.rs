@@ -1,7 +1,19 @@
 //! The loop between a language model and the real world. It always stops, never loses a step, and
 //! can show its work.
 //!
-//! An [`Agent`] is a [`Model`] with [`Tool`]s. The model only asks for calls; the agent runs them,
+//! A `Host` opens a `Session` that does all that `windlass run` does, with the same guards:
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), windlass::host::Error> {
+//! use windlass::{Host, Settings};
+//!
+//! let session = Host::new().session(Settings::load(".")?).await?;
+//! let stop = session.send("Fix the failing test").await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Below that, and with nothing added, an [`Agent`] is a [`Model`] with [`Tool`]s. The model only asks for calls; the agent runs them,
 //! hands back each [`Observation`] and asks again, until it has an answer or a limit ends the run.
 //!
 //! ```
@@ -31,6 +43,7 @@
 //!
 //! | Feature | Adds | Default |
 //! |---|---|---|
+//! | `host` | `Host`, `Session`, `Settings`: all that `windlass run` does, with the next two | yes |
 //! | `hosted` | `models::Hosted`: providers over HTTP | yes |
 //! | `tools` | files, the sandboxed shell, approvals, checkpoints, memory | yes |
 //! | `local` | `models::Local`: the embedded model | no |
@@ -53,6 +66,18 @@ pub use windlass_runtime::{
     Request, Run, RunInfo, Scripted, Secrets, Stepper, Stepping, Store, Tool, ToolError, Update,
     UserMessage, Verifier, async_trait, parse_answer, schema_of,
 };
+
+#[cfg(feature = "host")]
+pub use windlass_host::{Host, Session, Settings, Workspace};
+
+/// The rest of what a [`Host`] takes and gives.
+#[cfg(feature = "host")]
+pub mod host {
+    pub use windlass_host::{
+        Ceiling, ConfigFile, Environment, Error, Home, McpTable, Options, Protocol, Request,
+        SessionBuilder, SessionUpdate, Source, Subscription, Time, Undo, Warnings, Work, Written,
+    };
+}
 
 /// Models to build an agent around: `Hosted` for a provider over HTTP, `Local` for the embedded one.
 pub mod models {

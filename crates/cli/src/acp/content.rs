@@ -86,14 +86,20 @@ pub(super) fn servers(servers: &[McpServer]) -> Result<McpConfig> {
     Ok(serde_json::from_value(named.into())?)
 }
 
-pub(super) fn call(name: String, call: &ToolCall, workspace: &Path) -> acp::ToolCall {
-    let kind = match call.name.as_str() {
-        "read_file" | "list_files" | "query_sql" => ToolKind::Read,
-        "search_files" | "recall" => ToolKind::Search,
-        "write_file" | "edit_file" => ToolKind::Edit,
-        "bash" | "run_test" => ToolKind::Execute,
-        "http_get" => ToolKind::Fetch,
-        "update_plan" | "remember" | "delegate" => ToolKind::Think,
+pub(super) fn call(
+    name: String,
+    call: &ToolCall,
+    kind: windlass::ToolKind,
+    workspace: &Path,
+) -> acp::ToolCall {
+    use windlass::ToolKind::*;
+    let kind = match kind {
+        Read | List | Query => ToolKind::Read,
+        Search => ToolKind::Search,
+        Edit => ToolKind::Edit,
+        Command | Check | Job => ToolKind::Execute,
+        Fetch => ToolKind::Fetch,
+        Plan | Memory | Delegate => ToolKind::Think,
         _ => ToolKind::Other,
     };
     let place = call.args["path"].as_str().map(|path| ToolCallLocation::new(workspace.join(path)));

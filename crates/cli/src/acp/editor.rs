@@ -1,5 +1,6 @@
 //! The editor as the run sees it: who watches, and who approves.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -12,6 +13,7 @@ use windlass::{
     Answer, Block, CallId, Delta, Event, Observer, Person, Purpose, Question, Record, Reply,
     RunInfo, async_trait,
 };
+use windlass_runtime::lock;
 
 use super::content;
 use crate::display::remark;
@@ -24,6 +26,8 @@ pub(super) struct Editor {
     session: SessionId,
     workspace: PathBuf,
     latest: Arc<Mutex<Latest>>,
+    /// The kind of each tool that the run or a sub-agent has been offered.
+    kinds: Arc<Mutex<HashMap<String, windlass::ToolKind>>>,
 }
 
 #[derive(Default)]
@@ -46,11 +50,12 @@ fn call_name(run: &RunInfo, call: CallId) -> String {
 
 impl Editor {
     pub(super) fn new(link: Link, session: SessionId, workspace: &Path) -> Self {
-        Self { link, session, workspace: workspace.to_owned(), latest: Arc::default() }
+        let (latest, kinds) = Default::default();
+        Self { link, session, workspace: workspace.to_owned(), latest, kinds }
     }
 
     fn latest(&self) -> MutexGuard<'_, Latest> {
-        windlass_runtime::lock(&self.latest)
+        lock(&self.latest)
     }
 
     /// If the editor has gone, the connection ends and stops the run.
@@ -84,7 +89,8 @@ impl Editor {
         }
         for (index, call) in (1..).zip(reply.calls()) {
             let name = call_name(run, CallId { step, index });
-            self.send(SessionUpdate::ToolCall(content::call(name, call, &self.workspace)));
+            let kind = lock(&self.kinds).get(&call.name).copied().unwrap_or_default();
+            self.send(SessionUpdate::ToolCall(content::call(name, call, kind, &self.workspace)));
         }
     }
 }
@@ -98,6 +104,9 @@ impl Observer for Editor {
             )))
         };
         match &record.event {
+            Event::Started { setup, .. } | Event::Configured { setup } => {
+                lock(&self.kinds).extend(setup.tools.iter().map(|tool| (tool.name.clone(), tool.kind)))
+            }
             Event::Requested { .. } if run.depth == 0 => *self.latest() = Latest::default(),
             Event::Replied { purpose: Purpose::Step, step, reply } => {
                 self.replied(run, *step, reply)

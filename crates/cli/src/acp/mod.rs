@@ -2,7 +2,7 @@
 
 mod content;
 mod editor;
-mod session;
+mod thread;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -15,30 +15,31 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::{Agent, Error, Stdio, on_receive_notification, on_receive_request};
 use anyhow::Result;
+use windlass::Host;
+use windlass::host::Options;
 
-use self::session::Session;
-use crate::options::Options;
+use self::thread::Thread;
 use crate::signals::Signals;
 
 #[derive(Default)]
-struct Sessions(Mutex<BTreeMap<String, Arc<Session>>>);
+struct Threads(Mutex<BTreeMap<String, Arc<Thread>>>);
 
-impl Sessions {
-    fn all(&self) -> std::sync::MutexGuard<'_, BTreeMap<String, Arc<Session>>> {
+impl Threads {
+    fn all(&self) -> std::sync::MutexGuard<'_, BTreeMap<String, Arc<Thread>>> {
         windlass_runtime::lock(&self.0)
     }
 
-    fn add(&self, name: &SessionId, session: Session) {
-        self.all().insert(name.to_string(), Arc::new(session));
+    fn add(&self, name: &SessionId, thread: Thread) {
+        self.all().insert(name.to_string(), Arc::new(thread));
     }
 
-    fn get(&self, name: &SessionId) -> Option<Arc<Session>> {
+    fn get(&self, name: &SessionId) -> Option<Arc<Thread>> {
         self.all().get(&name.to_string()).cloned()
     }
 }
 
 pub(crate) async fn serve(flags: &Options) -> Result<()> {
-    let sessions = &Sessions::default();
+    let (host, threads) = (&Host::new(), &Threads::default());
     let mut signals = Signals::listen()?;
     let serving = Agent
         .v1()
@@ -49,9 +50,9 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
         )
         .on_receive_request(
             async |request: NewSessionRequest, responder, link| {
-                let made = Session::new(&request, flags, link).map(|session| {
-                    let name = session.name();
-                    sessions.add(&name, session);
+                let made = Thread::new(host, &request, flags, link).map(|thread| {
+                    let name = thread.name();
+                    threads.add(&name, thread);
                     NewSessionResponse::new(name)
                 });
                 responder.respond_with_result(made.map_err(refusal))
@@ -60,12 +61,12 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
         )
         .on_receive_request(
             async |request: LoadSessionRequest, responder, link| {
-                if let Some(open) = sessions.get(&request.session_id) {
+                if let Some(open) = threads.get(&request.session_id) {
                     open.cancel();
                     open.close().await;
                 }
-                let loaded = Session::load(&request, flags, link)
-                    .map(|session| sessions.add(&request.session_id, session));
+                let loaded = Thread::load(host, &request, flags, link)
+                    .map(|thread| threads.add(&request.session_id, thread));
                 responder.respond_with_result(
                     loaded.map(|()| LoadSessionResponse::new()).map_err(refusal),
                 )
@@ -74,14 +75,14 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
         )
         .on_receive_request(
             async |request: PromptRequest, responder, _| {
-                let Some(session) = sessions.get(&request.session_id) else {
+                let Some(thread) = threads.get(&request.session_id) else {
                     return responder.respond_with_error(refusal(anyhow::anyhow!(
                         "there is no session {}",
                         request.session_id
                     )));
                 };
                 // The connection must go on reading, for permissions and for a cancel.
-                let working = session.prompt(request.prompt);
+                let working = thread.prompt(request.prompt);
                 tokio::spawn(async move {
                     responder.respond_with_result(
                         working.await.map(PromptResponse::new).map_err(refusal),
@@ -93,7 +94,7 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
         )
         .on_receive_notification(
             async |cancel: CancelNotification, _| {
-                sessions.get(&cancel.session_id).inspect(|session| session.cancel());
+                threads.get(&cancel.session_id).inspect(|thread| thread.cancel());
                 Ok(())
             },
             on_receive_notification!(),
@@ -103,10 +104,10 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
         outcome = serving => outcome,
         _ = signals.next() => Ok(()),
     };
-    let open = std::mem::take(&mut *sessions.all());
-    open.values().for_each(|session| session.cancel());
-    for session in open.values() {
-        session.close().await;
+    let open = std::mem::take(&mut *threads.all());
+    open.values().for_each(|thread| thread.cancel());
+    for thread in open.values() {
+        thread.close().await;
     }
     Ok(outcome?)
 }

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, value_parser};
+use windlass::host::Options;
 use windlass_eval::Split;
-
-use crate::options::Options;
 
 const EXAMPLES: &str = "\
 Examples:
-  windlass eval evals -m deepseek/deepseek-chat --repeats 3 --out new
+  windlass eval evals -m deepseek/deepseek-flash --repeats 3 --out new
   windlass eval --compare old new
   windlass eval evals --validate
   windlass eval tests/agent --record last --name fixes-the-import";

@@ -6,29 +6,30 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
+use windlass::host::{ConfigFile, Options, Source};
+use windlass::{Host, Settings};
 
 use super::conversation::Conversation;
-use super::front::Front;
-use crate::config::{self, COMMAND_LINE, Settings};
+use super::console::Console;
 use crate::display::{ACTION, BOLD, DIM, Line, PLAIN, warn};
-use crate::options::Options;
 
 /// Asks until a model works, and saves it. `None` if the user leaves.
 pub(super) async fn first_start(
-    front: &mut impl Front,
+    console: &mut impl Console,
     settings: &Settings,
 ) -> Result<Option<Conversation>> {
-    front.say(vec![Line::new(BOLD, "No model is configured yet. Which one shall Windlass use?")]);
-    while let Some(model) = choose(front, &settings.options).await {
+    console.say(vec![Line::new(BOLD, "No model is configured yet. Which one shall Windlass use?")]);
+    while let Some(model) = choose(console, &settings.options).await {
         if model.is_empty() {
             continue;
         }
-        match Conversation::open(front, settings.clone().with_flags(&flags(&model))?).await {
+        let chosen = settings.clone().with(|options| options.model = Some(model.clone()))?;
+        match Conversation::open(console, Host::new(), chosen, None).await {
             Ok(None) => break,
             Ok(opened) => {
                 let file = settings.home.config_file();
                 match save(&file, &to_save(settings, &model)) {
-                    Ok(()) => front.note(&format!("saved {model} in {}", file.display())),
+                    Ok(()) => console.note(&format!("saved {model} in {}", file.display())),
                     Err(error) => warn(format_args!("could not write {}: {error}", file.display())),
                 }
                 return Ok(opened);
@@ -41,20 +42,15 @@ pub(super) async fn first_start(
 
 /// The model, and an address given by flag, without which the name would not work next time.
 fn to_save(settings: &Settings, model: &str) -> Vec<(&'static str, String)> {
-    let file = settings.home.config_file();
-    let text = config::read(&file).ok().flatten().unwrap_or_default();
-    let is_new = config::parse(&file, &text).is_ok_and(|keys| !keys.contains_key("base_url"));
-    let by_flag = settings.sources.get("base_url").is_some_and(|source| source == COMMAND_LINE);
+    let file = ConfigFile::read(&settings.home.config_file()).ok().flatten();
+    let is_new = file.is_none_or(|file| file.options().is_ok_and(|own| own.base_url.is_none()));
+    let by_flag = settings.sources("base_url") == [Source::CommandLine];
     let address = settings.options.base_url.clone().filter(|_| by_flag && is_new);
     [("model", model.into())].into_iter().chain(address.map(|url| ("base_url", url))).collect()
 }
 
-pub(super) fn flags(model: &str) -> Options {
-    Options { model: Some(model.into()), ..Options::default() }
-}
-
 /// The model that the user picks or types; empty if they just press Enter.
-pub(super) async fn choose(front: &mut impl Front, options: &Options) -> Option<String> {
+pub(super) async fn choose(console: &mut impl Console, options: &Options) -> Option<String> {
     let offers = offers(options);
     let rows = offers.iter().zip(1..).map(|((model, why), number)| {
         let model = if model.ends_with('/') { format!("{model}…") } else { model.clone() };
@@ -62,16 +58,16 @@ pub(super) async fn choose(front: &mut impl Front, options: &Options) -> Option<
             .with(PLAIN, &model)
             .with(DIM, &format!("  {why}"))
     });
-    front.say(rows.collect());
+    console.say(rows.collect());
     if offers.iter().all(|(model, _)| model == "local") {
-        front.note(
+        console.note(
             "For a hosted model, first set its key, such as DEEPSEEK_API_KEY or OPENAI_API_KEY.",
         );
     }
-    let typed = front.ask("A number, or any PROVIDER/NAME:").await?;
+    let typed = console.ask("A number, or any PROVIDER/NAME:").await?;
     match typed.parse::<usize>().ok().and_then(|number| offers.get(number.checked_sub(1)?)) {
         Some((provider, _)) if provider.ends_with('/') => {
-            let name = front.ask("The model's name:").await?;
+            let name = console.ask("The model's name:").await?;
             Some(if name.is_empty() { name } else { format!("{provider}{name}") })
         }
         Some((model, _)) => Some(model.clone()),
@@ -84,7 +80,7 @@ fn offers(options: &Options) -> Vec<(String, String)> {
     let defaults: BTreeMap<String, String> =
         toml::from_str(include_str!("default_models.toml")).expect("the defaults are valid");
     let is_set = |name: &&String| std::env::var_os(name).is_some_and(|key| !key.is_empty());
-    let presets = crate::assemble::providers(options).list();
+    let presets = options.providers().list();
     let hosted = presets.iter().filter(|preset| preset.base_url.is_some()).filter_map(|preset| {
         let key = preset.key_variables.iter().find(is_set)?;
         let name = defaults.get(&preset.name).map_or("", String::as_str);

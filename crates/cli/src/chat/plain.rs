@@ -4,13 +4,13 @@ use std::io::{BufRead, IsTerminal, Read, Write};
 
 use anyhow::Result;
 use tokio::sync::oneshot;
-use windlass::AgentBuilder;
+use windlass::host::SessionBuilder;
 use windlass_core::text::printable;
 
-use super::front::{Front, Job};
+use super::console::{Console, Wait};
 use crate::display::{self, Line, Screen, warn};
 use crate::signals::Signals;
-use crate::{exit, input, prompt};
+use crate::{exit, prompt};
 
 const MOST_LINE_BYTES: u64 = 16 << 20;
 
@@ -42,7 +42,7 @@ impl Plain {
             line = read => match line.ok()? {
                 Ok(line) if line.is_empty() => 0,
                 Ok(line) if (line.len() as u64) < MOST_LINE_BYTES => {
-                    return Some(input::decode(&line).trim_end().to_owned());
+                    return Some(windlass_text::decode(&line, None).text.trim_end().to_owned());
                 }
                 Ok(_) => {
                     warn("a line of the input is over 16 MiB; save it as a file, and name that");
@@ -60,14 +60,14 @@ impl Plain {
     }
 }
 
-impl Front for Plain {
+impl Console for Plain {
     fn is_attended(&self) -> bool {
         std::io::stdin().is_terminal()
     }
 
-    fn attach(&self, agent: AgentBuilder) -> AgentBuilder {
-        let agent = prompt::Terminal::find().into_iter().fold(agent, AgentBuilder::person);
-        agent.observer(self.screen.clone())
+    fn attach(&self, session: SessionBuilder) -> SessionBuilder {
+        let screen = self.screen.clone();
+        session.equip(move |agent| prompt::Terminal::attend(agent).observer(screen.clone()))
     }
 
     fn say(&mut self, lines: Vec<Line>) {
@@ -95,7 +95,7 @@ impl Front for Plain {
         Some(self.line(prompt).await?.trim().into())
     }
 
-    async fn watch<T>(&mut self, job: Job, work: impl Future<Output = T>) -> Option<T> {
+    async fn watch<T>(&mut self, wait: Wait, work: impl Future<Output = T>) -> Option<T> {
         let mut work = std::pin::pin!(work);
         loop {
             let code = tokio::select! {
@@ -105,7 +105,7 @@ impl Front for Plain {
             if code != exit::INTERRUPTED || !self.is_attended() {
                 self.exit_code = Some(code);
             }
-            job.remote()?.interrupt();
+            wait.session()?.interrupt();
         }
     }
 

@@ -3,14 +3,15 @@
 use std::io::Read;
 
 use anyhow::{Context, Result, bail};
-use windlass::Event;
+use windlass::host::Source;
+use windlass::{Event, Session};
+use windlass_runtime::driving::stored_file;
 
 use super::conversation::{Conversation, Outcome};
-use super::front::Front;
+use super::console::Console;
 use super::{changes, earlier, model_choice};
 use crate::display::{self, ACTION, Line, PLAIN};
 use crate::exit::misuse;
-use crate::options::Options;
 
 /// More than a terminal's scrollback holds.
 const MOST_OUTPUT_BYTES: u64 = 1 << 20;
@@ -84,34 +85,34 @@ impl Command {
     pub(super) async fn obey(
         self,
         words: &str,
-        front: &mut impl Front,
+        console: &mut impl Console,
         conversation: &mut Conversation,
     ) -> Outcome {
         match (self, words) {
-            (Self::Help, _) => help(front),
-            (Self::Model, name) => model(front, conversation, name).await?,
-            (Self::Plan, "") => plan(front, conversation),
+            (Self::Help, _) => help(console),
+            (Self::Model, name) => model(console, conversation, name).await?,
+            (Self::Plan, "") => plan(console, conversation),
             (Self::Plan, "off") => {
-                conversation.set_planning(front, false).await?;
-                front.note("planning is off");
+                conversation.configure(console, |options| options.plan = Some(false)).await?;
+                console.note("planning is off");
             }
-            (Self::Plan, task) => {
-                conversation.begin_planning(front).await?;
-                return conversation.send(front, task).await;
-            }
-            (Self::Diff, _) => changes::diff(front, conversation)?,
-            (Self::Undo, "" | "--force") => changes::undo(front, conversation, !words.is_empty())?,
+            (Self::Plan, task) => return conversation.send(console, task, Session::plan).await,
+            (Self::Diff, _) => changes::diff(console, &conversation.session)?,
+            (Self::Undo, "" | "--force") => changes::undo(console, &conversation.session, !words.is_empty())?,
             (Self::Undo, _) => bail!("/undo takes only --force"),
-            (Self::Output, call) => output(front, conversation, call)?,
-            (Self::Compact, _) => conversation.compact(front).await?,
-            (Self::Cost, _) => cost(front, conversation)?,
-            (Self::Continue, _) => return conversation.go_on(front).await,
-            (Self::Resume, run) => earlier::resume(front, conversation, run).await?,
+            (Self::Output, call) => output(console, conversation, call)?,
+            (Self::Compact, _) => conversation.compact(console).await?,
+            (Self::Cost, _) => cost(console, conversation)?,
+            (Self::Continue, _) => return conversation.go_on(console).await,
+            (Self::Resume, run) => earlier::resume(console, conversation, run).await?,
             (Self::New, _) => {
-                conversation.run = None;
-                // A new agent has the instructions and the memory as they are now.
-                conversation.configure(front, Options::default()).await?;
-                front.note("a new conversation");
+                let mut settings = conversation.session.settings();
+                // A plan that `/plan` asked for was this conversation's alone.
+                if matches!(settings.sources("plan"), [] | [Source::Program]) {
+                    settings.options.plan = None;
+                }
+                conversation.replace(console, settings, None).await?;
+                console.note("a new conversation");
             }
             (Self::Quit, _) => {}
         }
@@ -119,50 +120,49 @@ impl Command {
     }
 }
 
-fn help(front: &mut impl Front) {
+fn help(console: &mut impl Console) {
     let row = |name: &str, what| Line::new(ACTION, &format!("{name:18}")).with(PLAIN, what);
     let commands = COMMANDS.map(|(_, name, words, what)| row(&format!("{name} {words}"), what));
     let keys = KEYS.map(|(key, what)| row(key, what));
-    front.say(commands.into_iter().chain([Line::default()]).chain(keys).collect());
+    console.say(commands.into_iter().chain([Line::default()]).chain(keys).collect());
 }
 
-async fn model(front: &mut impl Front, conversation: &mut Conversation, name: &str) -> Result<()> {
+async fn model(console: &mut impl Console, conversation: &Conversation, name: &str) -> Result<()> {
     let name = match name {
-        "" => model_choice::choose(front, &conversation.settings.options).await.unwrap_or_default(),
+        "" => model_choice::choose(console, &conversation.session.settings().options).await.unwrap_or_default(),
         name => name.to_owned(),
     };
     if !name.is_empty() {
-        conversation.configure(front, model_choice::flags(&name)).await?;
+        conversation.configure(console, |options| options.model = Some(name)).await?;
     }
-    front.note(&format!("the model is {}", conversation.settings.options.model_name()));
+    console.note(&format!("the model is {}", conversation.session.settings().options.model_name()));
     Ok(())
 }
 
-fn plan(front: &mut impl Front, conversation: &Conversation) {
-    let plan = conversation.journal().map(|journal| journal.state().plan().to_vec());
+fn plan(console: &mut impl Console, conversation: &Conversation) {
+    let plan = conversation.session.state().map(|state| state.plan().to_vec());
     match plan.unwrap_or_default() {
-        plan if plan.is_empty() => front.note("there is no plan; /plan TASK asks for one"),
-        plan => front.say(plan.iter().map(|item| Line::new(PLAIN, &item.to_string())).collect()),
+        plan if plan.is_empty() => console.note("there is no plan; /plan TASK asks for one"),
+        plan => console.say(plan.iter().map(|item| Line::new(PLAIN, &item.to_string())).collect()),
     }
 }
 
-fn cost(front: &mut impl Front, conversation: &Conversation) -> Result<()> {
-    let journal = conversation.journal()?;
-    let state = journal.state();
+fn cost(console: &mut impl Console, conversation: &Conversation) -> Result<()> {
+    let state = conversation.session.state()?;
     let (last, total, used) = (state.spent(), state.total(), state.context_tokens());
     let window = state.model().context_window;
     let text = format!(
         "last request: {last}\nconversation: {total}\ncontext: about {used} of {window} tokens"
     );
-    front.say(Line::each(PLAIN, &text));
+    console.say(Line::each(PLAIN, &text));
     if total.cost_usd.is_none() {
-        front.note("the model's price is unknown; give it with --price IN,OUT");
+        console.note("the model's price is unknown; give it with --price IN,OUT");
     }
     Ok(())
 }
 
-fn output(front: &mut impl Front, conversation: &Conversation, name: &str) -> Result<()> {
-    let found = conversation.records()?.into_iter().rev().find_map(|record| match record.event {
+fn output(console: &mut impl Console, conversation: &Conversation, name: &str) -> Result<()> {
+    let found = conversation.session.records()?.into_iter().rev().find_map(|record| match record.event {
         Event::Observed { call, observation, .. } => {
             (name.is_empty() || call.to_string() == name).then_some((call, observation))
         }
@@ -170,7 +170,7 @@ fn output(front: &mut impl Front, conversation: &Conversation, name: &str) -> Re
     });
     let (call, mut observation) =
         found.context("there is no such call; its number stands before it, such as 3.1")?;
-    let file = conversation.store().dir(conversation.started()?).join(format!("outputs/{call}"));
+    let file = stored_file(conversation.session.store(), conversation.session.id(), Some(call));
     let mut saved = vec![];
     if observation.full_bytes.is_some()
         && let Ok(file) = std::fs::File::open(&file)
@@ -178,9 +178,9 @@ fn output(front: &mut impl Front, conversation: &Conversation, name: &str) -> Re
         file.take(MOST_OUTPUT_BYTES).read_to_end(&mut saved)?;
         observation.text = String::from_utf8_lossy(&saved).into();
     }
-    front.say(display::whole(&observation));
+    console.say(display::whole(&observation));
     if saved.len() as u64 == MOST_OUTPUT_BYTES {
-        front.note(&format!("the rest is in {}", file.display()));
+        console.note(&format!("the rest is in {}", file.display()));
     }
     Ok(())
 }

@@ -6,22 +6,23 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
 use serde_json::Value;
-use windlass::tools::{Approvals, Confinement, Mode, Sql};
-use windlass::{Context, Progress, Request};
+use windlass::host::{ConfigFile, Options, Warnings};
+use windlass::tools::{Confinement, Sql};
+use windlass::{Context, Host, Progress, Request, Settings, Workspace};
 use windlass_core::text::printable;
+use windlass_host::provider;
 
 use crate::args::Configured;
-use crate::assemble;
-use crate::config::{self, Settings};
+use crate::display::warn;
 use crate::exit::print;
-use crate::options::{Options, on, provider};
 
 const REPLY_TIME: Duration = Duration::from_secs(30);
 /// The lowest output cap that every provider takes.
 const REPLY_TOKENS: u64 = 16;
 
 pub(crate) async fn doctor(args: &Configured) -> Result<u8> {
-    let settings = Settings::load(args.place.dir.as_deref(), &args.options)?;
+    let settings = args.place.settings(&args.options)?;
+    settings.warnings().iter().for_each(warn);
     print(printable(&describe(&settings)))?;
     print("\nChecks")?;
     let options = &settings.options;
@@ -35,11 +36,11 @@ pub(crate) async fn doctor(args: &Configured) -> Result<u8> {
     let others =
         [&options.fallback_model, &options.summary_model].into_iter().flatten().map(String::as_str);
     for name in [options.model_name()].into_iter().chain(others) {
-        report(&format_args!("model {name}"), model(name, options).await)?;
+        report(&format_args!("model {name}"), model(name, &settings).await)?;
     }
     report(&"sandbox", sandbox(&settings))?;
-    let rules = assemble::with_rules(Approvals::new(Mode::Auto), options);
-    report(&"approval rules", rules.map(|_| "readable".into()))?;
+    let rules = Workspace::new(&settings).rules(&Warnings::to(|text| warn(text)));
+    report(&"approval rules", rules.map(|_| "readable".into()).map_err(Into::into))?;
     for source in &options.db {
         let checking = async {
             Ok(Sql::new([source], &settings.workspace)?
@@ -49,7 +50,7 @@ pub(crate) async fn doctor(args: &Configured) -> Result<u8> {
         };
         report(&format_args!("database {}", Sql::without_password(source)), checking.await)?;
     }
-    let servers = assemble::mcp_config(options)?;
+    let servers = settings.mcp_servers()?;
     if !servers.is_empty() {
         let connected = servers.connect(&settings.workspace).await;
         for warning in connected.warnings() {
@@ -64,11 +65,11 @@ pub(crate) async fn doctor(args: &Configured) -> Result<u8> {
 }
 
 fn describe(settings: &Settings) -> String {
-    let Settings { home, workspace, sources, options, .. } = settings;
+    let Settings { home, workspace, options, .. } = settings;
     let user = home.config_file();
     let absent = if user.exists() { "" } else { " (absent)" };
     let project =
-        config::project_file(workspace).map_or("none".into(), |file| file.display().to_string());
+        ConfigFile::of_project(workspace).map_or("none".into(), |file| file.display().to_string());
     let mut text = format!(
         "Places\n  workspace       {}\n  user config     {}{absent}\n  project config  {project}\n  runs, memory    {}\n\nSettings\n",
         workspace.display(),
@@ -76,10 +77,9 @@ fn describe(settings: &Settings) -> String {
         home.data.display(),
     );
     let mut row = |key: &str, value: &str| {
-        text += &format!(
-            "  {key:17} {value:30}  {}\n",
-            sources.get(key).map_or("default", String::as_str)
-        );
+        let sources = Vec::from_iter(settings.sources(key).iter().map(ToString::to_string));
+        let sources = if sources.is_empty() { "default".into() } else { sources.join(" and ") };
+        text += &format!("  {key:17} {value:30}  {sources}\n");
     };
     let set = &settings.record()["options"];
     for argument in Options::augment_args(clap::Command::new("")).get_arguments() {
@@ -101,17 +101,16 @@ fn describe(settings: &Settings) -> String {
         options.mcp_servers.names().collect(),
         options.hooks.iter().map(windlass::Middleware::name).collect::<Vec<_>>(),
     ];
-    for (key, names) in
-        Options::TABLES.into_iter().zip(tables).filter(|(_, names)| !names.is_empty())
-    {
+    let keys = ["providers", "models", "mcpServers", "hooks"];
+    for (key, names) in keys.into_iter().zip(tables).filter(|(_, names)| !names.is_empty()) {
         row(key, &names.join(", "));
     }
     text
 }
 
 /// Sends a hosted model one tiny request, which is the only real check of an address and a key.
-async fn model(name: &str, options: &Options) -> Result<String> {
-    let model = assemble::model(name, options)?;
+async fn model(name: &str, settings: &Settings) -> Result<String> {
+    let model = Host::new().model(name, settings)?;
     let info = model.info();
     if provider(name) == "local" {
         return Ok(format!(
@@ -132,8 +131,8 @@ async fn model(name: &str, options: &Options) -> Result<String> {
 }
 
 fn sandbox(settings: &Settings) -> Result<String> {
-    match assemble::shell(settings).build().confinement() {
-        _ if on(settings.options.no_sandbox) => Ok("turned off".into()),
+    match Workspace::new(settings).shell().build().confinement() {
+        _ if settings.options.no_sandbox == Some(true) => Ok("turned off".into()),
         Confinement::Partial(lost) => bail!("partial; {lost}"),
         Confinement::None(why) => bail!("none ({why}); each command will need approval"),
         _ => Ok("every protection holds".into()),

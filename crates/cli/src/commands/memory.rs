@@ -1,16 +1,17 @@
 //! `memory`: list and remove what runs have remembered.
 
 use anyhow::Result;
+use windlass::Settings;
+use windlass::host::Environment;
 use windlass::tools::{Memory, Scope};
 
 use crate::args::{self, MemoryAction};
-use crate::config;
 use crate::display::warn;
 use crate::exit::{misuse, print};
-use crate::home::Home;
 
 pub(crate) fn memory(args: args::Memory) -> Result<()> {
-    let memory = Memory::new(Home::find()?.memory(), config::workspace(args.dir.as_deref())?);
+    let settings = Settings::new(args.dir.unwrap_or(".".into()), &Environment::current())?;
+    let memory = Memory::new(settings.home.memory(), settings.workspace);
     if let Some(MemoryAction::Remove { ids }) = args.action {
         for id in ids {
             warn(format_args!("removed: {}", memory.remove(&id).map_err(misuse)?.text));

@@ -1,17 +1,17 @@
 //! `rewind`: list what would change, ask if there is someone to ask, and do it.
 
 use anyhow::Result;
+use windlass::Host;
 use windlass::checkpoint::Rewind;
 
 use crate::args;
 use crate::display::warn;
 use crate::exit::print;
-use crate::home::Home;
 use crate::prompt::Terminal;
 
 pub(crate) async fn rewind(args: &args::Rewind) -> Result<()> {
-    let store = Home::find()?.store();
-    let run = store.find(&args.named.run)?;
+    let host = Host::new();
+    let (store, run) = (host.store()?, host.find(&args.named.run, args.place.path())?);
     let rewind = match args.to {
         Some(step) => Rewind::to(&store, &run, step, args.force),
         None => Rewind::undo(&store, &run, args.force),

@@ -1,66 +1,47 @@
 //! `run`, `resume` and `fork`: the three ways to set the loop going.
 
 use anyhow::Result;
-use windlass::{Agent, Run};
+use windlass::host::SessionBuilder;
+use windlass::{Host, Journal};
 
 use crate::args::{self, Working};
-use crate::config::{self, Settings};
-use crate::exit::misuse;
 use crate::follow::Follower;
-use crate::home::Home;
-use crate::signals::Signals;
-use crate::{assemble, input};
+use crate::input;
 
 pub(crate) async fn run(args::Run { task, working }: args::Run) -> Result<u8> {
-    let settings = Settings::load(working.place.dir.as_deref(), &working.options)?;
+    let settings = working.place.settings(&working.options)?;
     let task = input::message(input::task(&task)?, &working.image)?;
-    work(&settings, &working, &task.text.clone(), |agent| Ok(agent.start(task)?)).await
+    Follower::follow(Host::new().session(settings), &working, |session| session.send(task)).await
 }
 
-pub(crate) async fn resume(args: args::Resume) -> Result<u8> {
-    let args::Resume { named, response, working } = args;
-    let store = Home::find()?.store();
-    let journal = store.open(&store.find(&named.run)?)?;
-    let settings = Settings::recorded(
-        &journal.state().setup().host,
-        working.place.dir.as_deref(),
-        &working.options,
-    )?;
+pub(crate) async fn resume(args::Resume { named, response, working }: args::Resume) -> Result<u8> {
+    let host = Host::new();
+    let journal = host.store()?.open(&host.find(&named.run, working.place.path())?)?;
     let (answer, message) = response.split();
     let message = input::follow_up(message, &working.image)?;
-    work(&settings, &working, "", |agent| {
-        let run = answer.into_iter().try_fold(agent.resume(journal), Run::with_answer)?;
-        Ok(message.into_iter().fold(run, Run::with_message))
-    })
-    .await
+    let session = reopen(&host, journal, &working)?;
+    Follower::follow(session, &working, |session| session.resume(answer, message)).await
 }
 
 pub(crate) async fn fork(args::Fork { named, at, message, working }: args::Fork) -> Result<u8> {
-    let store = Home::find()?.store();
-    let original = store.find(&named.run)?;
-    let settings = Settings::recorded(
-        &config::host_data(&store.read(&original)?),
-        working.place.dir.as_deref(),
-        &working.options,
-    )?;
-    let message = input::follow_up(message, &working.image)?;
-    work(&settings, &working, "", |agent| {
-        Ok(message.into_iter().fold(agent.resume(store.fork(&original, at)?), Run::with_message))
-    })
-    .await
+    let host = Host::new();
+    let (store, message) = (host.store()?, input::follow_up(message, &working.image)?);
+    let journal = store.fork(&host.find(&named.run, working.place.path())?, at)?;
+    let (fork, mut has_begun) = (journal.state().run().clone(), false);
+    let code = async {
+        Follower::follow(reopen(&host, journal, &working)?, &working, |session| {
+            has_begun = true;
+            session.resume(None, message)
+        })
+        .await
+    };
+    let code = code.await;
+    if !has_begun {
+        store.remove(&fork)?;
+    }
+    code
 }
 
-async fn work(
-    settings: &Settings,
-    working: &Working,
-    task: &str,
-    begin: impl FnOnce(&Agent) -> Result<Run>,
-) -> Result<u8> {
-    let (agent, servers) = assemble::agent(settings, task).await?;
-    let (agent, follower) = Follower::attach(agent, working)?;
-    let agent = agent.build().map_err(misuse)?;
-    let signals = Signals::listen()?;
-    let code = follower.follow(begin(&agent)?, signals, agent.store()).await;
-    servers.shutdown().await;
-    code
+fn reopen(host: &Host, journal: Journal, working: &Working) -> Result<SessionBuilder> {
+    Ok(host.reopen_with(journal, working.place.dir.as_deref(), (*working.options).clone())?)
 }

@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 use serde_json::json;
+use windlass::Host;
 use windlass_core::text::{one_line, printable};
 
 use crate::args::Runs;
 use crate::display::{age, ago, warn};
 use crate::exit::print;
-use crate::home::Home;
 
 pub(crate) fn runs(args: &Runs) -> Result<()> {
-    let store = Home::find()?.store();
+    let store = Host::new().store()?;
     let mut runs = store.list()?;
     if let Some(oldest) = args.prune {
         runs.retain(|run| !run.running && age(run) >= oldest);
@@ -30,14 +30,15 @@ pub(crate) fn runs(args: &Runs) -> Result<()> {
                 run.stop.as_ref().map(|stop| stop.usage),
             );
             print(
-                json!({"type": "run", "run": run.id, "status": status, "updated": updated, "model": run.model, "task": run.task, "usage": usage}),
+                json!({"type": "run", "run": run.id, "status": status, "updated": updated, "model": run.model, "workspace": run.workspace, "task": run.task, "usage": usage}),
             )?;
         } else {
             let line = format!(
-                "{}  {:>8}  {status:17}  {}  {}",
+                "{}  {:>8}  {status:17}  {}  {}  {}",
                 run.id,
                 ago(age(run)),
                 run.model,
+                run.workspace.as_ref().map_or("-".into(), |dir| dir.to_string_lossy()),
                 one_line(&run.task, 80)
             );
             print(printable(&line))?;

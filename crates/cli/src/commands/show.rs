@@ -3,17 +3,15 @@
 use anyhow::Result;
 use windlass::checkpoint::History;
 use windlass::trace::Trace;
-use windlass::{Event, RunId, Store};
+use windlass::{Event, Host, RunId, Store};
 use windlass_core::text::printable;
 
 use crate::args::{Debug, Format, Named, Show};
 use crate::display::warn;
 use crate::exit::{misuse, print};
-use crate::home::Home;
 
 fn load(named: &Named) -> Result<(Store, RunId, Trace)> {
-    let store = Home::find()?.store();
-    let run = store.find(&named.run)?;
+    let (store, run) = (Host::new().store()?, named.to_look_at()?);
     let trace = Trace::load(&store, &run)?;
     Ok((store, run, trace))
 }

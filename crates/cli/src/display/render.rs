@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
-use windlass::{Event, Fault, Observation, Question};
+use windlass::{Event, Fault, NoticeKind, Observation, Question};
 use windlass_core::text::{head, one_line, revealed};
 
 use super::Line;
@@ -103,6 +103,7 @@ pub(crate) fn remark(event: &Event) -> Option<String> {
             format!("retry {attempt} in {:.1} s", *wait_ms as f64 / 1000.0)
         }
         Event::FellBack { model } => format!("retries ran out; {model} takes over"),
+        Event::Notice { kind: NoticeKind::Surroundings, .. } => return None,
         Event::Notice { text, .. } => format!("to the model: {}", one_line(text, LINE_BYTES)),
         Event::Verified { by, rejection: None } => format!("the {by} check passed"),
         Event::Verified { rejection: Some(why), .. } => one_line(why, 2 * LINE_BYTES),

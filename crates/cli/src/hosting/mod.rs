@@ -1,17 +1,16 @@
 //! The parts of the command that `windlass-temporal` is built from, so that both take the same
 //! options, assemble the same agent and print the same things.
 
-mod ceiling;
 mod host;
 mod request;
 
-pub use windlass::tools::McpServers;
+pub use windlass::host::Request;
 use windlass::{Person, Store};
+pub use windlass_host::host_data;
 
-pub use self::host::{Host, HostFlags};
-pub use self::request::{Request, RunFlags};
+pub use self::host::{Host, HostFlags, McpServers};
+pub use self::request::RunFlags;
 pub use crate::args::Response;
-pub use crate::config::host_data;
 pub use crate::exit::{code as exit_code, misuse, print, with as exit_with};
 pub use crate::follow::Follower;
 pub use crate::signals::Signals;
@@ -28,5 +27,5 @@ pub fn terminal() -> Option<impl Person> {
 
 /// This user's runs.
 pub fn store() -> anyhow::Result<Store> {
-    Ok(crate::home::Home::find()?.store())
+    Ok(windlass::Host::new().store()?)
 }

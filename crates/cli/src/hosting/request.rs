@@ -4,42 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use windlass::host::{Environment, Options, Request};
 use windlass::{Secrets, UserMessage};
 
 use crate::args::Working;
-use crate::config::{self, Layer, Settings};
 use crate::exit::misuse;
-use crate::{assemble, input};
-
-/// A run's workspace and options, without any secret.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Request {
-    /// As the host sees it. Without one, a run that is resumed keeps its own.
-    pub(super) workspace: Option<PathBuf>,
-    pub(super) options: Layer,
-}
-
-impl Request {
-    /// What the run with this host data was asked. A run that began locally asks for all it had.
-    pub fn recorded(host: &Value) -> Result<Self> {
-        let recorded = serde_json::from_value(host.get("request").unwrap_or(host).clone());
-        recorded.map_err(|_| misuse("this run was started by a program or by another run"))
-    }
-
-    /// This request, changed by a `later` one.
-    pub fn under(mut self, later: Self) -> Result<Self> {
-        let workspace = later.workspace.or(self.workspace);
-        let mut settings = Settings::blank(workspace.clone().unwrap_or_default())?;
-        if later.options.contains_key("db") {
-            self.options.remove("db");
-        }
-        settings.add(self.options, "the run");
-        let settings = settings.with_flags(&serde_json::from_value(later.options.into())?)?;
-        Ok(Self { workspace, options: config::layer(&settings.options) })
-    }
-}
+use crate::input;
 
 /// The options of `windlass run`.
 #[derive(Args)]
@@ -57,17 +27,14 @@ impl RunFlags {
     /// The request and the task of a new run. Variables count, and this machine's config does not.
     pub fn to_start(&self, task: &str) -> Result<(Request, UserMessage)> {
         let workspace = self.workspace()?.map_or_else(std::env::current_dir, Ok)?;
-        let mut settings = Settings::blank(workspace.clone())?;
-        settings.add_environment().map_err(misuse)?;
-        let request = self.request(settings, Some(workspace))?;
+        let request = Request::to_start(workspace, self.options()?, &Environment::current())?;
         Ok((request, masked(input::message(input::task(task)?, &self.working.image)?)))
     }
 
     /// The changes to a run that is resumed, and its follow-up.
     pub fn to_resume(&self, message: Option<String>) -> Result<(Request, Option<UserMessage>)> {
-        let workspace = self.workspace()?;
         let request =
-            self.request(Settings::blank(workspace.clone().unwrap_or_default())?, workspace)?;
+            Request::to_resume(self.workspace()?, self.options()?, &Environment::current())?;
         Ok((request, input::follow_up(message, &self.working.image)?.map(masked)))
     }
 
@@ -80,19 +47,18 @@ impl RunFlags {
         self.working.place.dir.as_ref().map(std::path::absolute).transpose().map_err(misuse)
     }
 
-    fn request(&self, settings: Settings, workspace: Option<PathBuf>) -> Result<Request> {
+    fn options(&self) -> Result<Options> {
         if self.working.is_stepping() {
             return Err(misuse(
                 "--step and --break need the run on this machine; export it, and use `windlass debug`",
             ));
         }
-        let options = settings.with_flags(&self.working.options).map_err(misuse)?.options;
-        Ok(Request { workspace, options: config::layer(&config::without_secrets(options)) })
+        Ok((*self.working.options).clone())
     }
 }
 
 fn masked(mut message: UserMessage) -> UserMessage {
-    let variables = assemble::providers(&Default::default()).key_variables();
+    let variables = Options::default().providers().key_variables();
     let keys = variables.iter().filter_map(|name| std::env::var(name).ok());
     Secrets::new(keys).mask(&mut message.text);
     message

@@ -22,16 +22,16 @@ use anyhow::{Context, Result};
 use crossterm::event::{Event, KeyCode, KeyModifiers};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
-use windlass::{AgentBuilder, State};
+use windlass::host::SessionBuilder;
+use windlass::{Settings, State};
 
 use self::canvas::Canvas;
 use self::editor::Editor;
 use self::history::History;
 use self::link::{Link, Update};
 use self::view::View;
-use super::front::{Front, Job};
+use super::console::{Console, Wait};
 use super::{mentions, slash};
-use crate::config::Settings;
 use crate::display::{self, Line, Screen};
 use crate::exit;
 use crate::signals::Signals;
@@ -161,8 +161,8 @@ impl Terminal {
         Some(text)
     }
 
-    /// Enter, while `job` is going on.
-    fn send_during(&mut self, job: &Job) {
+    /// Enter, while `wait` is going on.
+    fn send_during(&mut self, wait: &Wait) {
         if let Some(approval) = self.view.approval.take_if(|approval| approval.is_listening()) {
             let heading = approval.prompt("");
             let typed = self.view.editor.take();
@@ -178,9 +178,9 @@ impl Terminal {
         let is_words = text.len() <= MOST_STEERING_BYTES
             && matches!(slash::parse(&text), Ok(None))
             && mentions::pictures(&text, &self.workspace).is_empty();
-        match job {
-            Job::Request(remote) if is_words => remote.steer(text),
-            Job::Setup => self.waiting.push_back(text),
+        match wait {
+            Wait::Request(session) if is_words => session.steer(text),
+            Wait::Setup => self.waiting.push_back(text),
             _ => {
                 self.note("  (after this work)");
                 self.waiting.push_back(text);
@@ -189,14 +189,16 @@ impl Terminal {
     }
 }
 
-impl Front for Terminal {
+impl Console for Terminal {
     fn is_attended(&self) -> bool {
         true
     }
 
-    fn attach(&self, agent: AgentBuilder) -> AgentBuilder {
-        let link = || self.link.clone();
-        agent.observer(Screen::on(link())).observer(link()).person(link())
+    fn attach(&self, session: SessionBuilder) -> SessionBuilder {
+        let (link, screen) = (self.link.clone(), Screen::on(self.link.clone()));
+        session.equip(move |agent| {
+            agent.observer(screen.clone()).observer(link.clone()).person(link.clone())
+        })
     }
 
     fn say(&mut self, lines: Vec<Line>) {
@@ -239,7 +241,7 @@ impl Front for Terminal {
         typed
     }
 
-    async fn watch<T>(&mut self, job: Job, work: impl Future<Output = T>) -> Option<T> {
+    async fn watch<T>(&mut self, wait: Wait, work: impl Future<Output = T>) -> Option<T> {
         self.view.status.working_since = Some(Instant::now());
         let (mut work, mut was_stopped) = (std::pin::pin!(work), false);
         let done = loop {
@@ -248,20 +250,20 @@ impl Front for Terminal {
                 // A terminal that has gone would be heard of without end.
                 intent = self.intent(), if self.exit_code.is_none() => intent,
             };
-            match (intent, job.remote()) {
-                (Intent::Send, _) => self.send_during(&job),
+            match (intent, wait.session()) {
+                (Intent::Send, _) => self.send_during(&wait),
                 (Intent::EndOfInput, _) => self.view.hint = Some("  Ctrl-C stops the work first"),
                 (Intent::Interrupt, None) => break None,
-                (Intent::Interrupt, Some(remote)) => {
+                (Intent::Interrupt, Some(session)) => {
                     was_stopped = true;
-                    remote.interrupt();
+                    session.interrupt();
                 }
             }
         };
         self.link.send(Update::Close);
         self.catch_up();
         (self.view.status.working_since, self.view.hint, self.knows_files) = (None, None, false);
-        let late = job.remote().map(|remote| remote.take_steering().join("\n"));
+        let late = wait.session().map(|session| session.take_steering().join("\n"));
         if let Some(late) = late.filter(|late| !late.is_empty()) {
             self.waiting.push_front(late);
         }

@@ -1,22 +1,22 @@
 //! `eval`: scoring a suite, and checking, comparing and recording cases.
 
-mod bench;
 mod progress;
+mod subject;
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use windlass::checkpoint::History;
+use windlass::{Host, Settings};
 use windlass_core::text::{one_line, printable};
 use windlass_eval::{Comparison, Evaluation, Filter, Results, Suite};
 
-use self::bench::Bench;
+use self::subject::Tested;
 use self::progress::Progress;
 use crate::args::eval::{Eval, Format};
-use crate::config::Settings;
+use crate::args::{Named, Place};
 use crate::display::warn;
 use crate::exit::{misuse, print};
-use crate::home::Home;
 use crate::signals::Signals;
 
 const BELOW_THRESHOLD: u8 = 1;
@@ -42,7 +42,7 @@ pub(crate) async fn eval(mut args: Eval) -> Result<u8> {
         }
         return Ok(0);
     }
-    let (settings, signals) = (Settings::load(None, &args.options)?, Signals::listen()?);
+    let (settings, signals) = (Place { dir: None }.settings(&args.options)?, Signals::listen()?);
     match args.validate {
         true => validate(&suite, settings, signals).await,
         false => score(&args, &suite, settings, signals).await,
@@ -50,12 +50,12 @@ pub(crate) async fn eval(mut args: Eval) -> Result<u8> {
 }
 
 async fn score(args: &Eval, suite: &Suite, settings: Settings, mut signals: Signals) -> Result<u8> {
-    let mut bench = Bench::new(settings, suite)?;
-    bench.choose_models(suite, args.bare, args.judge.as_deref()).map_err(misuse)?;
-    let dir = std::path::absolute(args.out.clone().unwrap_or_else(|| bench.usual_dir(suite)))?;
-    let evaluation = Evaluation::open(suite, &dir, &bench.label(), bench.description());
+    let mut tested = Tested::new(settings, suite)?;
+    tested.choose_models(suite, args.bare, args.judge.as_deref()).map_err(misuse)?;
+    let dir = std::path::absolute(args.out.clone().unwrap_or_else(|| tested.usual_dir(suite)))?;
+    let evaluation = Evaluation::open(suite, &dir, &tested.label(), tested.description());
     let mut evaluation = evaluation.map_err(misuse)?.repeats(args.repeats);
-    bench.keep_runs_in(&dir);
+    tested.keep_runs_in(&dir);
 
     let (pending, planned) = (evaluation.pending(), evaluation.planned());
     let done = planned - pending.len();
@@ -63,13 +63,13 @@ async fn score(args: &Eval, suite: &Suite, settings: Settings, mut signals: Sign
         warn(format_args!("{done} of {planned} trials are already done in {}", dir.display()));
     }
     // The embedded model serves one request at a time, so more jobs would only inflate the times.
-    let jobs = if bench.is_embedded() { 1 } else { args.jobs.unwrap_or(HOSTED_JOBS) };
+    let jobs = if tested.is_embedded() { 1 } else { args.jobs.unwrap_or(HOSTED_JOBS) };
     let working = async {
         if pending.iter().any(|(case, _)| !case.is_playback()) {
-            bench.load_model().await?;
+            tested.load_model().await?;
         }
         let mut progress = Progress::new(done, planned);
-        Ok(evaluation.run(&bench, jobs.into(), |trial| progress.ended(trial)).await?)
+        Ok(evaluation.run(&tested, jobs.into(), |trial| progress.ended(trial)).await?)
     };
     let signalled = tokio::select! {
         worked = working => worked.map(|()| None),
@@ -101,12 +101,12 @@ async fn score(args: &Eval, suite: &Suite, settings: Settings, mut signals: Sign
 }
 
 async fn validate(suite: &Suite, settings: Settings, mut signals: Signals) -> Result<u8> {
-    let (mut bench, runs) = (Bench::new(settings, suite)?, tempfile::TempDir::new()?);
-    bench.keep_runs_in(runs.path());
+    let (mut tested, runs) = (Tested::new(settings, suite)?, tempfile::TempDir::new()?);
+    tested.keep_runs_in(runs.path());
     let mut sound = 0;
     for case in suite.cases() {
         let flaws = tokio::select! {
-            flaws = windlass_eval::validate(case, &bench) => flaws,
+            flaws = windlass_eval::validate(case, &tested) => flaws,
             code = signals.next() => return Ok(code),
         };
         sound += usize::from(flaws.is_empty());
@@ -134,8 +134,7 @@ fn compare(old: &Path, new: &Path, format: Format) -> Result<u8> {
 }
 
 fn record(run: &str, suite: &Path, name: Option<&str>) -> Result<u8> {
-    let store = Home::find()?.store();
-    let run = store.find(run)?;
+    let (store, run) = (Host::new().store()?, Named { run: run.into() }.to_look_at()?);
     let name = name.unwrap_or(run.as_str());
     if name.is_empty() || name.starts_with('.') || name.contains('/') {
         return Err(misuse(format!("`{name}` can't name a case; use a plain folder name")));

@@ -1,33 +1,34 @@
 //! What a conversation needs of the place where it is held.
 
-use windlass::{AgentBuilder, Remote, State};
+use windlass::host::SessionBuilder;
+use windlass::{Session, State};
 
 use crate::display::{DIM, Line};
 
 /// What the user is waiting for.
-pub(super) enum Job {
+pub(super) enum Wait {
     /// Models and servers are being set up. An interrupt drops the work.
     Setup,
     /// A request, which what the user types can steer.
-    Request(Remote),
-    Compaction(Remote),
+    Request(Session),
+    Compaction(Session),
 }
 
-impl Job {
-    pub(super) fn remote(&self) -> Option<&Remote> {
+impl Wait {
+    pub(super) fn session(&self) -> Option<&Session> {
         match self {
             Self::Setup => None,
-            Self::Request(remote) | Self::Compaction(remote) => Some(remote),
+            Self::Request(session) | Self::Compaction(session) => Some(session),
         }
     }
 }
 
-pub(super) trait Front {
+pub(super) trait Console {
     /// Whether a person is typing, and not a script.
     fn is_attended(&self) -> bool;
 
-    /// Lets this show the agent's runs and put its questions.
-    fn attach(&self, agent: AgentBuilder) -> AgentBuilder;
+    /// Lets this show the session's work and put its questions.
+    fn attach(&self, session: SessionBuilder) -> SessionBuilder;
 
     fn say(&mut self, lines: Vec<Line>);
 
@@ -47,8 +48,8 @@ pub(super) trait Front {
     /// A line typed after `prompt`, or `None` if the user would rather not say.
     async fn ask(&mut self, prompt: &str) -> Option<String>;
 
-    /// Attends to the user until `work` is done. Only a [`Job::Setup`] may give `None`.
-    async fn watch<T>(&mut self, job: Job, work: impl Future<Output = T>) -> Option<T>;
+    /// Attends to the user until `work` is done. Only a [`Wait::Setup`] may give `None`.
+    async fn watch<T>(&mut self, wait: Wait, work: impl Future<Output = T>) -> Option<T>;
 
     /// 0, unless a signal ended the conversation.
     fn exit_code(&self) -> u8;

@@ -5,36 +5,39 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
-use windlass::tools::Confinement;
+use windlass::host::{Options, Protocol, Warnings};
+use windlass::tools::{Confinement, Mode};
 use windlass::trace::Trace;
-use windlass::{Context, Delta, JsonProtocol, Model, Request, Stop, Store, Verifier};
-use windlass_eval::{Attempt, Results, Rig, Suite};
+use windlass::{
+    Context, Delta, Host, JsonProtocol, Model, Request, Settings, Stop, Store, Verifier, Workspace,
+};
+use windlass_eval::{Attempt, Results, Subject, Suite};
 
 use super::progress;
-use crate::assemble::{self, Models};
 use crate::commands::show;
-use crate::config::Settings;
 use crate::display::warn;
 use crate::exit::misuse;
-use crate::options::{Approval, Options, Protocol, on};
 
-pub(super) struct Bench {
+pub(super) struct Tested {
+    host: Host,
     settings: Settings,
     /// None while every case is played by a script.
-    models: Option<Models>,
+    model: Option<Arc<dyn Model>>,
     judge: Option<Arc<dyn Model>>,
     bare: bool,
+    /// Shared by the trials, so that each is given once.
+    warnings: Warnings,
 }
 
-impl Bench {
+impl Tested {
     pub(super) fn new(mut settings: Settings, suite: &Suite) -> Result<Self> {
         // Earlier runs and results may hold the answers.
         let earlier =
             ["runs", "memory", "evals", "workspaces"].map(|name| settings.home.data.join(name));
         settings.hidden.extend(suite.secret_paths().into_iter().chain(earlier));
         settings.options.no_memory = Some(true);
-        match assemble::shell(&settings).build().confinement() {
-            Confinement::None(why) if !on(settings.options.no_sandbox) => {
+        match Workspace::new(&settings).shell().build().confinement() {
+            Confinement::None(why) if settings.options.no_sandbox != Some(true) => {
                 return Err(misuse(format!(
                     "there is no sandbox ({why}), so the agent could read the checks, and the suite's commands would have all your rights; --no-sandbox goes on anyway"
                 )));
@@ -47,7 +50,8 @@ impl Bench {
             }
             _ => {}
         }
-        Ok(Self { settings, models: None, judge: None, bare: false })
+        let (host, warnings) = (Host::new(), Warnings::to(|text| warn(text)));
+        Ok(Self { host, settings, model: None, judge: None, bare: false, warnings })
     }
 
     pub(super) fn choose_models(
@@ -56,34 +60,35 @@ impl Bench {
         bare: bool,
         judge: Option<&str>,
     ) -> Result<()> {
-        let options = &mut self.settings.options;
         if let (Some(case), None) = (suite.cases().iter().find(|case| case.needs_judge()), judge) {
             bail!("{} has a model-judged check; name its model with --judge", case.name());
         }
-        self.judge = judge.map(|name| assemble::model(name, options)).transpose()?;
+        self.judge = judge.map(|name| self.host.model(name, &self.settings)).transpose()?;
         if suite.cases().iter().all(|case| case.is_playback()) {
             return Ok(());
         }
         self.bare = bare;
-        self.models = Some(if bare {
+        let options = &mut self.settings.options;
+        if bare {
             without_rules(options);
             (options.verify, options.stall_repeats, options.protocol) =
                 (None, Some(0), Some(Protocol::Native));
-            // A request with no tools gets none of the embedded model's grammar or reminders.
-            Models::only(Arc::new(JsonProtocol(assemble::model(options.model_name(), options)?)))
-        } else {
-            Models::named(options)?
-        });
+        }
+        let Options { fallback_model, summary_model, .. } = &self.settings.options;
+        for name in fallback_model.iter().chain(summary_model) {
+            self.host.model(name, &self.settings)?;
+        }
+        self.model = Some(self.host.model(self.settings.options.model_name(), &self.settings)?);
         Ok(())
     }
 
     pub(super) fn is_embedded(&self) -> bool {
-        self.models.is_some() && self.settings.options.is_embedded()
+        self.model.is_some() && self.settings.options.is_embedded()
     }
 
     /// Has the embedded model say one token, so that no trial's time holds its loading.
     pub(super) async fn load_model(&self) -> Result<()> {
-        if let Some(models) = self.models.as_ref().filter(|_| self.is_embedded()) {
+        if let Some(model) = self.model.as_ref().filter(|_| self.is_embedded()) {
             let progress = windlass::Progress::new(|delta| match delta {
                 Delta::Status(text) => warn(text),
                 Delta::Meter { label, done, total } => {
@@ -94,13 +99,13 @@ impl Bench {
             let context = Context::from_prompt("Hello.");
             let mut request = Request::new(&context, 1);
             request.is_step = false;
-            models.main.reply(request, &progress).await?;
+            model.reply(request, &progress).await?;
         }
         Ok(())
     }
 
     pub(super) fn label(&self) -> String {
-        let name = self.models.as_ref().map_or("scripted".into(), |models| models.main.info().name);
+        let name = self.model.as_ref().map_or("scripted".into(), |model| model.info().name);
         if self.bare { format!("{name} in a bare loop") } else { name }
     }
 
@@ -132,38 +137,35 @@ impl Bench {
         self.settings.hidden.push(dir.into());
     }
 
-    /// A `.windlass/config.toml` in the workspace is never read: the user's settings are final.
-    fn settings_in(&self, workspace: &Path) -> Settings {
-        let mut settings = self.settings.clone();
-        settings.workspace = workspace.into();
-        settings
-    }
-
     async fn attempt(&self, attempt: Attempt<'_>) -> Result<Stop> {
-        let mut settings = self.settings_in(attempt.workspace);
-        let (options, task) = (&mut settings.options, attempt.case.task());
+        // A `.windlass/config.toml` in the workspace is never read: the user's settings are final.
+        let mut settings = self.settings.clone();
+        settings.workspace = attempt.workspace.into();
+        let options = &mut settings.options;
         options.db.extend(attempt.db.iter().map(|file| file.to_string_lossy().into()));
         let bare = self.bare && attempt.script.is_none();
         options.verify = attempt.verify.filter(|_| !bare).map(Into::into).or(options.verify.take());
-        let models = match (attempt.script, &self.models) {
-            (Some(script), _) => {
-                without_rules(options);
-                // A script was written or approved beforehand, and nobody is there to ask.
-                options.approval.take_if(|mode| *mode == Approval::Ask);
-                (options.model, options.verify) =
-                    (Some(script.info().name), attempt.verify.map(Into::into));
-                Models::only(script)
-            }
-            (None, Some(models)) => models.clone(),
+        if attempt.script.is_some() {
+            without_rules(options);
+            // A script was written or approved beforehand, and nobody is there to ask.
+            options.approval.take_if(|mode| *mode == Mode::Ask);
+            options.verify = attempt.verify.map(Into::into);
+        }
+        let limits = attempt.case.limits(options.limits());
+        let session = self.host.session(settings).equip(move |agent| agent.limits(limits));
+        let session = match (attempt.script, self.model.clone()) {
+            (Some(script), _) => session.model(script),
+            // A request with no tools gets none of the embedded model's grammar or reminders.
+            (None, Some(model)) if bare => session.model(JsonProtocol(model)).bare(),
+            (None, Some(_)) => session,
             (None, None) => bail!("no model was chosen"),
         };
-        let limits = attempt.case.limits(options.limits());
-        let (agent, servers) =
-            assemble::agent_around(models, &settings, (!bare).then_some(task)).await?;
-        let stop = agent.limits(limits).build()?.run(task).await;
-        servers.shutdown().await;
+        let warnings = self.warnings.clone();
+        let session = session.on_warning(move |text| warnings.add(text)).once().await?;
+        let stop = session.send(attempt.case.task()).await;
+        session.close().await;
 
-        let (stop, store, pages) = (stop?, self.store(), settings.home.data.join("traces"));
+        let (stop, store, pages) = (stop?, self.store(), self.settings.home.data.join("traces"));
         let page = show::page(&store, &stop.run, &Trace::load(&store, &stop.run)?);
         std::fs::create_dir_all(&pages)?;
         std::fs::write(pages.join(format!("{}.html", stop.run)), page)?;
@@ -176,7 +178,7 @@ fn without_rules(options: &mut Options) {
     (options.require_evidence, options.review, options.plan) = (Some(false), None, None);
 }
 
-impl Rig for Bench {
+impl Subject for Tested {
     async fn run(&self, attempt: Attempt<'_>) -> Result<Stop, String> {
         self.attempt(attempt).await.map_err(|error| format!("{error:#}"))
     }
@@ -186,9 +188,8 @@ impl Rig for Bench {
     }
 
     fn command(&self, workspace: &Path, command: &str) -> impl Verifier {
-        let keys = assemble::providers(&self.settings.options).key_variables();
-        let shell = assemble::shell(&self.settings_in(workspace));
-        shell.read_only(false).remove_env(keys).build().verifier(command)
+        let shell = Workspace::new(&self.settings).at(workspace).shell();
+        shell.read_only(false).build().verifier(command)
     }
 
     fn judge(&self) -> Option<Arc<dyn Model>> {

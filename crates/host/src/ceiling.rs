@@ -1,20 +1,82 @@
-//! Holding a run's options within those of the machine that does it.
+//! Holding a client's request within the options of the machine that serves it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use serde_json::json;
+use windlass_approvals::Mode;
+use windlass_shell::{Confinement, credential_stores};
 
-use crate::config::without_secrets;
-use crate::options::{Options, Time, Written, on, provider};
+use crate::settings::on;
+use crate::{Error, Options, Request, Settings, Source, Time, Warnings, Workspace, Written, provider};
+
+/// An operator's options: the defaults of every run, and the widest that a client may ask for.
+pub struct Ceiling {
+    own: Settings,
+    workspaces: Vec<PathBuf>,
+    models: Vec<String>,
+}
+
+impl Ceiling {
+    /// Runs may work in `workspaces` or below, and name these `models` or providers beside the
+    /// operator's `own`. It fails if those options can't be kept.
+    pub fn new(
+        mut own: Settings,
+        workspaces: &[PathBuf],
+        models: Vec<String>,
+        warnings: &Warnings,
+    ) -> Result<Self, Error> {
+        let found = workspaces.iter().map(|dir| {
+            let absent = || Error::Refused(format!("--workspace {} is not a directory", dir.display()));
+            dir.canonicalize().ok().filter(|dir| dir.is_dir()).ok_or_else(absent)
+        });
+        let workspaces: Vec<PathBuf> = found.collect::<Result<_, _>>()?;
+        own.workspace = workspaces.first().cloned().unwrap_or(own.workspace);
+        let workspace = Workspace::new(&own);
+        drop(workspace.rules(warnings)?);
+        own.sealed = !on(own.options.no_sandbox);
+        if let (Confinement::None(why), true) = (workspace.shell().build().confinement(), own.sealed) {
+            return Err(Error::Refused(format!(
+                "there is no sandbox here ({why}); --no-sandbox gives runs all the worker's rights"
+            )));
+        }
+        Ok(Self { own, workspaces, models })
+    }
+
+    /// The operator's own settings.
+    pub fn settings(&self) -> &Settings {
+        &self.own
+    }
+
+    /// The settings for `request`, unless its workspace is not here, or it asks for too much.
+    pub fn admit(&self, request: &Request) -> Result<Settings, Error> {
+        let Self { own, workspaces, models } = self;
+        let dir = request.workspace().unwrap_or(Path::new(""));
+        if !(dir.is_absolute() && is_below(dir, workspaces) && dir.is_dir()) {
+            let roots: Vec<_> = workspaces.iter().map(|root| root.display().to_string()).collect();
+            let (dir, roots) = (dir.display(), roots.join(" or "));
+            return Err(Error::Refused(format!(
+                "the worker has no workspace {dir}; name a directory in {roots} with -C"
+            )));
+        }
+        let settings = Settings::load_in(dir, &own.environment)?;
+        let settings = settings.with_layer(own.options.clone(), Source::CommandLine)?;
+        let added = confine(request.options()?, &own.options, models, &settings.workspace)?;
+        let request = json!(Request::of(Some(dir.into()), added.clone()));
+        let mut settings = settings.with_layer(added, Source::Program)?;
+        (settings.hidden, settings.secrets) = (own.hidden.clone(), own.secrets.clone());
+        (settings.request, settings.sealed) = (Some(request), own.sealed);
+        Ok(settings)
+    }
+}
 
 /// The options that `asked` adds to `widest`, or an error that names the first that would widen it.
 /// `models` are the providers and models that may be named beside those of `widest`.
-pub(super) fn confine(
+fn confine(
     mut asked: Options,
     widest: &Options,
     models: &[String],
     workspace: &Path,
-) -> Result<Options> {
+) -> Result<Options, Error> {
     // With no `..`, an option that is added later does not compile until it has a rule here.
     let Options {
         model,
@@ -54,12 +116,12 @@ pub(super) fn confine(
         stall_repeats: _,
         stall_wait: _,
         verify_rounds: _,
-        deny_rule: _,
+        deny: _,
         stop_on: _,
     } = &mut asked;
     (*providers, *model_tables, *mcp_servers, *hooks) = Default::default();
 
-    let public = without_secrets(widest.clone());
+    let public = widest.clone().without_secrets();
     let own = [
         Some(widest.model_name()),
         widest.fallback_model.as_deref(),
@@ -68,16 +130,16 @@ pub(super) fn confine(
     for name in model.iter().chain(&*fallback_model).chain(&*summary_model) {
         let listed = |allowed: &String| allowed == name || allowed == provider(name);
         if !own.contains(&Some(name)) && !models.iter().any(listed) {
-            bail!(
+            return Err(Error::Refused(format!(
                 "the worker does not offer the model {name}; its operator adds one with --allow-model"
-            );
+            )));
         }
     }
     let same_provider =
         model.as_ref().is_none_or(|name| provider(name) == provider(widest.model_name()));
     // A command that checks the answer passes no rule, hook or approval.
     let is_guarded =
-        !(widest.deny_rule.is_empty() && widest.stop_on.is_empty() && widest.hooks.is_empty())
+        !(widest.deny.is_empty() && widest.stop_on.is_empty() && widest.hooks.is_empty())
             || widest.approval.unwrap_or_default() != Default::default();
     let time = |options: &Option<Written<Time>>| options.as_ref().map(|time| time.value.0);
     let rate = |price: &Option<Written<_>>| price.as_ref().map(|price| price.value);
@@ -101,7 +163,7 @@ pub(super) fn confine(
         ("require-evidence", *require_evidence == Some(false) && on(widest.require_evidence)),
         ("review", *review == Some(false) && on(widest.review)),
         ("plan", *plan == Some(false) && on(widest.plan)),
-        ("approval", exceeds(widest.approval, *approval)),
+        ("approval", exceeds(widest.approval.map(strictness), approval.map(strictness))),
         ("no-sandbox", on(*no_sandbox) && !on(widest.no_sandbox)),
         ("allow-network", on(*allow_network) && !on(widest.allow_network)),
         ("allow-host", !is_among(allow_host, &widest.allow_host)),
@@ -119,9 +181,9 @@ pub(super) fn confine(
         ("no-memory", *no_memory == Some(false) && on(widest.no_memory)),
     ];
     if let Some((flag, _)) = widens.into_iter().find(|(_, widens)| *widens) {
-        bail!(
+        return Err(Error::Refused(format!(
             "--{flag} goes beyond what the worker allows; leave it out, or ask the worker's operator"
-        );
+        )));
     }
     // These add nothing to the worker's own, which have the passwords, and may be changed later.
     (*base_url, *allow_read, *allow_write, *allow_host, *allow, *mcp_config) = Default::default();
@@ -134,25 +196,29 @@ fn exceeds<T: PartialOrd>(asked: Option<T>, most: Option<T>) -> bool {
     asked.zip(most).is_some_and(|(asked, most)| asked > most)
 }
 
+fn strictness(mode: Mode) -> usize {
+    [Mode::Auto, Mode::Ask].iter().position(|laxer| *laxer == mode).unwrap_or(usize::MAX)
+}
+
 fn is_among<T: PartialEq>(asked: &[T], allowed: &[T]) -> bool {
     asked.iter().all(|item| allowed.contains(item))
 }
 
 /// Whether `path` exists, and is one of `roots` or inside one, once links are followed.
-pub(super) fn is_below<P: AsRef<Path>>(path: &Path, roots: impl IntoIterator<Item = P>) -> bool {
+fn is_below<P: AsRef<Path>>(path: &Path, roots: impl IntoIterator<Item = P>) -> bool {
     let mut roots = roots.into_iter().filter_map(|root| root.as_ref().canonicalize().ok());
     path.canonicalize().is_ok_and(|path| roots.any(|root| path.starts_with(root)))
 }
 
 fn is_credential(file: &Path) -> bool {
-    is_below(file, windlass::tools::credential_stores())
+    is_below(file, credential_stores())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn verdict(worker: &str, run: &str) -> Result<Options> {
+    fn verdict(worker: &str, run: &str) -> Result<Options, Error> {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap();
         ["work", "shared/sub"]

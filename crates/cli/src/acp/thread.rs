@@ -1,0 +1,134 @@
+//! An editor's thread of conversation, which the protocol calls a session.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use agent_client_protocol::v1::schema::{
+    ContentBlock, LoadSessionRequest, McpServer, NewSessionRequest, SessionId, StopReason,
+};
+use anyhow::{Result, bail};
+use tokio::sync::{OnceCell, watch};
+use windlass::host::{Environment, Options, Source};
+use windlass::{Host, Observer, Reason, RunId, RunInfo, Session, Settings, Store};
+use windlass_host::host_data;
+
+use super::content;
+use super::editor::{Editor, Link};
+use crate::display::warn;
+
+pub(super) struct Thread {
+    host: Host,
+    run: RunId,
+    settings: Settings,
+    editor: Editor,
+    /// Opened at the first prompt, so that a slow MCP server holds up no other thread.
+    session: OnceCell<Session>,
+    cancels: watch::Sender<()>,
+}
+
+impl Thread {
+    pub(super) fn new(
+        host: &Host,
+        request: &NewSessionRequest,
+        flags: &Options,
+        link: Link,
+    ) -> Result<Self> {
+        let settings = with_flags(Settings::load(&request.cwd)?, flags, &request.mcp_servers)?;
+        let run = Store::new_id();
+        let editor = Editor::new(link, SessionId::new(run.as_str()), &settings.workspace);
+        Ok(Self::of(host, run, settings, editor))
+    }
+
+    /// Takes up any earlier run, and plays its history to the editor.
+    pub(super) fn load(
+        host: &Host,
+        request: &LoadSessionRequest,
+        flags: &Options,
+        link: Link,
+    ) -> Result<Self> {
+        let (store, dir): (_, &Path) = (host.store()?, &request.cwd);
+        let run = host.find(&request.session_id.to_string(), dir)?;
+        let records = store.read(&run)?;
+        let settings = Settings::recorded(&host_data(&records), Some(dir), &Environment::current())?;
+        let settings = with_flags(settings, flags, &request.mcp_servers)?;
+        let editor = Editor::new(link, request.session_id.clone(), &settings.workspace);
+        let info = RunInfo::new(run.clone(), store.dir(&run));
+        for record in &records {
+            editor.echo_user(&record.event);
+            editor.record(&info, record);
+        }
+        Ok(Self::of(host, run, settings, editor))
+    }
+
+    fn of(host: &Host, run: RunId, settings: Settings, editor: Editor) -> Self {
+        let (host, session, cancels) = (host.clone(), OnceCell::new(), watch::Sender::new(()));
+        Self { host, run, settings, editor, session, cancels }
+    }
+
+    pub(super) fn name(&self) -> SessionId {
+        SessionId::new(self.run.as_str())
+    }
+
+    pub(super) fn cancel(&self) {
+        self.cancels.send_replace(());
+        self.session.get().inspect(|session| session.interrupt());
+    }
+
+    /// Waits for the prompt in hand to stop, and ends the jobs and the MCP servers.
+    pub(super) async fn close(&self) {
+        if let Some(session) = self.session.get() {
+            session.close().await.iter().for_each(|job| warn(format_args!("ended: {job}")));
+        }
+    }
+
+    /// Works on a prompt. A cancel counts from this call on, even before the work is first polled.
+    pub(super) fn prompt(
+        self: Arc<Self>,
+        blocks: Vec<ContentBlock>,
+    ) -> impl Future<Output = Result<StopReason>> {
+        let cancels = self.cancels.subscribe();
+        async move { self.work(blocks, cancels).await }
+    }
+
+    async fn work(
+        &self,
+        blocks: Vec<ContentBlock>,
+        mut cancels: watch::Receiver<()>,
+    ) -> Result<StopReason> {
+        let message = content::message(blocks)?;
+        let open = || {
+            let editor = self.editor.clone();
+            let session = self.host.session(self.settings.clone()).named(self.run.clone());
+            session
+                .equip(move |agent| agent.observer(editor.clone()).person(editor.clone()))
+                .on_warning(|text| warn(text))
+                .into_future()
+        };
+        let session = tokio::select! {
+            biased;
+            _ = cancels.changed() => return Ok(StopReason::Cancelled),
+            session = self.session.get_or_try_init(open) => session?,
+        };
+        let stop = session.send(message).await?;
+        let detail = stop.detail.unwrap_or_default();
+        let reason = match stop.reason {
+            _ if cancels.has_changed()? => return Ok(StopReason::Cancelled),
+            Reason::Answered => return Ok(StopReason::EndTurn),
+            Reason::Interrupted | Reason::AwaitingApproval => return Ok(StopReason::Cancelled),
+            Reason::Failed => bail!(detail),
+            Reason::MaxTokens | Reason::MaxCost => StopReason::MaxTokens,
+            Reason::MaxSteps | Reason::MaxToolCalls | Reason::Timeout => {
+                StopReason::MaxTurnRequests
+            }
+            _ => StopReason::EndTurn,
+        };
+        self.editor.say(&format!("\n\nStopped ({}): {detail}", stop.reason));
+        Ok(reason)
+    }
+}
+
+fn with_flags(settings: Settings, flags: &Options, servers: &[McpServer]) -> Result<Settings> {
+    let mut layer = flags.clone();
+    layer.mcp_servers = content::servers(servers)?;
+    Ok(settings.with_layer(layer, Source::CommandLine)?)
+}

@@ -1,0 +1,154 @@
+//! From settings to an agent: the tools that a session keeps, and what each message adds to them.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use windlass_approvals::Mode;
+use windlass_core::{Access, Call, Decision, ToolKind};
+use windlass_runtime::{AgentBuilder, Middleware, RunInfo, Tool, async_trait};
+use windlass_shell::{Confinement, Shell};
+use windlass_tools::{Conventions, Files, Memory, plan_tool};
+
+use crate::connectors::Connectors;
+use crate::models::Models;
+use crate::settings::on;
+use crate::surroundings::Surroundings;
+use crate::{Error, Settings, Warnings, Workspace};
+
+/// The parts of the window, as divisors, that conventions and memory may fill.
+const CONVENTIONS_SHARE: u64 = 6;
+const MEMORY_SHARE: u64 = 20;
+/// The key, in a run's host data, of the digest of the conventions in its system prompt.
+pub(crate) const CONVENTIONS: &str = "conventions";
+
+/// The tools that keep something going: the sandbox with its jobs, databases and MCP servers.
+pub struct Toolbox {
+    workspace: Workspace,
+    files: Files,
+    shell: Shell,
+    /// Those of `files`, `shell` and `connectors`.
+    tools: Vec<Arc<dyn Tool>>,
+    connectors: Connectors,
+}
+
+impl Toolbox {
+    pub(crate) fn new(
+        settings: &Settings,
+        mut connectors: Connectors,
+        warnings: &Warnings,
+    ) -> Result<Self, Error> {
+        let mut workspace = Workspace::new(settings);
+        workspace.add_secrets(std::mem::take(&mut connectors.secrets));
+        let skills = conventions(settings, u64::MAX / 8).readable;
+        let files = skills.iter().fold(workspace.files()?, Files::allow_read);
+        let shell = workspace.shell().build();
+        match shell.confinement() {
+            _ if on(settings.options.no_sandbox) => {}
+            Confinement::Partial(lost) => {
+                warnings.add(format_args!("the sandbox is partial here: {lost}"))
+            }
+            Confinement::None(why) => warnings.add(format_args!(
+                "there is no sandbox ({why}), so each command needs approval; --no-sandbox runs them unasked"
+            )),
+            _ => {}
+        }
+        let mut tools = files.tools();
+        tools.push(Arc::new(shell.tool()));
+        Ok(Self { workspace, files, shell, tools, connectors })
+    }
+
+    /// Ends the MCP servers.
+    pub async fn close(&self) {
+        self.connectors.close().await;
+    }
+
+    /// An agent with the tools that act and all that guards them, and with nothing that it knows.
+    pub(crate) fn bare_agent(
+        &self,
+        settings: &Settings,
+        models: Models,
+        warnings: &Warnings,
+    ) -> Result<AgentBuilder, Error> {
+        let (Self { workspace, files, shell, .. }, options) = (self, &settings.options);
+        let mut agent = models.agent().tools(self.tools.clone());
+        if let Some(command) = &options.verify {
+            agent = agent.tool(shell.test_tool(command)).verifier(shell.verifier(command));
+        }
+        agent = agent.tools(self.connectors.tools.clone());
+
+        let hooks = options.hooks.iter().map(|hook| hook.clone().workspace(workspace.root()));
+        agent = hooks.fold(agent, AgentBuilder::middleware);
+        agent = agent.middleware(workspace.approvals(files.clone(), shell, warnings)?);
+        if settings.sealed {
+            agent = agent.middleware(StayInside);
+        }
+        agent = workspace.checkpoints(warnings).into_iter().fold(agent, AgentBuilder::observer);
+        #[cfg(feature = "otel")]
+        let agent = windlass_trace::Otel::from_env().into_iter().fold(agent, AgentBuilder::observer);
+
+        let agent = agent.limits(options.limits()).policy(options.policy());
+        let agent = agent.secrets(workspace.secrets().clone()).store(settings.home.store());
+        Ok(agent.host_data(settings.record()))
+    }
+
+    /// The whole agent, with the conventions and surroundings as they are now. `task` picks what is
+    /// remembered.
+    pub(crate) async fn agent(
+        &self,
+        settings: &Settings,
+        models: Models,
+        task: &str,
+        warnings: &Warnings,
+    ) -> Result<(AgentBuilder, Surroundings), Error> {
+        let Settings { home, workspace, options, .. } = settings;
+        let window = models.main.info().context_window;
+        let conventions = conventions(settings, window / CONVENTIONS_SHARE);
+        conventions.warnings.iter().for_each(|warning| warnings.add(warning));
+        let mut record = settings.record();
+        record[CONVENTIONS] = json!(blake3::hash(conventions.text.as_bytes()).to_hex()[..16]);
+        let mut agent = self.bare_agent(settings, models, warnings)?.host_data(record);
+        agent = agent.instructions(&self.connectors.instructions).instructions(&conventions.text);
+
+        // The embedded model can't make use of more tools, and each one slows it down.
+        let able = !options.is_embedded();
+        if !on(options.no_memory) {
+            let memory = Memory::new(home.memory(), workspace).runs(home.store());
+            let may_write = options.approval != Some(Mode::ReadOnly);
+            let is_offered =
+                |tool: &Arc<dyn Tool>| able && (may_write || tool.spec().access == Access::Read);
+            agent = agent.tools(memory.tools().into_iter().filter(is_offered));
+            agent = agent.instructions(&memory.relevant(task, window / MEMORY_SHARE));
+        }
+        if able {
+            agent = agent.tools([plan_tool()]).delegation();
+        }
+        let surroundings = Surroundings::of(workspace, "on", able);
+        Ok((agent.instructions(&surroundings.text), surroundings))
+    }
+}
+
+fn conventions(settings: &Settings, max_tokens: u64) -> Conventions {
+    let user_home = settings.environment.user_home().into_iter();
+    let mut dirs: Vec<_> =
+        user_home.flat_map(|home| [".claude", ".agents"].map(|name| home.join(name))).collect();
+    // The later wins, and what was written for Windlass should.
+    dirs.push(settings.home.config.clone());
+    Conventions::load(&settings.workspace, &dirs, max_tokens)
+}
+
+/// Whoever submits a run to a server can also approve its calls, so no approval may lift the sandbox.
+struct StayInside;
+
+#[async_trait]
+impl Middleware for StayInside {
+    fn name(&self) -> &str {
+        "worker"
+    }
+
+    async fn before(&self, call: &Call, _: &RunInfo) -> Decision {
+        match call.kind == ToolKind::Command && call.args["outside_sandbox"] == true {
+            true => Decision::Deny("no command leaves the sandbox on this worker".into()),
+            false => Decision::Allow,
+        }
+    }
+}

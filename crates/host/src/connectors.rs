@@ -1,0 +1,117 @@
+//! Databases, the web and MCP servers, as far as this build has them.
+
+use std::sync::Arc;
+
+use windlass_runtime::Tool;
+
+use crate::settings::on;
+use crate::{Error, Settings, Warnings};
+
+/// The value of `mcpServers` in config.
+#[cfg(feature = "mcp")]
+pub type McpTable = windlass_connectors::McpConfig;
+/// The value of `mcpServers` in config, which a build without the feature `mcp` can't use.
+#[cfg(not(feature = "mcp"))]
+pub type McpTable = std::collections::BTreeMap<String, serde::de::IgnoredAny>;
+
+#[cfg(feature = "mcp")]
+impl crate::settings::Layered for McpTable {
+    fn is_unset(&self) -> bool {
+        self.is_empty()
+    }
+
+    fn merge(&mut self, upper: Self) {
+        self.extend(upper);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Connectors {
+    pub(crate) tools: Vec<Arc<dyn Tool>>,
+    /// What the model must know to use them.
+    pub(crate) instructions: String,
+    pub(crate) secrets: Vec<String>,
+    #[cfg(feature = "mcp")]
+    servers: Option<windlass_connectors::McpServers>,
+}
+
+impl Connectors {
+    pub(crate) async fn open(settings: &Settings, warnings: &Warnings) -> Result<Self, Error> {
+        let (mut all, options) = (Self::default(), &settings.options);
+        if !options.db.is_empty() {
+            all.add_databases(settings).await?;
+        }
+        if on(options.allow_network) {
+            all.add_web(settings);
+        }
+        if options.keys().any(|key| matches!(key, "mcpServers" | "mcp_config")) {
+            all.add_servers(settings, warnings).await?;
+        }
+        Ok(all)
+    }
+
+    pub(crate) async fn close(&self) {
+        #[cfg(feature = "mcp")]
+        if let Some(servers) = &self.servers {
+            servers.shutdown().await;
+        }
+    }
+
+    #[cfg(feature = "sql")]
+    async fn add_databases(&mut self, settings: &Settings) -> Result<(), Error> {
+        let (sources, workspace) = (settings.options.db.clone(), settings.workspace.clone());
+        let opening = move || windlass_connectors::Sql::new(&sources, workspace);
+        let opened = tokio::task::spawn_blocking(opening).await;
+        let sql = opened.map_err(|why| Error::setting("--db", why))??;
+        self.instructions += &sql.schema().await;
+        self.secrets.extend(sql.secrets());
+        self.tools.push(Arc::new(sql));
+        Ok(())
+    }
+
+    #[cfg(not(feature = "sql"))]
+    async fn add_databases(&mut self, _: &Settings) -> Result<(), Error> {
+        Err(Error::Feature { what: "`db`", feature: "sql" })
+    }
+
+    #[cfg_attr(not(feature = "http"), expect(unused_variables))]
+    fn add_web(&mut self, settings: &Settings) {
+        #[cfg(feature = "http")]
+        {
+            use windlass_connectors::HttpGet;
+            let hosts = settings.options.allow_host.iter();
+            self.tools.push(Arc::new(hosts.fold(HttpGet::new(), HttpGet::allow_host)));
+        }
+    }
+
+    #[cfg(feature = "mcp")]
+    async fn add_servers(&mut self, settings: &Settings, warnings: &Warnings) -> Result<(), Error> {
+        let servers = settings.mcp_servers()?.connect(&settings.workspace).await;
+        servers.warnings().iter().for_each(|warning| warnings.add(warning));
+        self.secrets.extend(servers.secrets());
+        self.tools.extend(servers.tools());
+        self.servers = Some(servers);
+        Ok(())
+    }
+
+    #[cfg(not(feature = "mcp"))]
+    async fn add_servers(&mut self, _: &Settings, warnings: &Warnings) -> Result<(), Error> {
+        warnings.add(Error::Feature { what: "starting the configured MCP servers", feature: "mcp" });
+        Ok(())
+    }
+}
+
+#[cfg(feature = "mcp")]
+impl Settings {
+    /// The MCP servers of the config and of each `mcp_config` file.
+    pub fn mcp_servers(&self) -> Result<McpTable, Error> {
+        let mut servers = self.options.mcp_servers.clone();
+        for path in &self.options.mcp_config {
+            let wrong = |why: String| Error::setting(format!("--mcp-config {}", path.display()), why);
+            let file = crate::ConfigFile::read(path)?;
+            let file = file.ok_or_else(|| wrong("there is no such file".into()))?;
+            servers.extend(McpTable::from_json(file.text()).map_err(|why| wrong(why.to_string()))?);
+        }
+        Ok(servers)
+    }
+}

@@ -1,0 +1,40 @@
+//! Windlass as a whole. Every front end, the command included, is input and display around this.
+//!
+//! [`Settings`] say what is wanted, and a [`Workspace`] what may be touched. A [`Host`] keeps what
+//! outlasts a run, and opens each run as a [`Session`].
+
+mod assembly;
+mod ceiling;
+mod changes;
+mod connectors;
+mod environment;
+mod error;
+mod home;
+mod host;
+mod models;
+mod request;
+mod session;
+mod session_builder;
+mod settings;
+mod surroundings;
+mod updates;
+mod warnings;
+mod workspace;
+
+pub use assembly::Toolbox;
+pub use ceiling::Ceiling;
+pub use changes::Undo;
+pub use connectors::McpTable;
+pub use environment::Environment;
+pub use error::Error;
+pub use home::Home;
+pub use host::Host;
+pub use request::Request;
+pub use session::{Session, Work};
+pub use session_builder::SessionBuilder;
+pub use settings::{
+    ConfigFile, Options, Protocol, Settings, Source, Time, Written, host_data, provider,
+};
+pub use updates::{SessionUpdate, Subscription};
+pub use warnings::Warnings;
+pub use workspace::Workspace;

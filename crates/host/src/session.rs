@@ -1,0 +1,373 @@
+//! A run that is open, over all its messages. This is the one place that starts and resumes runs.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::sync::watch;
+use windlass_core::{Answer, Event, NoticeKind, Reason, Record, RunId, State, Stop, tokens};
+use windlass_runtime::{
+    Agent, AgentBuilder, Journal, Model, Remote, Run, RunInfo, Store, UserMessage, lock,
+};
+
+use crate::assembly::{CONVENTIONS, Toolbox};
+use crate::connectors::Connectors;
+use crate::models::Models;
+use crate::surroundings::Surroundings;
+use crate::updates::Announcer;
+use crate::{Error, Host, Options, Settings, Source, Subscription, Warnings};
+
+/// Work that a session does while this is awaited. An [`interrupt`](Session::interrupt) counts
+/// from the moment that it was asked for. Dropping it is like a crash, and the run can be resumed.
+pub type Work = BoxFuture<'static, Result<Stop, Error>>;
+
+type Change<T> = Box<dyn Fn(T) -> T + Send + Sync>;
+
+/// What a program has added to a session.
+#[derive(Default)]
+pub(crate) struct Additions {
+    pub(crate) to_agent: Vec<Change<AgentBuilder>>,
+    pub(crate) to_run: Vec<Change<Run>>,
+    pub(crate) model: Option<Arc<dyn Model>>,
+    pub(crate) warnings: Warnings,
+    pub(crate) once: bool,
+    pub(crate) bare: bool,
+}
+
+/// A run that is open. Its sandbox, jobs and MCP servers outlive each stop, and end when it closes
+/// or its last clone is dropped. Messages take turns, and any clone may steer or interrupt them.
+#[derive(Clone)]
+pub struct Session(Arc<Shared>);
+
+struct Shared {
+    host: Host,
+    run: RunId,
+    store: Store,
+    additions: Additions,
+    settings: Mutex<Settings>,
+    /// Locked while a message is worked on, and gone once the session is closed.
+    parts: tokio::sync::Mutex<Option<Parts>>,
+    /// The journal that the session was reopened from, so that it is read only once.
+    journal: Mutex<Option<Journal>>,
+    remote: Mutex<Remote>,
+    interrupts: watch::Sender<()>,
+    announcer: Announcer,
+}
+
+struct Parts {
+    models: Models,
+    toolbox: Toolbox,
+    /// The latest message's agent, whose tools may keep something going.
+    agent: Option<Agent>,
+    /// The time that opening took, which the first stop of `once` has yet to pay for.
+    unpaid: Duration,
+}
+
+/// What the user does to set a run going.
+#[derive(Default)]
+struct Move {
+    answer: Option<Answer>,
+    message: Option<UserMessage>,
+    plan: bool,
+    compact: bool,
+}
+
+impl Session {
+    pub(crate) async fn open(
+        host: Host,
+        settings: Settings,
+        run: RunId,
+        journal: Option<Journal>,
+        additions: Additions,
+    ) -> Result<Self, Error> {
+        let Additions { model, warnings, once, .. } = &additions;
+        settings.warnings().iter().for_each(|warning| warnings.add(warning));
+        let (began, models) = (Instant::now(), host.models(&settings, model.clone(), warnings)?);
+        let toolbox = open_toolbox(&settings, &additions).await?;
+        let unpaid = if *once { began.elapsed() } else { Duration::ZERO };
+        Ok(Self(Arc::new(Shared {
+            host,
+            run,
+            store: settings.home.store(),
+            additions,
+            settings: Mutex::new(settings),
+            parts: Some(Parts { models, toolbox, agent: None, unpaid }).into(),
+            journal: Mutex::new(journal),
+            remote: Mutex::default(),
+            interrupts: watch::Sender::new(()),
+            announcer: Announcer::new(),
+        })))
+    }
+
+    /// The run's name. The store has it from the first message on.
+    pub fn id(&self) -> &RunId {
+        &self.0.run
+    }
+
+    /// Where the run is kept.
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// The settings of the next message.
+    pub fn settings(&self) -> Settings {
+        lock(&self.0.settings).clone()
+    }
+
+    /// Whether it has had a message.
+    pub fn is_started(&self) -> bool {
+        self.store().has(self.id())
+    }
+
+    /// The run as far as it has come.
+    pub fn state(&self) -> Result<State, Error> {
+        Ok(self.store().state(self.started()?)?)
+    }
+
+    /// Its journal, without those of its sub-agents.
+    pub fn records(&self) -> Result<Vec<Record>, Error> {
+        Ok(self.store().read(self.started()?)?)
+    }
+
+    /// The warnings that have come since this was last called.
+    pub fn warnings(&self) -> Vec<String> {
+        self.0.additions.warnings.take()
+    }
+
+    /// Follows the run and its sub-agents from the record with this number; the first is 0.
+    pub fn subscribe(&self, from: u64) -> Subscription {
+        let updates = self.0.announcer.subscribe(self.store().clone(), self.id().clone(), from);
+        if self.0.parts.try_lock().is_ok_and(|parts| parts.is_none()) {
+            self.0.announcer.close();
+        }
+        updates
+    }
+
+    /// Works on the task, or on a follow-up, until the run stops.
+    pub fn send(&self, message: impl Into<UserMessage>) -> Work {
+        self.resume(None, Some(message.into()))
+    }
+
+    /// Answers the question that the run stopped on, and goes on.
+    pub fn answer(&self, answer: Answer) -> Work {
+        self.resume(Some(answer), None)
+    }
+
+    /// Goes on where the run stopped or was killed, with an answer, a message, both or neither.
+    pub fn resume(&self, answer: Option<Answer>, message: Option<UserMessage>) -> Work {
+        self.work(Move { answer, message, ..Move::default() })
+    }
+
+    /// As [`send`](Self::send), but the model only reads until a person has approved its plan.
+    pub fn plan(&self, message: impl Into<UserMessage>) -> Work {
+        self.work(Move { message: Some(message.into()), plan: true, ..Move::default() })
+    }
+
+    /// Summarises the steps of a stopped run, to make room for what comes next.
+    pub fn compact(&self) -> Work {
+        self.work(Move { compact: true, ..Move::default() })
+    }
+
+    /// Adds to the request. The model sees `text` at its next step.
+    pub fn steer(&self, text: impl Into<String>) {
+        lock(&self.0.remote).steer(text);
+    }
+
+    /// Takes back the steering that the model has not seen, which would go to the next message.
+    pub fn take_steering(&self) -> Vec<String> {
+        lock(&self.0.remote).take_steering()
+    }
+
+    /// Stops the work that has been asked for so far, as `interrupted`.
+    pub fn interrupt(&self) {
+        self.0.interrupts.send_replace(());
+    }
+
+    /// Lays what `set` sets over the settings of later messages. If that fails, the old ones stay.
+    /// A change to permissions or tools starts the tools anew, and gives the jobs that it ended.
+    pub async fn configure(&self, set: impl FnOnce(&mut Options)) -> Result<Vec<String>, Error> {
+        let mut layer = Options::default();
+        set(&mut layer);
+        let Shared { host, additions, parts, .. } = &*self.0;
+        let mut parts = parts.lock().await;
+        let (parts, shapes_tools) = (parts.as_mut().ok_or(Error::Closed)?, layer.shape_tools());
+        let settings = self.settings().with_layer(layer, Source::Program)?;
+        let models = host.models(&settings, additions.model.clone(), &additions.warnings)?;
+        let mut ended = vec![];
+        if shapes_tools {
+            let toolbox = open_toolbox(&settings, additions).await?;
+            ended = self.end(parts).await;
+            parts.toolbox = toolbox;
+        }
+        (parts.models, *lock(&self.0.settings)) = (models, settings);
+        Ok(ended)
+    }
+
+    /// Waits for the work in hand, then ends the jobs and the MCP servers. Gives the jobs.
+    pub async fn close(&self) -> Vec<String> {
+        let parts = self.0.parts.lock().await.take();
+        self.release_journal();
+        self.0.announcer.close();
+        match parts {
+            Some(mut parts) => self.end(&mut parts).await,
+            None => vec![],
+        }
+    }
+
+    pub(crate) fn started(&self) -> Result<&RunId, Error> {
+        self.is_started().then(|| self.id()).ok_or(Error::NotStarted)
+    }
+
+    /// Tells the readers of a record that no run made.
+    pub(crate) fn announce(&self) {
+        self.0.announcer.wake();
+    }
+
+    /// Lets something else lock the run.
+    pub(crate) fn release_journal(&self) {
+        lock(&self.0.journal).take();
+    }
+
+    async fn end(&self, parts: &mut Parts) -> Vec<String> {
+        let (run, mut ended) = (RunInfo::new(self.id().clone(), self.store().dir(self.id())), vec![]);
+        if let Some(agent) = parts.agent.take() {
+            ended = agent.running(&run);
+            agent.close_tools(&run).await;
+        }
+        parts.toolbox.close().await;
+        ended
+    }
+
+    fn work(&self, next: Move) -> Work {
+        let (session, mut interrupts) = (self.clone(), self.0.interrupts.subscribe());
+        async move {
+            let mut parts = session.0.parts.lock().await;
+            let run = session.prepare(parts.as_mut().ok_or(Error::Closed)?, next).await?;
+            let remote = run.remote();
+            {
+                let mut current = lock(&session.0.remote);
+                current.take_steering().into_iter().for_each(|text| remote.steer(text));
+                *current = remote.clone();
+            }
+            let mut finishing = std::pin::pin!(run.finish());
+            tokio::select! {
+                biased;
+                _ = interrupts.changed() => remote.interrupt(),
+                stop = &mut finishing => return Ok(stop?),
+            }
+            Ok(finishing.await?)
+        }
+        .boxed()
+    }
+
+    /// The run, with all that the model must hear first, under an agent made for this moment.
+    async fn prepare(&self, parts: &mut Parts, next: Move) -> Result<Run, Error> {
+        let Move { answer, message, plan, compact } = next;
+        let mut journal = lock(&self.0.journal).take();
+        if journal.is_none() && self.is_started() {
+            journal = Some(self.store().open(self.id())?);
+        }
+        let text = message.as_ref().map_or("", |message| &message.text);
+        // A message is never summarised, so one that does not fit would end the conversation.
+        let (tokens, window) = (tokens::estimate(text), parts.models.main.info().context_window);
+        if tokens > window / 4 * 3 && !self.0.additions.once {
+            return Err(Error::TooLong { tokens, window });
+        }
+        if plan {
+            lock(&self.0.settings).options.plan = Some(true);
+        }
+        let earlier = journal.as_ref().map_or("", |journal| journal.context().request());
+        let task = format!("{earlier}\n{text}");
+        let (agent, surroundings) = self.agent(parts, task.trim()).await?;
+
+        let mut run = match journal {
+            None => {
+                let task = message.filter(|_| answer.is_none()).ok_or(Error::NotStarted)?;
+                agent.start_named(self.id().clone(), task)?
+            }
+            Some(journal) if compact => {
+                journal.state().stop().ok_or(Error::Unfinished)?;
+                let conventions = journal.state().setup().host[CONVENTIONS].clone();
+                let mut run = agent.compact(journal);
+                // The system prompt stays as it was, and so must the record of what it holds.
+                reconfigure(&mut run, |setup| setup.host[CONVENTIONS] = conventions.clone());
+                run
+            }
+            Some(journal) => {
+                let run = take_up(&agent, journal, surroundings, message.is_some());
+                let run = answer.into_iter().try_fold(run, Run::with_answer)?;
+                message.into_iter().fold(run, Run::with_message)
+            }
+        };
+        run.open_with(|opening| opening.extend(plan.then(|| NoticeKind::PlanFirst.event(""))));
+        parts.agent = Some(agent);
+        let run = run.with_time_spent(std::mem::take(&mut parts.unpaid));
+        Ok(self.0.additions.to_run.iter().fold(run, |run, change| change(run)))
+    }
+
+    async fn agent(&self, parts: &Parts, task: &str) -> Result<(Agent, Option<Surroundings>), Error> {
+        let Additions { to_agent, warnings, once, bare, model, .. } = &self.0.additions;
+        let (mut settings, models) = (self.settings(), parts.models.clone());
+        if let Some(model) = model {
+            // What depends on the model must go by the one that runs.
+            settings.options.model = Some(model.info().name);
+        }
+        let (agent, surroundings) = match bare {
+            true => (parts.toolbox.bare_agent(&settings, models, warnings)?.system_prompt(""), None),
+            false => {
+                let (agent, around) = parts.toolbox.agent(&settings, models, task, warnings).await?;
+                (agent, Some(around))
+            }
+        };
+        let agent = if *once { agent } else { agent.keep_tools_open() };
+        let agent = to_agent.iter().fold(agent, |agent, change| change(agent));
+        let agent = agent.observer(self.0.announcer.clone()).store(self.store().clone());
+        Ok((agent.build()?, surroundings))
+    }
+}
+
+/// Starts the tools, within the budget of time.
+async fn open_toolbox(settings: &Settings, additions: &Additions) -> Result<Toolbox, Error> {
+    let Additions { warnings, once, .. } = additions;
+    let time = Duration::from_millis(settings.options.limits().time_ms);
+    let connectors = match tokio::time::timeout(time, Connectors::open(settings, warnings)).await {
+        Ok(connectors) => connectors?,
+        // The run then has no time left, and stops as any other that is out of it.
+        Err(_) if *once => {
+            warnings.add(Error::SlowStart);
+            Connectors::default()
+        }
+        Err(_) => return Err(Error::SlowStart),
+    };
+    Toolbox::new(settings, connectors, warnings)
+}
+
+/// Resumes a run, and tells the model what has changed around it.
+fn take_up(agent: &Agent, journal: Journal, around: Option<Surroundings>, is_new_request: bool) -> Run {
+    let (now, then) = (agent.setup(), journal.state().setup());
+    let is_outdated = now.host[CONVENTIONS] != then.host[CONVENTIONS] && around.is_some();
+    let mut notices =
+        Vec::from_iter(around.and_then(|around| around.notice(journal.context(), is_new_request)));
+    if is_outdated && !then.host[CONVENTIONS].is_null() {
+        notices.push(NoticeKind::News.event(include_str!("prompts/conventions_changed.txt").trim()));
+    }
+    let is_finished = journal.state().stop().is_some_and(|stop| stop.reason == Reason::Answered) && !is_new_request;
+    let mut run = agent.resume(journal);
+    if is_outdated {
+        reconfigure(&mut run, |setup| setup.system.clone_from(&now.system));
+    }
+    run.open_with(|opening| opening.extend(notices.into_iter().filter(|_| !is_finished)));
+    run
+}
+
+/// Changes the setup that a resumed run is about to record.
+fn reconfigure(run: &mut Run, change: impl Fn(&mut windlass_core::Setup)) {
+    run.open_with(|opening| {
+        for event in opening {
+            if let Event::Configured { setup } = event {
+                change(setup);
+            }
+        }
+    });
+}

@@ -1,0 +1,191 @@
+//! The options of a run. Each is a flag, a `WINDLASS_*` variable and a key in config, by one name.
+//!
+//! A new one needs a line here and a rule in `ceiling.rs`. An untrusted project can't set it
+//! unless `trust.rs` says so.
+
+#![expect(rustdoc::broken_intra_doc_links, reason = "the comments are also the command's help")]
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use windlass_approvals::{Hook, Mode};
+use windlass_core::address::{split_password, without_keys};
+use windlass_core::{Limits, Money, Policy, Price};
+use windlass_models::{ModelConfig, ProviderConfig, Providers, Reasoning};
+
+use super::layer::options;
+use super::values::{Protocol, Time, Written};
+use crate::McpTable;
+
+const MODEL: &str = "Model";
+const BUDGETS: &str = "Budgets, for each message";
+const CHECKS: &str = "Checks";
+const PERMISSIONS: &str = "Permissions";
+const TOOLS: &str = "Tools";
+
+options! {
+    MODEL {
+        /// The model, such as deepseek/deepseek-chat or compatible/NAME [default: the embedded one]
+        model: Option<String> = [short, value_name = "PROVIDER/NAME"];
+        /// Where the provider is; compatible/NAME needs it
+        base_url: Option<String> = [value_name = "URL"];
+        /// The model's window, in tokens
+        context_window: Option<u64> = [value_name = "N"];
+        /// Native tool calls, or thought and action as JSON text [default: native]
+        protocol: Option<Protocol> = [value_name = "native|json"];
+        /// How hard the model thinks, where that can be set
+        reasoning: Option<Reasoning> = [value_name = "off|low|medium|high"];
+        /// Dollars per million tokens, where the catalogue has no price
+        price: Option<Written<Price>> = [value_name = "IN,OUT"];
+        /// How often a request that may pass is sent again [default: 5]
+        retries: Option<u32> = [value_name = "N"];
+        /// The model that takes over when retries run out
+        fallback_model: Option<String> = [value_name = "PROVIDER/NAME"];
+        /// The model that condenses big outputs and summarises old steps
+        summary_model: Option<String> = [value_name = "PROVIDER/NAME"];
+    }
+    BUDGETS {
+        /// Model replies [default: 100]
+        max_steps: Option<u64> = [value_name = "N"];
+        /// Tool calls [default: 500]
+        max_tool_calls: Option<u64> = [value_name = "N"];
+        /// Input and output tokens [default: 20000000]
+        max_tokens: Option<u64> = [value_name = "N"];
+        /// Dollars [default: 10, where the price is known]
+        max_cost: Option<Money> = [value_name = "DOLLARS"];
+        /// Working time, such as 90s or 2h [default: 60m]
+        timeout: Option<Written<Time>> = [value_name = "TIME"];
+        /// Warn when a cycle of calls has run this often, and stop two later; 0 is off [default: 3]
+        stall_repeats: Option<u32> = [value_name = "N"];
+        /// How long a deliberate wait may see no change [default: 10m]
+        stall_wait: Option<Written<Time>> = [value_name = "TIME"];
+    }
+    CHECKS {
+        /// The answer counts only when this command exits 0
+        verify: Option<String> = [value_name = "CMD"];
+        /// How many answers may fail their checks [default: 5]
+        verify_rounds: Option<u32> = [value_name = "N"];
+        /// No answer before a tool has been tried [default: on with the embedded model]
+        require_evidence: Option<bool> = [value_name = "BOOL"];
+        /// Have a fresh model call check the answer against the request and the observations
+        review: Option<bool> = [value_name = "BOOL"];
+        /// Only read, propose a plan, and wait for its approval
+        plan: Option<bool> = [value_name = "BOOL"];
+    }
+    PERMISSIONS {
+        /// What needs your consent [default: auto]
+        approval: Option<Mode> = [value_name = "auto|ask|read-only"];
+        /// Run commands without the sandbox
+        no_sandbox: Option<bool> = [value_name = "BOOL"];
+        /// Let commands use the network, and offer http_get
+        allow_network: Option<bool> = [value_name = "BOOL"];
+        /// Let http_get reach this private host; may repeat
+        allow_host: Vec<String> = [value_name = "HOST[:PORT]"];
+        /// Let the file tools read here too; may repeat
+        allow_read: Vec<PathBuf> = [value_name = "PATH"];
+        /// Allow writing here too; may repeat
+        allow_write: Vec<PathBuf> = [value_name = "PATH"];
+        /// Run calls like this without asking, such as 'bash(git push *)'; may repeat
+        allow: Vec<String> = [value_name = "RULE"];
+        /// Refuse calls like this; may repeat
+        #[serde(alias = "deny_rule")]
+        deny: Vec<String> = [long = "deny-rule", id = "deny_rule", value_name = "RULE"];
+        /// End the run at a call like this; may repeat
+        stop_on: Vec<String> = [value_name = "RULE"];
+    }
+    TOOLS {
+        /// A database, or a CSV or TSV file, for query_sql; may repeat
+        db: Vec<String> = [value_name = "URL_OR_FILE"];
+        /// A JSON file of mcpServers; may repeat
+        mcp_config: Vec<PathBuf> = [value_name = "FILE"];
+        /// Take no snapshots; the run can then not be rewound
+        no_checkpoints: Option<bool> = [value_name = "BOOL"];
+        /// Neither read nor write memory
+        no_memory: Option<bool> = [value_name = "BOOL"];
+    }
+    ;
+    /// Providers of your own, and changes to the presets.
+    providers = "providers": BTreeMap<String, ProviderConfig>;
+    /// What the catalogue lacks or has wrong.
+    models = "models": BTreeMap<String, ModelConfig>;
+    /// MCP servers, by name.
+    mcp_servers = "mcpServers": McpTable;
+    /// Programs that judge calls.
+    hooks = "hooks": Vec<Hook>;
+}
+
+impl Options {
+    /// The budgets.
+    pub fn limits(&self) -> Limits {
+        let mut limits = Limits::default();
+        limits.steps = self.max_steps.unwrap_or(limits.steps);
+        limits.tool_calls = self.max_tool_calls.unwrap_or(limits.tool_calls);
+        limits.tokens = self.max_tokens.unwrap_or(limits.tokens);
+        limits.cost_usd = self.max_cost.unwrap_or(limits.cost_usd);
+        limits.time_ms = self.timeout.as_ref().map_or(limits.time_ms, |time| time.value.0);
+        limits
+    }
+
+    pub(crate) fn policy(&self) -> Policy {
+        let mut policy = Policy::default();
+        policy.require_evidence = self.require_evidence.unwrap_or(self.is_embedded());
+        policy.review = on(self.review);
+        policy.plan_first = on(self.plan);
+        policy.verify_rounds = self.verify_rounds.unwrap_or(policy.verify_rounds);
+        policy.stall_repeats = self.stall_repeats.unwrap_or(policy.stall_repeats);
+        policy.stall_wait_ms =
+            self.stall_wait.as_ref().map_or(policy.stall_wait_ms, |time| time.value.0);
+        policy.retries = self.retries.unwrap_or(policy.retries);
+        policy
+    }
+
+    /// The model that takes the steps.
+    pub fn model_name(&self) -> &str {
+        self.model.as_deref().unwrap_or("local")
+    }
+
+    /// Whether that is the embedded one.
+    pub fn is_embedded(&self) -> bool {
+        provider(self.model_name()) == "local"
+    }
+
+    /// The presets, with the user's own providers and models.
+    pub fn providers(&self) -> Providers {
+        Providers::new(self.providers.clone(), self.models.clone())
+    }
+
+    /// Whether these would change a session's tools, and not only its model, budgets or checks.
+    pub(crate) fn shape_tools(&self) -> bool {
+        self.keys().any(|key| !matches!(Self::heading(key), Some(MODEL | BUDGETS | CHECKS)))
+    }
+
+    /// The key of a count that is 0, and can't be.
+    pub(super) fn zero_count(&self) -> Option<&'static str> {
+        let counts = [
+            ("context_window", self.context_window),
+            ("max_steps", self.max_steps),
+            ("max_tokens", self.max_tokens),
+            ("verify_rounds", self.verify_rounds.map(u64::from)),
+        ];
+        counts.into_iter().find_map(|(key, count)| (count == Some(0)).then_some(key))
+    }
+
+    /// These without the keys and passwords that their addresses may hold.
+    pub(crate) fn without_secrets(mut self) -> Self {
+        self.base_url = self.base_url.map(|url| without_keys(&url));
+        for source in self.db.iter_mut().chain(&mut self.base_url) {
+            *source = split_password(source).0;
+        }
+        self
+    }
+}
+
+/// Whether a switch is set, and on.
+pub(crate) fn on(switch: Option<bool>) -> bool {
+    switch == Some(true)
+}
+
+/// The `PROVIDER` of `PROVIDER/NAME`.
+pub fn provider(model: &str) -> &str {
+    model.split('/').next().unwrap_or(model)
+}

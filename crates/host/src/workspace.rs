@@ -1,0 +1,139 @@
+//! The directory that a run works in, and what confines it there.
+
+use std::path::{Path, PathBuf};
+
+use windlass_approvals::{Approvals, Mode};
+use windlass_checkpoint::Checkpoints;
+use windlass_runtime::Secrets;
+use windlass_shell::{Confinement, Shell, ShellBuilder, credential_stores};
+use windlass_tools::Files;
+
+use crate::settings::{PROJECT_DIR, on};
+use crate::{ConfigFile, Error, Home, Options, Settings, Warnings};
+
+/// Every tool that a session can offer, so that a rule about one that is off today is no mistake.
+const BUILT_IN: &str = "list_files read_file search_files write_file edit_file bash job run_test \
+                        query_sql http_get update_plan remember recall delegate";
+
+/// A root, what may be read, written or seen, the network and the secrets. The file tools, shell,
+/// approvals and checkpoints that it makes agree with each other.
+#[derive(Clone)]
+pub struct Workspace {
+    root: PathBuf,
+    home: Home,
+    options: Options,
+    hidden: Vec<PathBuf>,
+    key_variables: Vec<String>,
+    secrets: Secrets,
+}
+
+impl Workspace {
+    /// The one that `settings` describe.
+    pub fn new(settings: &Settings) -> Self {
+        let Settings { home, workspace, options, hidden, secrets, environment, .. } = settings;
+        let key_variables = options.providers().key_variables();
+        let keys = key_variables.iter().filter_map(|name| environment.get(name));
+        let secrets = Secrets::new(keys.chain(secrets.iter().map(String::as_str)));
+        // The user's config may hold keys.
+        let hidden = [credential_stores(), vec![home.config_file()], hidden.clone()].concat();
+        let (root, home, options) = (workspace.clone(), home.clone(), options.clone());
+        Self { root, home, options, hidden, key_variables, secrets }
+    }
+
+    /// The same rules around another directory, such as a copy of this one.
+    pub fn at(self, root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into(), ..self }
+    }
+
+    /// Its directory.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The values that must be masked.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// The file tools.
+    pub fn files(&self) -> Result<Files, Error> {
+        let files = Files::new(&self.root)?;
+        let files = self.options.allow_read.iter().fold(files, Files::allow_read);
+        let files = self.options.allow_write.iter().fold(files, Files::allow_write);
+        let files = self.protected().iter().fold(files, Files::protect);
+        Ok(self.hidden.iter().fold(files, Files::hide))
+    }
+
+    /// The shell.
+    pub fn shell(&self) -> ShellBuilder {
+        let options = &self.options;
+        let shell = Shell::builder(&self.root)
+            .sandbox(!on(options.no_sandbox))
+            .allow_network(on(options.allow_network))
+            .read_only(options.approval == Some(Mode::ReadOnly))
+            .remove_env(&self.key_variables)
+            .secrets(self.secrets.clone());
+        let shell = options.allow_write.iter().fold(shell, ShellBuilder::allow_write);
+        // Guarding an absent directory takes a placeholder, which would trip `git clone` and
+        // `git stash -u`. A config that a command creates there is untrusted anyway.
+        let own = self.root.join(PROJECT_DIR);
+        let guarded = self.protected().into_iter();
+        let guarded = guarded.filter(|path| *path != own || path.symlink_metadata().is_ok());
+        let shell = guarded.fold(shell, ShellBuilder::protect);
+        self.hidden.iter().fold(shell, ShellBuilder::hide)
+    }
+
+    /// What judges the calls of these `files` and this `shell`.
+    pub fn approvals(
+        &self,
+        files: Files,
+        shell: &Shell,
+        warnings: &Warnings,
+    ) -> Result<Approvals, Error> {
+        let confined = !matches!(shell.confinement(), Confinement::None(_));
+        Ok(self
+            .rules(warnings)?
+            .workspace(&self.root)
+            .confined(confined)
+            .ask_each_command(!confined && !on(self.options.no_sandbox))
+            .network(on(self.options.allow_network))
+            .preview(move |call| files.preview(call)))
+    }
+
+    /// The approval mode and rules alone. It fails if a rule can't be read.
+    pub fn rules(&self, warnings: &Warnings) -> Result<Approvals, Error> {
+        let Options { approval, allow, deny, stop_on, .. } = &self.options;
+        let rules = Approvals::new(approval.unwrap_or_default());
+        let rules = allow.iter().try_fold(rules, |rules, rule| rules.allow(rule))?;
+        let rules = deny.iter().try_fold(rules, |rules, rule| rules.deny(rule))?;
+        let rules = stop_on.iter().try_fold(rules, |rules, rule| rules.stop(rule))?;
+        let built_in: Vec<&str> = BUILT_IN.split(' ').collect();
+        for rule in rules.idle_rules(&built_in).into_iter().filter(|rule| !rule.contains("mcp")) {
+            warnings.add(format_args!(
+                "the rule `{rule}` is about no built-in tool; a command is written as `bash({rule})`"
+            ));
+        }
+        Ok(rules)
+    }
+
+    /// What saves the files before each change, unless that is turned off.
+    pub fn checkpoints(&self, warnings: &Warnings) -> Option<Checkpoints> {
+        let warnings = warnings.clone();
+        let checkpoints = Checkpoints::new(&self.root)
+            .share_through(self.home.data.join("workspaces"))
+            .on_warning(move |text| warnings.add(text));
+        let excluded = self.home.owned().into_iter().chain(credential_stores());
+        (!on(self.options.no_checkpoints)).then(|| excluded.fold(checkpoints, Checkpoints::exclude))
+    }
+
+    pub(crate) fn add_secrets(&mut self, more: Vec<String>) {
+        self.secrets = Secrets::new(self.secrets.values().iter().chain(&more));
+    }
+
+    /// What a run must not change, since it would change what later runs may do.
+    fn protected(&self) -> Vec<PathBuf> {
+        let project = ConfigFile::of_project(&self.root);
+        let project = project.and_then(|file| Some(file.parent()?.to_owned()));
+        self.home.owned().into_iter().chain([self.root.join(PROJECT_DIR)]).chain(project).collect()
+    }
+}
