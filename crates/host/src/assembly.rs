@@ -39,6 +39,7 @@ impl Toolbox {
     ) -> Result<Self, Error> {
         let mut workspace = Workspace::new(settings);
         workspace.add_secrets(std::mem::take(&mut connectors.secrets));
+        drop(workspace.rules(warnings)?);
         let skills = conventions(settings, u64::MAX / 8).readable;
         let files = skills.iter().fold(workspace.files()?, Files::allow_read);
         let shell = workspace.shell().build();

@@ -74,7 +74,7 @@ impl Project {
         command
     }
 
-    fn program(&self, program: impl AsRef<OsStr>, args: &[&str]) -> Command {
+    pub(crate) fn program(&self, program: impl AsRef<OsStr>, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(self.path("")).env_clear().process_group(0);
         command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("HOME", self.outside("home"));
