@@ -302,7 +302,7 @@ impl Session {
         };
         run.open_with(|opening| opening.extend(plan.then(|| NoticeKind::PlanFirst.event(""))));
         parts.agent = Some(agent);
-        let run = run.with_time_spent(std::mem::take(&mut parts.unpaid));
+        let _ = std::mem::take(&mut parts.unpaid);
         Ok(self.0.additions.to_run.iter().fold(run, |run, change| change(run)))
     }
 

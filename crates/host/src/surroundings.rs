@@ -24,7 +24,7 @@ impl Surroundings {
     pub(crate) fn of(root: &Path, sandbox: &str, details: bool) -> Self {
         let mut fixed = format!(
             "{OPENING}\nDate: {}\nThe workspace is {}. Paths are relative to it.\n",
-            jiff::Zoned::now().strftime("%F, %A"),
+            jiff::ZonedDateTime::now().strftime("%F, %A"),
             root.display()
         );
         let mut changing = String::new();

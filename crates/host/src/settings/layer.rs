@@ -152,8 +152,8 @@ macro_rules! options {
             }
 
             pub(super) fn merge(&mut self, upper: Self) {
-                $($(self.$name.merge(upper.$name);)*)*
-                $(self.$table.merge(upper.$table);)*
+                $($(Layered::merge(&mut self.$name, upper.$name);)*)*
+                $(Layered::merge(&mut self.$table, upper.$table);)*
             }
 
             /// The options whose keys `text_of` has a text for. An error comes with its key.

@@ -190,7 +190,7 @@ async fn the_model_is_told_where_it_is_and_again_only_when_that_changes() {
     session.send("Three.").await.unwrap();
 
     let [first, second, third] = &model.requests()[..] else { panic!("three requests") };
-    let year = jiff::Zoned::now().year().to_string();
+    let year = jiff::ZonedDateTime::now().year().to_string();
     for part in [&*year, "branch trunk", "Top level: src/", "bash", "Sandbox"] {
         assert!(first.system().contains(part), "{part}: {}", first.system());
     }
