@@ -125,7 +125,10 @@ impl Named {
     pub(crate) fn to_look_at(&self) -> Result<RunId, Error> {
         match Host::new().find(&self.run, Path::new(".")) {
             Err(Error::LastIsElsewhere { run, there, .. }) => {
-                warn(format_args!("this workspace has no run; this is {run}, in {}", there.display()));
+                warn(format_args!(
+                    "this workspace has no run; this is {run}, in {}",
+                    there.display()
+                ));
                 Ok(run)
             }
             found => found,

@@ -71,7 +71,13 @@ fn is_misuse(error: &anyhow::Error) -> bool {
     error.is::<Misuse>()
         || matches!(
             run,
-            Some(NoSuchRun(_) | AmbiguousRun(..) | NoSuchStep { .. } | NotAsking(_) | DuplicateTool(_))
+            Some(
+                NoSuchRun(_)
+                    | AmbiguousRun(..)
+                    | NoSuchStep { .. }
+                    | NotAsking(_)
+                    | DuplicateTool(_)
+            )
         )
         || matches!(
             checkpoint,

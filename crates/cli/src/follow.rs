@@ -57,13 +57,16 @@ impl Follower {
     ) -> Result<u8> {
         let mut follower = Self::new("windlass", working.json);
         if working.is_stepping() {
-            let debugger = Mutex::new(Some(LiveDebugger::new(&working.breakpoints).map_err(misuse)?));
-            session = session
-                .equip(move |agent| lock(&debugger).take().into_iter().fold(agent, AgentBuilder::stepper));
+            let debugger =
+                Mutex::new(Some(LiveDebugger::new(&working.breakpoints).map_err(misuse)?));
+            session = session.equip(move |agent| {
+                lock(&debugger).take().into_iter().fold(agent, AgentBuilder::stepper)
+            });
             follower.screen = Screen::new(true);
         }
         let observer = follower.clone();
-        let session = session.equip(move |agent| Terminal::attend(agent).observer(observer.clone()));
+        let session =
+            session.equip(move |agent| Terminal::attend(agent).observer(observer.clone()));
         let session = session.on_warning(|text| warn(text)).once().await?;
         let mut signals = Signals::listen()?;
         let (mut work, mut signalled) = (begin(&session), None);

@@ -25,7 +25,14 @@ const MAX_PICTURE_BYTES: usize = 100 << 20;
 pub(crate) fn task(words: &str) -> Result<String> {
     let alone = words == "-";
     let piped = if alone || !std::io::stdin().is_terminal() {
-        windlass_text::decode(&read_pipe(alone)?, None).text
+        let input = windlass_text::decode(&read_pipe(alone)?, None);
+        match input.note() {
+            Some(note) if !alone => format!("{}\n{note}", input.text.trim_end()),
+            note => {
+                note.iter().for_each(|note| warn(format_args!("the piped input: {note}")));
+                input.text
+            }
+        }
     } else {
         String::new()
     };

@@ -51,7 +51,12 @@ pub(crate) enum Player<'a> {
     Probe { moves: &'a [Move], verified: bool },
 }
 
-pub(crate) async fn run(case: &Case, repeat: u32, player: Player<'_>, subject: &impl Subject) -> Trial {
+pub(crate) async fn run(
+    case: &Case,
+    repeat: u32,
+    player: Player<'_>,
+    subject: &impl Subject,
+) -> Trial {
     let mut trial = Trial::of(case, repeat);
     if let Err(problem) = carry_out(case, player, subject, &mut trial).await {
         trial.problem = Some(problem);

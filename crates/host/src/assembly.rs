@@ -85,7 +85,8 @@ impl Toolbox {
         }
         agent = workspace.checkpoints(warnings).into_iter().fold(agent, AgentBuilder::observer);
         #[cfg(feature = "otel")]
-        let agent = windlass_trace::Otel::from_env().into_iter().fold(agent, AgentBuilder::observer);
+        let agent =
+            windlass_trace::Otel::from_env().into_iter().fold(agent, AgentBuilder::observer);
 
         let agent = agent.limits(options.limits()).policy(options.policy());
         let agent = agent.secrets(workspace.secrets().clone()).store(settings.home.store());

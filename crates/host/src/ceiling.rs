@@ -7,7 +7,9 @@ use windlass_approvals::Mode;
 use windlass_shell::{Confinement, credential_stores};
 
 use crate::settings::on;
-use crate::{Error, Options, Request, Settings, Source, Time, Warnings, Workspace, Written, provider};
+use crate::{
+    Error, Options, Request, Settings, Source, Time, Warnings, Workspace, Written, provider,
+};
 
 /// An operator's options: the defaults of every run, and the widest that a client may ask for.
 pub struct Ceiling {
@@ -26,7 +28,8 @@ impl Ceiling {
         warnings: &Warnings,
     ) -> Result<Self, Error> {
         let found = workspaces.iter().map(|dir| {
-            let absent = || Error::Refused(format!("--workspace {} is not a directory", dir.display()));
+            let absent =
+                || Error::Refused(format!("--workspace {} is not a directory", dir.display()));
             dir.canonicalize().ok().filter(|dir| dir.is_dir()).ok_or_else(absent)
         });
         let workspaces: Vec<PathBuf> = found.collect::<Result<_, _>>()?;
@@ -34,7 +37,9 @@ impl Ceiling {
         let workspace = Workspace::new(&own);
         drop(workspace.rules(warnings)?);
         own.sealed = !on(own.options.no_sandbox);
-        if let (Confinement::None(why), true) = (workspace.shell().build().confinement(), own.sealed) {
+        if let (Confinement::None(why), true) =
+            (workspace.shell().build().confinement(), own.sealed)
+        {
             return Err(Error::Refused(format!(
                 "there is no sandbox here ({why}); --no-sandbox gives runs all the worker's rights"
             )));

@@ -96,7 +96,8 @@ impl Connectors {
 
     #[cfg(not(feature = "mcp"))]
     async fn add_servers(&mut self, _: &Settings, warnings: &Warnings) -> Result<(), Error> {
-        warnings.add(Error::Feature { what: "starting the configured MCP servers", feature: "mcp" });
+        warnings
+            .add(Error::Feature { what: "starting the configured MCP servers", feature: "mcp" });
         Ok(())
     }
 }
@@ -107,7 +108,8 @@ impl Settings {
     pub fn mcp_servers(&self) -> Result<McpTable, Error> {
         let mut servers = self.options.mcp_servers.clone();
         for path in &self.options.mcp_config {
-            let wrong = |why: String| Error::setting(format!("--mcp-config {}", path.display()), why);
+            let wrong =
+                |why: String| Error::setting(format!("--mcp-config {}", path.display()), why);
             let file = crate::ConfigFile::read(path)?;
             let file = file.ok_or_else(|| wrong("there is no such file".into()))?;
             servers.extend(McpTable::from_json(file.text()).map_err(|why| wrong(why.to_string()))?);

@@ -20,7 +20,9 @@ impl Environment {
     }
 
     /// Only these variables, in the process's directory.
-    pub fn new(variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+    pub fn new(
+        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
         Self {
             variables: Arc::new(variables.collect()),

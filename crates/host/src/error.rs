@@ -17,6 +17,8 @@ pub enum Error {
     NoProjectConfig(PathBuf),
     #[error("{}: {why}", .path.display())]
     File { path: PathBuf, why: String },
+    #[error("{} must be a plain file of at most 1 MiB", .0.display())]
+    NotPlain(PathBuf),
     #[error("{}:{line}: {why}", .path.display())]
     Config { path: PathBuf, line: usize, why: String },
     #[error("{name}: {why}")]
@@ -27,7 +29,9 @@ pub enum Error {
     NotResumable,
     #[error("`last` means the latest run in {}, which has none. The latest of all is {run}, in {}; name it, or go there", .here.display(), .there.display())]
     LastIsElsewhere { here: PathBuf, run: RunId, there: PathBuf },
-    #[error("starting the MCP servers and opening the databases took all of the time; raise --timeout")]
+    #[error(
+        "starting the MCP servers and opening the databases took all of the time; raise --timeout"
+    )]
     SlowStart,
     #[error("{0}")]
     Refused(String),
@@ -37,7 +41,9 @@ pub enum Error {
     Unfinished,
     #[error("the session is closed")]
     Closed,
-    #[error("the message was not sent: it has about {tokens} tokens, and the model's window has {window}. Save the text as a file, and name that.")]
+    #[error(
+        "the message was not sent: it has about {tokens} tokens, and the model's window has {window}. Save the text as a file, and name that."
+    )]
     TooLong { tokens: u64, window: u64 },
     #[error("checkpoints are turned off")]
     NoCheckpoints,

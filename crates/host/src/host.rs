@@ -83,7 +83,8 @@ impl Host {
         warnings: &Warnings,
     ) -> Result<(AgentBuilder, Toolbox), Error> {
         let models = self.models(settings, None, warnings)?;
-        let toolbox = Toolbox::new(settings, Connectors::open(settings, warnings).await?, warnings)?;
+        let toolbox =
+            Toolbox::new(settings, Connectors::open(settings, warnings).await?, warnings)?;
         Ok((toolbox.agent(settings, models, task, warnings).await?.0, toolbox))
     }
 

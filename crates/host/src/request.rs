@@ -24,7 +24,11 @@ impl Default for Request {
 
 impl Request {
     /// A new run's. The client's variables count, and its config does not.
-    pub fn to_start(workspace: PathBuf, flags: Options, client: &Environment) -> Result<Self, Error> {
+    pub fn to_start(
+        workspace: PathBuf,
+        flags: Options,
+        client: &Environment,
+    ) -> Result<Self, Error> {
         let settings = Settings::blank(workspace.clone(), client)?.with_variables()?;
         Ok(Self::of(Some(workspace), settings.with_layer(flags, Source::CommandLine)?.options))
     }
@@ -49,8 +53,10 @@ impl Request {
     pub fn under(self, later: Self) -> Result<Self, Error> {
         let (earlier, changes) = (self.options()?, later.options()?);
         let workspace = later.workspace.or(self.workspace);
-        let blank = Settings::blank(workspace.clone().unwrap_or_default(), &Environment::current())?;
-        let settings = blank.under(earlier, |_| Source::Run).with_layer(changes, Source::Program)?;
+        let blank =
+            Settings::blank(workspace.clone().unwrap_or_default(), &Environment::current())?;
+        let settings =
+            blank.under(earlier, |_| Source::Run).with_layer(changes, Source::Program)?;
         Ok(Self::of(workspace, settings.options))
     }
 

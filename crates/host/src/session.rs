@@ -230,7 +230,8 @@ impl Session {
     }
 
     async fn end(&self, parts: &mut Parts) -> Vec<String> {
-        let (run, mut ended) = (RunInfo::new(self.id().clone(), self.store().dir(self.id())), vec![]);
+        let (run, mut ended) =
+            (RunInfo::new(self.id().clone(), self.store().dir(self.id())), vec![]);
         if let Some(agent) = parts.agent.take() {
             ended = agent.running(&run);
             agent.close_tools(&run).await;
@@ -302,11 +303,15 @@ impl Session {
         };
         run.open_with(|opening| opening.extend(plan.then(|| NoticeKind::PlanFirst.event(""))));
         parts.agent = Some(agent);
-        let _ = std::mem::take(&mut parts.unpaid);
+        let run = run.with_time_spent(std::mem::take(&mut parts.unpaid));
         Ok(self.0.additions.to_run.iter().fold(run, |run, change| change(run)))
     }
 
-    async fn agent(&self, parts: &Parts, task: &str) -> Result<(Agent, Option<Surroundings>), Error> {
+    async fn agent(
+        &self,
+        parts: &Parts,
+        task: &str,
+    ) -> Result<(Agent, Option<Surroundings>), Error> {
         let Additions { to_agent, warnings, once, bare, model, .. } = &self.0.additions;
         let (mut settings, models) = (self.settings(), parts.models.clone());
         if let Some(model) = model {
@@ -314,9 +319,12 @@ impl Session {
             settings.options.model = Some(model.info().name);
         }
         let (agent, surroundings) = match bare {
-            true => (parts.toolbox.bare_agent(&settings, models, warnings)?.system_prompt(""), None),
+            true => {
+                (parts.toolbox.bare_agent(&settings, models, warnings)?.system_prompt(""), None)
+            }
             false => {
-                let (agent, around) = parts.toolbox.agent(&settings, models, task, warnings).await?;
+                let (agent, around) =
+                    parts.toolbox.agent(&settings, models, task, warnings).await?;
                 (agent, Some(around))
             }
         };
@@ -344,15 +352,22 @@ async fn open_toolbox(settings: &Settings, additions: &Additions) -> Result<Tool
 }
 
 /// Resumes a run, and tells the model what has changed around it.
-fn take_up(agent: &Agent, journal: Journal, around: Option<Surroundings>, is_new_request: bool) -> Run {
+fn take_up(
+    agent: &Agent,
+    journal: Journal,
+    around: Option<Surroundings>,
+    is_new_request: bool,
+) -> Run {
     let (now, then) = (agent.setup(), journal.state().setup());
     let is_outdated = now.host[CONVENTIONS] != then.host[CONVENTIONS] && around.is_some();
     let mut notices =
         Vec::from_iter(around.and_then(|around| around.notice(journal.context(), is_new_request)));
     if is_outdated && !then.host[CONVENTIONS].is_null() {
-        notices.push(NoticeKind::News.event(include_str!("prompts/conventions_changed.txt").trim()));
+        notices
+            .push(NoticeKind::News.event(include_str!("prompts/conventions_changed.txt").trim()));
     }
-    let is_finished = journal.state().stop().is_some_and(|stop| stop.reason == Reason::Answered) && !is_new_request;
+    let is_finished = journal.state().stop().is_some_and(|stop| stop.reason == Reason::Answered)
+        && !is_new_request;
     let mut run = agent.resume(journal);
     if is_outdated {
         reconfigure(&mut run, |setup| setup.system.clone_from(&now.system));

@@ -57,7 +57,8 @@ fn system() -> String {
 
 /// Read from the repository's files, since running git would run what its config names.
 fn git(root: &Path) -> String {
-    let Some(mut dir) = root.ancestors().map(|dir| dir.join(".git")).find(|dir| dir.exists()) else {
+    let Some(mut dir) = root.ancestors().map(|dir| dir.join(".git")).find(|dir| dir.exists())
+    else {
         return "not a repository".into();
     };
     // In a worktree or a submodule it is a file that names the directory.

@@ -108,7 +108,8 @@ impl Subscription {
         let mut is_closed = false;
         loop {
             while let Some((run, record)) = self.cursor.next(&self.store, u64::MAX)? {
-                self.asked_ms = matches!(record.event, Event::Requested { .. }).then_some(record.time_ms);
+                self.asked_ms =
+                    matches!(record.event, Event::Requested { .. }).then_some(record.time_ms);
                 let number = self.number;
                 self.number += 1;
                 if number >= self.from {
@@ -159,7 +160,8 @@ impl Cursor {
                 Event::Observed { call: id, .. } if id == call => Some(until),
                 _ => None,
             });
-            let child = self.children.entry(call).or_insert_with(|| Self::new(self.run.child(call)));
+            let child =
+                self.children.entry(call).or_insert_with(|| Self::new(self.run.child(call)));
             match child.next(store, end.unwrap_or(until).min(until))? {
                 Some((run, record)) => {
                     if run == child.run && matches!(record.event, Event::Stopped(_)) {

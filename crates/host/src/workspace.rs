@@ -127,7 +127,7 @@ impl Workspace {
     }
 
     pub(crate) fn add_secrets(&mut self, more: Vec<String>) {
-        self.secrets = Secrets::new(self.secrets.values().iter().chain(&more));
+        self.secrets = self.secrets.and(&Secrets::new(more));
     }
 
     /// What a run must not change, since it would change what later runs may do.

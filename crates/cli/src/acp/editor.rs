@@ -104,9 +104,8 @@ impl Observer for Editor {
             )))
         };
         match &record.event {
-            Event::Started { setup, .. } | Event::Configured { setup } => {
-                lock(&self.kinds).extend(setup.tools.iter().map(|tool| (tool.name.clone(), tool.kind)))
-            }
+            Event::Started { setup, .. } | Event::Configured { setup } => lock(&self.kinds)
+                .extend(setup.tools.iter().map(|tool| (tool.name.clone(), tool.kind))),
             Event::Requested { .. } if run.depth == 0 => *self.latest() = Latest::default(),
             Event::Replied { purpose: Purpose::Step, step, reply } => {
                 self.replied(run, *step, reply)

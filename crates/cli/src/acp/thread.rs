@@ -49,7 +49,8 @@ impl Thread {
         let (store, dir): (_, &Path) = (host.store()?, &request.cwd);
         let run = host.find(&request.session_id.to_string(), dir)?;
         let records = store.read(&run)?;
-        let settings = Settings::recorded(&host_data(&records), Some(dir), &Environment::current())?;
+        let settings =
+            Settings::recorded(&host_data(&records), Some(dir), &Environment::current())?;
         let settings = with_flags(settings, flags, &request.mcp_servers)?;
         let editor = Editor::new(link, request.session_id.clone(), &settings.workspace);
         let info = RunInfo::new(run.clone(), store.dir(&run));

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use windlass::{Event, Listing, Reason, RunId};
 use windlass_core::text::{ends, one_line};
 
-use super::conversation::Conversation;
 use super::console::Console;
+use super::conversation::Conversation;
 use crate::display::{ACTION, DIM, Line, PLAIN, age, ago};
 
 const MOST_LISTED: usize = 15;
@@ -23,9 +23,11 @@ pub(super) async fn resume(
     };
     let Some(run) = run else { return Ok(()) };
     let mut settings = conversation.session.settings();
-    let is_from_here = conversation.host.runs_in(&settings.workspace)?.iter().any(|own| {
-        own.id == run && own.workspace.as_ref() == Some(&settings.workspace)
-    });
+    let is_from_here = conversation
+        .host
+        .runs_in(&settings.workspace)?
+        .iter()
+        .any(|own| own.id == run && own.workspace.as_ref() == Some(&settings.workspace));
     ensure!(is_from_here, "run {run} belongs to another workspace");
     let state = conversation.session.store().open(&run)?.state().clone();
     // A run that was planning must not be let loose by being taken up.
@@ -33,10 +35,11 @@ pub(super) async fn resume(
     conversation.replace(console, settings, Some(run.clone())).await?;
 
     console.note(&format!("resumed run {run}, after {}", state.total()));
-    let last = conversation.session.records()?.into_iter().rev().find_map(|record| match record.event {
-        Event::Started { task: text, .. } | Event::User { text, .. } => Some(text),
-        _ => None,
-    });
+    let last =
+        conversation.session.records()?.into_iter().rev().find_map(|record| match record.event {
+            Event::Started { task: text, .. } | Event::User { text, .. } => Some(text),
+            _ => None,
+        });
     console.note(&format!("> {}", one_line(&last.unwrap_or_default(), 200)));
     if let Some(answer) = state.stop().and_then(|stop| stop.answer.as_ref()) {
         console.say(Line::each(PLAIN, &ends(answer, RECAP_BYTES)));
@@ -53,7 +56,9 @@ const NONE: &str = "this workspace has no earlier run";
 fn runs(Conversation { host, session }: &Conversation) -> Result<Vec<Listing>> {
     let here = session.settings().workspace;
     let mut runs = host.runs_in(&here)?;
-    runs.retain(|run| !run.running && run.id != *session.id() && run.workspace == Some(here.clone()));
+    runs.retain(|run| {
+        !run.running && run.id != *session.id() && run.workspace == Some(here.clone())
+    });
     Ok(runs)
 }
 

@@ -15,8 +15,8 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use windlass::{Host, Reason, Session, Settings};
 
-use self::conversation::Conversation;
 use self::console::Console;
+use self::conversation::Conversation;
 use self::plain::Plain;
 use self::slash::Command;
 use self::terminal::Terminal;

@@ -9,8 +9,8 @@ use anyhow::Result;
 use windlass::host::{ConfigFile, Options, Source};
 use windlass::{Host, Settings};
 
-use super::conversation::Conversation;
 use super::console::Console;
+use super::conversation::Conversation;
 use crate::display::{ACTION, BOLD, DIM, Line, PLAIN, warn};
 
 /// Asks until a model works, and saves it. `None` if the user leaves.

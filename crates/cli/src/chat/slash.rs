@@ -7,8 +7,8 @@ use windlass::host::Source;
 use windlass::{Event, Session};
 use windlass_runtime::driving::stored_file;
 
-use super::conversation::{Conversation, Outcome};
 use super::console::Console;
+use super::conversation::{Conversation, Outcome};
 use super::{changes, earlier, model_choice};
 use crate::display::{self, ACTION, Line, PLAIN};
 use crate::exit::misuse;
@@ -98,7 +98,9 @@ impl Command {
             }
             (Self::Plan, task) => return conversation.send(console, task, Session::plan).await,
             (Self::Diff, _) => changes::diff(console, &conversation.session)?,
-            (Self::Undo, "" | "--force") => changes::undo(console, &conversation.session, !words.is_empty())?,
+            (Self::Undo, "" | "--force") => {
+                changes::undo(console, &conversation.session, !words.is_empty())?
+            }
             (Self::Undo, _) => bail!("/undo takes only --force"),
             (Self::Output, call) => output(console, conversation, call)?,
             (Self::Compact, _) => conversation.compact(console).await?,
@@ -129,7 +131,9 @@ fn help(console: &mut impl Console) {
 
 async fn model(console: &mut impl Console, conversation: &Conversation, name: &str) -> Result<()> {
     let name = match name {
-        "" => model_choice::choose(console, &conversation.session.settings().options).await.unwrap_or_default(),
+        "" => model_choice::choose(console, &conversation.session.settings().options)
+            .await
+            .unwrap_or_default(),
         name => name.to_owned(),
     };
     if !name.is_empty() {
@@ -162,12 +166,13 @@ fn cost(console: &mut impl Console, conversation: &Conversation) -> Result<()> {
 }
 
 fn output(console: &mut impl Console, conversation: &Conversation, name: &str) -> Result<()> {
-    let found = conversation.session.records()?.into_iter().rev().find_map(|record| match record.event {
-        Event::Observed { call, observation, .. } => {
-            (name.is_empty() || call.to_string() == name).then_some((call, observation))
-        }
-        _ => None,
-    });
+    let found =
+        conversation.session.records()?.into_iter().rev().find_map(|record| match record.event {
+            Event::Observed { call, observation, .. } => {
+                (name.is_empty() || call.to_string() == name).then_some((call, observation))
+            }
+            _ => None,
+        });
     let (call, mut observation) =
         found.context("there is no such call; its number stands before it, such as 3.1")?;
     let file = stored_file(conversation.session.store(), conversation.session.id(), Some(call));

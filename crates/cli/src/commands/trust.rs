@@ -8,7 +8,8 @@ use crate::args::Trust;
 use crate::display::warn;
 
 pub(crate) fn trust(args: &Trust) -> Result<()> {
-    let Settings { home, workspace, .. } = Settings::new(args.place.path(), &Environment::current())?;
+    let Settings { home, workspace, .. } =
+        Settings::new(args.place.path(), &Environment::current())?;
     if args.revoke {
         warn(format_args!("{} is no longer trusted", home.distrust(&workspace)?.display()));
     } else {

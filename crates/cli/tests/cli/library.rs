@@ -31,7 +31,8 @@ fn an_example_of_under_20_lines_makes_the_same_events_as_run() {
         2 => Turn::call("bash", json!({"command": "terraform apply"})),
         _ => Turn::answer("Done."),
     });
-    let config = format!("model = 'compatible/scripted'\nbase_url = '{}'\nverify = 'true'", fake.url());
+    let config =
+        format!("model = 'compatible/scripted'\nbase_url = '{}'\nverify = 'true'", fake.url());
     let project = Project::new().config(config).file("AGENTS.md", "Be brief.");
     let project = project.file(".windlass/config.toml", "deny = ['bash(terraform *)']");
 

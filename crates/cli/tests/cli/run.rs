@@ -159,10 +159,10 @@ fn a_wrong_command_line_exits_2_before_any_request() {
 fn piped_input_joins_the_task_or_is_the_task() {
     let (project, fake) =
         (Project::new(), Fake::with(|request| Turn::answer(request.user_texts()[0])));
-    let gbk = b"\xc1\xac\xbd\xd3\xca\xfd\xbe\xdd\xbf\xe2\xca\xa7\xb0\xdc\n";
+    let gbk = b"\xc1\xac\xbd\xd3\xca\xfd\xbe\xdd\xbf\xe2\xca\xa7\xb0\xdc\xa3\xac\xc7\xeb\xbc\xec\xb2\xe9\xd3\xc3\xbb\xa7\xc3\xfb\xba\xcd\xc3\xdc\xc2\xeb\n";
     assert_eq!(
         piped(project.run_command(&fake, &["Why?"]), gbk).stdout,
-        "Why?\n\n<input>\n连接数据库失败\n</input>\n"
+        "Why?\n\n<input>\n连接数据库失败，请检查用户名和密码\nDecoded from GBK.\n</input>\n"
     );
     assert_eq!(piped(project.run_command(&fake, &["-"]), b"All of it\n").stdout, "All of it\n");
 }

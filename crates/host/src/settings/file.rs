@@ -24,7 +24,7 @@ impl ConfigFile {
     pub fn read(path: &Path) -> Result<Option<Self>, Error> {
         let Ok(about) = path.metadata() else { return Ok(None) };
         if !about.is_file() || about.len() > MAX_FILE_BYTES {
-            return Err(Error::file(path, "this must be a plain file of at most 1 MiB"));
+            return Err(Error::NotPlain(path.into()));
         }
         let bytes = std::fs::read(path).map_err(|why| Error::file(path, why))?;
         Ok(Some(Self { path: path.into(), text: windlass_text::decode(&bytes, None).text }))
@@ -32,7 +32,8 @@ impl ConfigFile {
 
     /// The nearest config from `workspace` up to the root of its repository.
     pub fn of_project(workspace: &Path) -> Option<PathBuf> {
-        let mut files = project_dirs(workspace).map(|dir| dir.join(PROJECT_DIR).join("config.toml"));
+        let mut files =
+            project_dirs(workspace).map(|dir| dir.join(PROJECT_DIR).join("config.toml"));
         files.find(|file| file.is_file())
     }
 

@@ -81,7 +81,11 @@ impl Settings {
 
     /// The same, in `environment`.
     pub fn load_in(workspace: impl AsRef<Path>, environment: &Environment) -> Result<Self, Error> {
-        Self::new(workspace, environment)?.with_user_file()?.with_project_file()?.with_variables()?.checked()
+        Self::new(workspace, environment)?
+            .with_user_file()?
+            .with_project_file()?
+            .with_variables()?
+            .checked()
     }
 
     /// The defaults alone, with no config and no `WINDLASS_*` option.

@@ -34,7 +34,7 @@ fn script() -> Scripted {
     let plan = json!({"plan": [{"step": "Mend it", "status": "done"}]});
     Scripted::new()
         .call("read_file", json!({"path": "app.conf"}))
-        .call("edit_file", json!({"path": "app.conf", "old_text": "80", "new_text": "81"}))
+        .call("edit_file", json!({"path": "app.conf", "old": "80", "new": "81"}))
         .call("write_file", write("notes.txt", "moved"))
         .call("bash", json!({"command": "cat app.conf notes.txt"}))
         .call("update_plan", plan)
@@ -120,9 +120,10 @@ async fn a_question_is_answered_later_and_settings_change_between_messages() {
 async fn a_tool_reads_the_programs_value_and_returns_json_in_a_sub_agent_too() {
     #[derive(Clone)]
     struct Tenant(&'static str);
-    let tool = FnTool::with_context("tenant", "Whose run.", |_: Nothing, call: CallContext| async move {
-        Ok(Json(json!({"name": call.run().value::<Tenant>().map(|tenant| tenant.0)})))
-    });
+    let tool =
+        FnTool::with_context("tenant", "Whose run.", |_: Nothing, call: CallContext| async move {
+            Ok(Json(json!({"name": call.run().value::<Tenant>().map(|tenant| tenant.0)})))
+        });
     let model = Scripted::new().call("delegate", json!({"task": "Ask."})).call("tenant", json!({}));
     let (project, model) = (Project::new(), model.answer("Acme.").answer("Acme."));
     let session = project.session(&model).tool(tool.access(Access::Read)).value(Tenant("acme"));
@@ -140,11 +141,15 @@ async fn a_run_starts_from_existing_messages_and_keeps_them() {
     session.close().await;
     let again = project.host().reopen(session.id()).unwrap().model(model.clone()).await.unwrap();
     again.send("Sure?").await.unwrap();
-    let texts = model.requests().pop().unwrap().messages().to_vec().into_iter().map(|it| match it {
-        Message::User { text, .. } | Message::Notice { text } => text,
-        Message::Step { reply, .. } => reply.text(),
-    });
-    assert_eq!(Vec::from_iter(texts), ["My order is 17.", "Noted.", "Which order?", "17.", "Sure?"]);
+    let texts =
+        model.requests().pop().unwrap().messages().to_vec().into_iter().map(|it| match it {
+            Message::User { text, .. } | Message::Notice { text } => text,
+            Message::Step { reply, .. } => reply.text(),
+        });
+    assert_eq!(
+        Vec::from_iter(texts),
+        ["My order is 17.", "Noted.", "Which order?", "17.", "Sure?"]
+    );
 }
 
 #[tokio::test]
@@ -154,7 +159,8 @@ async fn the_first_message_picks_what_is_remembered() {
     let memory = Memory::new(settings.home.memory(), &settings.workspace);
     memory.add(Scope::Project, "The billing service listens on 9000.").unwrap();
     for number in 0..200 {
-        let fact = format!("Fact {number} is about the colour of the warehouse's {number}th shelf.");
+        let fact =
+            format!("Fact {number} is about the colour of the warehouse's {number}th shelf.");
         memory.add(Scope::Project, &fact).unwrap();
     }
     project.session(&model).await.unwrap().send("Which port has billing?").await.unwrap();
@@ -163,7 +169,8 @@ async fn the_first_message_picks_what_is_remembered() {
 
 #[tokio::test]
 async fn the_model_hears_of_an_undo_and_the_users_words_stay_their_own() {
-    let model = Scripted::new().call("write_file", write("a.txt", "x")).answer("Made.").answer("Oh.");
+    let model =
+        Scripted::new().call("write_file", write("a.txt", "x")).answer("Made.").answer("Oh.");
     let project = Project::new();
     let session = project.session(&model).await.unwrap();
     session.send("Make it.").await.unwrap();

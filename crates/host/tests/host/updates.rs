@@ -17,7 +17,8 @@ async fn records(mut updates: Subscription) -> Vec<SessionUpdate> {
 async fn a_live_reader_and_a_late_one_get_the_same_numbered_records() {
     let delegate = |task| Block::call("delegate", json!({"task": task}));
     let model = Scripted::new().then(Ok(Reply::new(vec![delegate("A"), delegate("B")])));
-    let (project, model) = (Project::new(), model.answer("a").answer("b").answer("Both.").answer("Yes."));
+    let (project, model) =
+        (Project::new(), model.answer("a").answer("b").answer("Both.").answer("Yes."));
     let session = project.session(&model).await.unwrap();
     let (live, idle) = (tokio::spawn(records(session.subscribe(0))), session.subscribe(0));
     session.send("Go.").await.unwrap();

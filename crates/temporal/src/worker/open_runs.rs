@@ -125,7 +125,7 @@ impl OpenRuns {
         ensure!(self.store().has(root), "the worker has no run {root}; give its whole id");
         let mut records = self.store().read(root)?;
         records.extend_from_slice(later);
-        Request::recorded(&host_data(&records))
+        Ok(Request::recorded(&host_data(&records))?)
     }
 
     /// Every worker checks the request against its own options before it does anything for it.

@@ -11,8 +11,8 @@ use windlass::{Host, Settings};
 use windlass_core::text::{one_line, printable};
 use windlass_eval::{Comparison, Evaluation, Filter, Results, Suite};
 
-use self::subject::Tested;
 use self::progress::Progress;
+use self::subject::Tested;
 use crate::args::eval::{Eval, Format};
 use crate::args::{Named, Place};
 use crate::display::warn;
