@@ -1,6 +1,6 @@
 //! The smallest useful agent: a hosted model that can read and change the current directory.
 //!
-//! `cargo run -p windlass --example smallest -- deepseek/deepseek-chat "What is this project?"`
+//! `cargo run -p windlass --example smallest -- deepseek/deepseek-flash "What is this project?"`
 
 use windlass::models::Hosted;
 use windlass::tools::{Files, Shell};

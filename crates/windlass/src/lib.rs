@@ -30,7 +30,7 @@
 //! let weather = FnTool::new("weather", "Today's weather in a city.", |city: City| async move {
 //!     Ok(format!("{}: 6 °C, light rain", city.name))
 //! });
-//! // A scripted model stands in for `models::Hosted::builder("deepseek/deepseek-chat").build()?`.
+//! // A scripted model stands in for `models::Hosted::builder("deepseek/deepseek-flash").build()?`.
 //! let model = Scripted::new()
 //!     .call("weather", serde_json::json!({"name": "Hangzhou"}))
 //!     .answer("Take a coat and an umbrella.");

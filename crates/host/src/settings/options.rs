@@ -25,7 +25,7 @@ const TOOLS: &str = "Tools";
 
 options! {
     MODEL {
-        /// The model, such as deepseek/deepseek-chat or compatible/NAME [default: the embedded one]
+        /// The model, such as deepseek/deepseek-flash or compatible/NAME [default: the embedded one]
         model: Option<String> = [short, value_name = "PROVIDER/NAME"];
         /// Where the provider is; compatible/NAME needs it
         base_url: Option<String> = [value_name = "URL"];
