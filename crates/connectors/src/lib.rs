@@ -4,12 +4,10 @@
 //!
 //! | Feature | Type | Gives |
 //! |---|---|---|
-//! | `sql` | `Sql` | `query_sql`, over SQLite, PostgreSQL, MySQL, MariaDB, CSV and TSV |
+//! | `sql` | `Sql` | `query_sql`, over SQLite, PostgreSQL, MySQL, MariaDB, workbooks, CSV, TSV and JSON Lines |
 //! | `http` | `HttpGet` | `http_get` |
 //! | `mcp` | `McpConfig` | the tools of Model Context Protocol servers |
 
-#[cfg(feature = "sql")]
-mod charset;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "mcp")]

@@ -1,16 +1,18 @@
 //! The `query_sql` tool: one bounded, read-only statement against one of the user's sources.
 
 mod error;
+mod files;
 mod mysql;
 mod names;
+mod paths;
 mod postgres;
 mod query;
 mod rows;
 mod schema;
 mod server;
-mod sheet;
 mod source;
 mod sqlite;
+mod sums;
 mod tls;
 
 use std::future::pending;
@@ -23,7 +25,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use windlass_core::{Access, ErrorCode, Observation, ToolSpec};
+use windlass_core::{Access, ErrorCode, Observation, ToolKind, ToolSpec};
 use windlass_runtime::{CallContext, Tool, ToolError, async_trait};
 
 pub use self::error::SqlError;
@@ -54,12 +56,22 @@ pub struct Sql {
 
 impl Sql {
     /// A tool over these sources: `postgres://`, `mysql://` or `mariadb://` URLs, SQLite files,
-    /// and CSV or TSV files, which together make one database. Paths start from `base_dir`.
+    /// and workbooks, CSV, TSV or JSON Lines files, which together make one database. A folder, or
+    /// a pattern such as `*.csv`, stands for the files in it. Paths start from `base_dir`.
     pub fn new(
         sources: impl IntoIterator<Item = impl AsRef<str>>,
         base_dir: impl AsRef<Path>,
     ) -> Result<Self, SqlError> {
-        let sources = source::parse_all(sources, base_dir.as_ref())?.into();
+        Self::with_filter(sources, base_dir, |_| true)
+    }
+
+    /// Like [`Sql::new`], but takes from a folder or a pattern only the files that `may_read`.
+    pub fn with_filter(
+        sources: impl IntoIterator<Item = impl AsRef<str>>,
+        base_dir: impl AsRef<Path>,
+        may_read: impl Fn(&Path) -> bool,
+    ) -> Result<Self, SqlError> {
+        let sources = source::parse_all(sources, base_dir.as_ref(), &may_read)?.into();
         Ok(Self { sources, time: Duration::from_secs(30), max_rows: 200 })
     }
 
@@ -91,7 +103,39 @@ impl Sql {
     pub async fn schema(&self) -> String {
         let room = SCHEMA_BYTES / self.sources.len();
         let each = self.sources.iter().map(|source| self.describe(source, "", room));
-        format!("Databases for query_sql:\n\n{}", join_all(each).await.join("\n\n"))
+        format!("Databases for query_sql:\n\n{}{}", join_all(each).await.join("\n\n"), self.joins())
+    }
+
+    /// What one query can join, and what it cannot.
+    fn joins(&self) -> String {
+        let mut text = String::new();
+        if let Some(joining) = self.joining() {
+            let tables = joining.attached().join(".TABLE, ");
+            text += &format!("\n\nA query on `{}` can also join {tables}.TABLE.", joining.name);
+        }
+        if !self.is_all_joined() {
+            let others = if text.is_empty() { "Tables" } else { "Other tables" };
+            text += &format!(
+                "\n\n{others} of different databases cannot be joined. Query one, and put its \
+                 values into a query on the other."
+            );
+        }
+        text
+    }
+
+    /// The source whose queries reach others too.
+    fn joining(&self) -> Option<&Source> {
+        self.sources.iter().find(|source| !source.attached().is_empty())
+    }
+
+    fn is_all_joined(&self) -> bool {
+        self.joining().map_or(0, |source| source.attached().len()) + 1 == self.sources.len()
+    }
+
+    /// The sheets of the workbook at `path` as tables, with their columns, sizes and first rows,
+    /// and how to query them. It gives nothing for any other file. It blocks while it reads.
+    pub fn describe_workbook(path: &Path) -> Option<String> {
+        files::describe_workbook(path)
     }
 
     /// Opens every source and lists its tables, to learn whether it can be used.
@@ -132,7 +176,8 @@ impl Sql {
         if let [only] = &*self.sources {
             return Ok(only);
         }
-        self.sources.iter().find(|source| Some(source.name.as_str()) == db).ok_or_else(|| {
+        let named = self.sources.iter().find(|source| Some(source.name.as_str()) == db);
+        named.or(self.joining().filter(|_| db.is_none() && self.is_all_joined())).ok_or_else(|| {
             let message = format!("Set `db` to one of: {}.", self.names().join(", "));
             ToolError::new(ErrorCode::InvalidArguments, message)
         })
@@ -154,11 +199,11 @@ impl Tool for Sql {
             },
             "required": ["sql"],
         });
-        ToolSpec::new("query_sql", description, parameters, Access::Read)
+        ToolSpec::new("query_sql", description, parameters, Access::Read).kind(ToolKind::Query)
     }
 
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
-        let source = self.choose(args["db"].as_str())?;
+        let mut source = self.choose(args["db"].as_str())?;
         let sql = args["sql"].as_str().unwrap_or_default().trim();
         if sql.is_empty() {
             return Err(ToolError::new(ErrorCode::InvalidArguments, "`sql` is empty."));
@@ -169,17 +214,30 @@ impl Tool for Sql {
         }
         // Masked before a cell is cut, since half a secret would no longer be recognised.
         let rows = Rows::new(self.max_rows, context.max_bytes()).masking(context.secrets());
-        let (code, message) = match run(source, sql, rows, self.time, context.cancelled()).await {
-            Ok(rows) => return Ok(format!("{rows}{}", source.notes(Some(sql))).into()),
+        let mut outcome = run(source, sql, rows.clone(), self.time, context.cancelled()).await;
+        // A query that joins a SQLite database to the files may name either.
+        if matches!(outcome, Err(Failure::Unknown(_)))
+            && let Some(joining) = self.joining().filter(|_| source.is_sqlite())
+            && let Ok(joined) = run(joining, sql, rows, self.time, context.cancelled()).await
+        {
+            (source, outcome) = (joining, Ok(joined));
+        }
+        let (code, message) = match outcome {
+            Ok(rows) => {
+                let mut observation =
+                    Observation::from(format!("{rows}{}", source.notes(Some(sql))));
+                observation.facts.cut = rows.is_cut;
+                return Ok(observation);
+            }
             Err(Failure::Refused(why)) => (
                 ErrorCode::Denied,
                 format!("{why}. query_sql only reads: send one SELECT statement per call."),
             ),
             Err(Failure::Unknown(why)) => {
                 let tables = self.describe(source, sql, SCHEMA_BYTES / 2).await;
-                (ErrorCode::ToolFailed, format!("{why}\nThese exist in {tables}"))
+                (ErrorCode::ToolFailed, format!("{why}\nThese exist in {tables}{}", self.joins()))
             }
-            Err(Failure::Other(why)) => (ErrorCode::ToolFailed, why),
+            Err(Failure::Other(why)) => (ErrorCode::ToolFailed, why + &source.notes(Some(sql))),
             Err(Failure::Timeout) => (
                 ErrorCode::Timeout,
                 format!(

@@ -2,6 +2,8 @@
 
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, DriverError, Error, OptsBuilder, SslOpts, Value};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use super::query::{FETCH_BYTES, Failure, HALT_TIME, Query};
 use super::rows::{Cell, Rows};
@@ -11,8 +13,18 @@ use windlass_net::with_causes;
 
 pub(super) const COLUMNS: &str = "
     SELECT IF(DATABASE() IS NULL, CONCAT(table_schema, '.', table_name), table_name),
-           IF(column_name REGEXP '[ -/:-@]', CONCAT('`', column_name, '`'), column_name), column_type
+           IF(column_name REGEXP '[ -/:-@]', CONCAT('`', column_name, '`'), column_name), column_type,
+           target, NULLIF(column_comment, ''), IF(table_type = 'VIEW', NULL, NULLIF(table_comment, ''))
     FROM information_schema.columns
+    JOIN (SELECT DISTINCT table_schema, table_name, table_type, table_comment
+          FROM information_schema.tables WHERE table_schema = IFNULL(DATABASE(), table_schema)
+         ) t USING (table_schema, table_name)
+    LEFT JOIN (SELECT table_schema, table_name, column_name,
+                      MIN(CONCAT(IF(referenced_table_schema <=> DATABASE(), '', CONCAT(referenced_table_schema, '.')),
+                                 referenced_table_name, '(', referenced_column_name, ')')) AS target
+               FROM information_schema.key_column_usage
+               WHERE table_schema = IFNULL(DATABASE(), table_schema) GROUP BY 1, 2, 3
+              ) k USING (table_schema, table_name, column_name)
     WHERE table_schema = IFNULL(DATABASE(), table_schema)
       AND table_schema NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')
     ORDER BY table_schema, table_name, ordinal_position";
@@ -20,7 +32,9 @@ pub(super) const COLUMNS: &str = "
 pub(super) fn options(server: &Server) -> Result<OptsBuilder, String> {
     // Text always travels as utf8mb4, whatever a URL written for another client says.
     if let Some((key, _)) = server.options.iter().find(|(key, _)| key != "charset") {
-        return Err(format!("unknown parameter `{key}`; there are ssl-mode, ssl-ca and socket"));
+        return Err(format!(
+            "unknown parameter `{key}`; there are schema, ssl-mode, ssl-ca and socket"
+        ));
     }
     Ok(OptsBuilder::default()
         .ip_or_hostname(&server.host)
@@ -29,7 +43,10 @@ pub(super) fn options(server: &Server) -> Result<OptsBuilder, String> {
         .prefer_socket(false)
         .user(Some(&server.user))
         .pass(server.password.as_ref())
-        .db_name(Some(&server.database).filter(|name| !name.is_empty()))
+        .db_name(
+            Some(server.schema.as_ref().unwrap_or(&server.database))
+                .filter(|name| !name.is_empty()),
+        )
         .max_allowed_packet(Some(FETCH_BYTES)))
 }
 
@@ -70,6 +87,9 @@ pub(super) async fn query(server: &Server, mut query: Query) -> Result<Rows, Fai
 }
 
 async fn fetch(connection: &mut Conn, query: &mut Query) -> Result<(), Failure> {
+    if names_load_file(&query.sql) {
+        return Err(Failure::Refused("LOAD_FILE reads the server's own files".into()));
+    }
     // MariaDB knows the first and MySQL the second.
     let seconds = format!("SET max_statement_time = {}", query.backstop.as_secs_f64());
     if connection.query_drop(seconds).await.is_err() {
@@ -104,7 +124,26 @@ async fn fetch(connection: &mut Conn, query: &mut Query) -> Result<(), Failure> 
             str::from_utf8(bytes).map_or(Cell::Binary(bytes.len()), |text| Cell::Text(text.into()))
         }));
     }
+    if !query.rows.is_cut {
+        drop(result);
+        // The server counts a word in a sum as 0, and says so only in a warning.
+        let mut warnings: Vec<(String, u32, String)> =
+            connection.query("SHOW WARNINGS LIMIT 20").await?;
+        warnings.retain(|(level, ..)| level != "Note");
+        warnings.dedup_by_key(|(_, code, _)| *code);
+        let each = warnings.into_iter().map(|(.., why)| format!("the result may be wrong: {why}."));
+        query.rows.warnings = each.collect();
+    }
     Ok(())
+}
+
+/// A query cannot build a function's name at run time, so looking at its text is enough. The
+/// server ignores case and accents in such a name.
+fn names_load_file(sql: &str) -> bool {
+    let bare: String =
+        sql.nfd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_uppercase).collect();
+    let mut words = bare.split(|c: char| !c.is_ascii_alphabetic() && c != '_');
+    words.any(|word| word == "LOAD_FILE")
 }
 
 /// Skips brackets and comments, but not `/*!` and `/*M!`, which the server runs.

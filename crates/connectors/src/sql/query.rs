@@ -32,6 +32,12 @@ pub(super) enum Failure {
     Halted,
 }
 
+impl From<String> for Failure {
+    fn from(why: String) -> Self {
+        Self::Other(why)
+    }
+}
+
 impl Failure {
     /// For a connection that broke, which is also how `FETCH_BYTES` shows itself.
     pub(super) fn lost(error: &(dyn std::error::Error + 'static)) -> Self {

@@ -24,7 +24,9 @@ pub(super) struct Rows {
     pub(super) rows: Vec<Vec<String>>,
     /// Set when a row was turned away.
     pub(super) is_cut: bool,
-    max_rows: usize,
+    /// What the engine knows against the result.
+    pub(super) warnings: Vec<String>,
+    pub(super) max_rows: usize,
     room: usize,
     secrets: Secrets,
 }
@@ -32,7 +34,8 @@ pub(super) struct Rows {
 impl Rows {
     pub(super) fn new(max_rows: usize, max_bytes: usize) -> Self {
         let (room, secrets) = (max_bytes.saturating_sub(CLOSING_BYTES), Secrets::default());
-        Self { header: String::new(), rows: Vec::new(), is_cut: false, max_rows, room, secrets }
+        let (header, rows, warnings) = Default::default();
+        Self { header, rows, is_cut: false, warnings, max_rows, room, secrets }
     }
 
     pub(super) fn masking(self, secrets: &Secrets) -> Self {
@@ -55,6 +58,11 @@ impl Rows {
             self.room = self.room.saturating_sub(bytes);
             self.rows.push(row);
         }
+    }
+
+    /// The header and the rows.
+    pub(super) fn lines(&self) -> String {
+        self.rows.iter().fold(self.header.clone(), |lines, row| lines + "\n" + &row.join(" | "))
     }
 
     fn show(&self, cell: Cell<'_>) -> String {
@@ -80,8 +88,7 @@ impl Rows {
 
 impl fmt::Display for Rows {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", self.header)?;
-        self.rows.iter().try_for_each(|row| writeln!(f, "{}", row.join(" | ")))?;
+        writeln!(f, "{}", self.lines())?;
         match self.rows.len() {
             count if self.is_cut => write!(
                 f,
@@ -91,6 +98,7 @@ impl fmt::Display for Rows {
             0 => write!(f, "(0 rows: the result is empty.)"),
             1 => write!(f, "(1 row)"),
             count => write!(f, "({count} rows)"),
-        }
+        }?;
+        self.warnings.iter().try_for_each(|warning| write!(f, "\nWarning: {warning}"))
     }
 }

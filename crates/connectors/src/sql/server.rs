@@ -11,6 +11,8 @@ pub(super) struct Server {
     pub(super) user: String,
     pub(super) password: Option<String>,
     pub(super) database: String,
+    /// Where a table without a schema's name is looked for.
+    pub(super) schema: Option<String>,
     pub(super) tls: Tls,
     /// The parameters that only one kind of server knows.
     pub(super) options: Vec<(String, String)>,
@@ -36,6 +38,7 @@ impl Server {
             database: decode(url.path().trim_start_matches('/')),
             secrets: encoded.chain(password.clone()).chain(written.map(String::from)).collect(),
             password,
+            schema: None,
             tls: Tls::default(),
             options: Vec::new(),
             password_variable,
@@ -45,6 +48,7 @@ impl Server {
                 "host" | "socket" | "unixsocket" => server.host = value,
                 "port" => server.port = Some(value.parse().map_err(|_| "the port is no number")?),
                 "user" => server.user = value,
+                "schema" | "currentschema" | "searchpath" => server.schema = Some(value),
                 "dbname" => server.database = value,
                 "sslmode" | "ssl" | "requiressl" => server.tls.mode = value.parse()?,
                 "sslrootcert" | "sslca" => {

@@ -1,17 +1,14 @@
 //! What the user gave as sources, checked and named, and the engine behind each.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::path::Path;
 
+use super::files::{FileTables, workbook_kind};
 use super::names::{distinct, stem};
+use super::paths::{self, Format, KINDS, TableFile};
 use super::rows::Rows;
 use super::server::{Server, without_password};
-use super::sheet::Sheets;
 use super::{Failure, Query, SqlError, mysql, postgres, sqlite};
-
-const KINDS: &str = "give a postgres://, mysql:// or mariadb:// URL, or a SQLite, CSV or TSV file";
 
 pub(super) struct Source {
     pub(super) name: String,
@@ -19,8 +16,9 @@ pub(super) struct Source {
 }
 
 enum Engine {
-    Sqlite { path: PathBuf, is_wal: bool },
-    Sheets(Arc<Sheets>),
+    Sqlite(sqlite::Database),
+    /// With remarks on what their folders hold besides.
+    Files(FileTables, Vec<String>),
     Postgres(Server),
     MySql(Server),
 }
@@ -28,8 +26,10 @@ enum Engine {
 pub(super) fn parse_all(
     given: impl IntoIterator<Item = impl AsRef<str>>,
     base_dir: &Path,
+    may_read: &dyn Fn(&Path) -> bool,
 ) -> Result<Vec<Source>, SqlError> {
-    let (mut engines, mut sheets) = (Vec::new(), Vec::new());
+    let (mut engines, mut files, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
+    let mut seen = HashSet::new();
     for given in given {
         let given = given.as_ref();
         let wrong = |problem| SqlError { given: without_password(given), problem };
@@ -55,52 +55,57 @@ pub(super) fn parse_all(
             None => given.strip_prefix("sqlite:").unwrap_or(given),
         };
         let path = base_dir.join(path);
-        if let Format::Sqlite { is_wal } = format_of(&path).map_err(wrong)? {
-            engines.push((stem(&path), Engine::Sqlite { path, is_wal }));
-        } else if !sheets.contains(&path) {
-            sheets.push(path);
+        let paths = match paths::list(&path, may_read).map_err(wrong)? {
+            // One bad file of many gets a note when they are loaded.
+            Some(listing) => {
+                remarks.extend(listing.remark);
+                listing.files
+            }
+            None => {
+                if let Format::Workbook { is_zip } = paths::format_of(&path).map_err(wrong)? {
+                    workbook_kind(&path, is_zip).map_err(wrong)?;
+                }
+                vec![path]
+            }
+        };
+        for path in paths {
+            // A file that is given twice would be counted twice.
+            if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+                continue;
+            }
+            match paths::format_of(&path) {
+                Ok(Format::Sqlite { is_wal }) => {
+                    engines.push((stem(&path), Engine::Sqlite(sqlite::Database { path, is_wal })));
+                }
+                _ => files.push(TableFile::new(path)),
+            }
         }
     }
-    if !sheets.is_empty() {
-        engines.push(("files".into(), Engine::Sheets(Arc::new(Sheets::new(sheets)))));
+    let has_files = !files.is_empty();
+    let mut names = distinct(
+        engines.iter().map(|(name, _)| name.clone()).chain(has_files.then(|| "files".into())),
+    );
+    let files_name = names.pop_if(|_| has_files);
+    let mut sources: Vec<_> =
+        names.into_iter().zip(engines).map(|(name, (_, engine))| Source { name, engine }).collect();
+    if let Some(name) = files_name {
+        let attached = sources.iter().filter_map(|source| match &source.engine {
+            // SQLite keeps these two names for itself.
+            Engine::Sqlite(database)
+                if ["main", "temp"].contains(&&*source.name.to_lowercase()) =>
+            {
+                Some((format!("{}_db", source.name), database.clone()))
+            }
+            Engine::Sqlite(database) => Some((source.name.clone(), database.clone())),
+            _ => None,
+        });
+        let tables = FileTables::new(files, attached.take(sqlite::MOST_ATTACHED).collect());
+        sources.push(Source { name, engine: Engine::Files(tables, remarks) });
     }
-    if engines.is_empty() {
+    if sources.is_empty() {
         return Err(SqlError { given: "list".into(), problem: format!("it is empty; {KINDS}") });
     }
-    let names = distinct(engines.iter().map(|(name, _)| name.clone()));
-    Ok(names.into_iter().zip(engines).map(|(name, (_, engine))| Source { name, engine }).collect())
-}
-
-enum Format {
-    Sqlite { is_wal: bool },
-    Delimited,
-}
-
-/// Tells a SQLite file from delimited text, and refuses anything else.
-fn format_of(path: &Path) -> Result<Format, String> {
-    if !path.exists() {
-        return Err(format!("there is no such file; {KINDS}"));
-    }
-    if !path.is_file() {
-        return Err(format!("it is not a plain file; {KINDS}"));
-    }
-    let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(20).read_to_end(&mut start));
-    read.map_err(|error| error.to_string())?;
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    match start.as_slice() {
-        [.., version] if start.starts_with(b"SQLite format 3\0") => {
-            Ok(Format::Sqlite { is_wal: *version == 2 })
-        }
-        [] => Err("the file is empty".into()),
-        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            Err("it is a spreadsheet or an archive; save the sheet as CSV".into())
-        }
-        _ if ["csv", "tsv", "tab", "txt"].iter().any(|known| extension == *known) => {
-            Ok(Format::Delimited)
-        }
-        _ => Err(format!("it is not a SQLite file, nor named *.csv or *.tsv; {KINDS}")),
-    }
+    Ok(sources)
 }
 
 impl Source {
@@ -108,11 +113,11 @@ impl Source {
         match &self.engine {
             Engine::Postgres(server) => postgres::query(server, query).await,
             Engine::MySql(server) => mysql::query(server, query).await,
-            Engine::Sheets(sheets) => sheets.clone().query(query).await,
-            Engine::Sqlite { path, is_wal } => {
-                let (path, is_wal) = (path.clone(), *is_wal);
+            Engine::Files(files, _) => files.query(query).await,
+            Engine::Sqlite(database) => {
+                let database = database.clone();
                 let blocking =
-                    tokio::task::spawn_blocking(move || sqlite::query_file(&path, is_wal, query));
+                    tokio::task::spawn_blocking(move || sqlite::query(&database, &query));
                 blocking.await.map_err(|error| Failure::Other(error.to_string()))?
             }
         }
@@ -120,16 +125,16 @@ impl Source {
 
     pub(super) fn dialect(&self) -> &'static str {
         match self.engine {
-            Engine::Sqlite { .. } | Engine::Sheets(_) => "SQLite",
+            Engine::Sqlite(_) | Engine::Files(..) => "SQLite",
             Engine::Postgres(_) => "PostgreSQL",
             Engine::MySql(_) => "MySQL or MariaDB",
         }
     }
 
-    /// A query that gives table, column and type, ordered by table.
+    /// A query that gives what `schema::summary` takes, ordered by table.
     pub(super) fn columns_query(&self) -> &'static str {
         match self.engine {
-            Engine::Sqlite { .. } | Engine::Sheets(_) => sqlite::COLUMNS,
+            Engine::Sqlite(_) | Engine::Files(..) => sqlite::COLUMNS,
             Engine::Postgres(_) => postgres::COLUMNS,
             Engine::MySql(_) => mysql::COLUMNS,
         }
@@ -137,7 +142,7 @@ impl Source {
 
     pub(super) fn columns_hint(&self) -> &'static str {
         match self.engine {
-            Engine::Sqlite { .. } | Engine::Sheets(_) => {
+            Engine::Sqlite(_) | Engine::Files(..) => {
                 "Query sqlite_schema or PRAGMA table_info(TABLE)."
             }
             Engine::Postgres(_) | Engine::MySql(_) => "Query information_schema.columns.",
@@ -147,9 +152,24 @@ impl Source {
     /// What must be known about how the tables in `sql`, or all tables, were read.
     pub(super) fn notes(&self, sql: Option<&str>) -> String {
         match &self.engine {
-            Engine::Sheets(sheets) => sheets.notes(sql),
+            Engine::Files(files, _) if sql.is_some() => files.notes(sql),
+            Engine::Files(files, remarks) => {
+                remarks.iter().fold(files.notes(None), |notes, remark| notes + "\n" + remark)
+            }
             _ => String::new(),
         }
+    }
+
+    /// The names by which its queries reach the SQLite databases among the other sources.
+    pub(super) fn attached(&self) -> Vec<&str> {
+        match &self.engine {
+            Engine::Files(files, _) => files.attached().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn is_sqlite(&self) -> bool {
+        matches!(self.engine, Engine::Sqlite(_))
     }
 
     pub(super) fn secrets(&self) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! Queries against SQLite, which an authorizer keeps to reading.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
@@ -9,20 +9,30 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Error, ErrorCode, OpenFlags};
 use url::Url;
 
+use super::names::quoted;
 use super::query::{FETCH_BYTES, Failure, Query};
 use super::rows::{Cell, Rows};
+use super::{schema, sums};
 
 /// A view or virtual table that is broken counts no columns. Asking for them would fail the list.
 pub(super) const COLUMNS: &str = r#"
     SELECT iif(t.name GLOB '*[ -/:-@]*', '"' || t.name || '"', t.name),
            iif(c.name GLOB '*[ -/:-@]*' OR c.name GLOB '[0-9]*', '"' || c.name || '"', c.name),
-           ifnull(nullif(c.type, ''), 'ANY')
+           ifnull(nullif(c.type, ''), 'ANY'),
+           (SELECT k."table" || ifnull('(' || k."to" || ')', '')
+            FROM pragma_foreign_key_list(t.name) k WHERE k."from" = c.name),
+           NULL, NULL
     FROM pragma_table_list t JOIN pragma_table_xinfo(iif(t.ncol, t.name, '')) c
-    WHERE t.type != 'shadow' AND t.name NOT GLOB 'sqlite_*' AND c.hidden != 1
+    WHERE t.schema = 'main' AND t.type != 'shadow' AND t.name NOT GLOB 'sqlite_*' AND c.hidden != 1
     ORDER BY t.name, c.cid"#;
 
 /// SQLite holds a whole row at once, so the columns of a wide one share this.
 const ROW_BYTES: usize = 16 * FETCH_BYTES;
+
+/// The most databases that one connection can attach.
+pub(super) const MOST_ATTACHED: usize = 10;
+/// How many thousand steps the search for text in a summed column may take: a few million rows.
+const PROBE_STEPS: usize = 30_000;
 
 /// These take the name of what to describe. Any other pragma's argument is a value to set.
 const DESCRIBING_PRAGMAS: [&str; 7] = [
@@ -37,45 +47,127 @@ const DESCRIBING_PRAGMAS: [&str; 7] = [
 const READING_PRAGMAS: [&str; 6] =
     ["data_version", "encoding", "page_count", "page_size", "schema_version", "user_version"];
 
-/// For a database in WAL mode, a reader makes two files beside it and can't remove them. So one
-/// that nobody has open is read as it lies, and read again in the usual way if that has changed.
-pub(super) fn query_file(path: &Path, is_wal: bool, query: Query) -> Result<Rows, Failure> {
-    if is_wal && let Some(before) = at_rest(path) {
-        let uri = format!("{}?immutable=1", before.0);
-        let outcome = open_and_fetch(Path::new(&uri), OpenFlags::SQLITE_OPEN_URI, query.clone());
-        if at_rest(path) == Some(before) {
-            return outcome;
-        }
-    }
-    open_and_fetch(path, OpenFlags::empty(), query)
+/// A SQLite file of the user's.
+#[derive(Clone)]
+pub(super) struct Database {
+    pub(super) path: PathBuf,
+    pub(super) is_wal: bool,
 }
 
-/// Where the file is and when it last changed, unless it has a write-ahead log.
-fn at_rest(path: &Path) -> Option<(Url, SystemTime)> {
-    let real = path.canonicalize().ok()?;
-    let mut log = real.clone().into_os_string();
-    log.push("-wal");
-    if PathBuf::from(log).exists() {
-        return None;
+impl Database {
+    /// When a database in WAL mode last changed, if nobody has it open.
+    fn at_rest(&self) -> Option<SystemTime> {
+        let real = self.path.canonicalize().ok().filter(|_| self.is_wal)?;
+        let mut log = real.clone().into_os_string();
+        log.push("-wal");
+        real.metadata().ok().filter(|_| !PathBuf::from(log).exists())?.modified().ok()
     }
-    Some((Url::from_file_path(&real).ok()?, real.metadata().ok()?.modified().ok()?))
+
+    fn uri(&self, is_at_rest: bool) -> String {
+        let real = self.path.canonicalize().ok().and_then(|real| Url::from_file_path(real).ok());
+        let file = real.map_or("file:/dev/null/gone".into(), String::from);
+        format!("{file}?mode=ro&immutable={}", u8::from(is_at_rest))
+    }
 }
 
-fn open_and_fetch(name: &Path, flags: OpenFlags, query: Query) -> Result<Rows, Failure> {
-    let flags = flags | OpenFlags::SQLITE_OPEN_READ_ONLY;
-    let mut connection = Connection::open_with_flags(name, flags)?;
+/// Gives `read` the databases' URIs. For a database in WAL mode, a reader makes two files beside
+/// it and can't remove them. So one that nobody has open is read as it lies, and read again in
+/// the usual way if that has changed.
+fn with_uris(
+    databases: &[&Database],
+    mut read: impl FnMut(Vec<String>) -> Result<Rows, Failure>,
+) -> Result<Rows, Failure> {
+    let rests = || databases.iter().map(|database| database.at_rest()).collect::<Vec<_>>();
+    let before = rests();
+    let outcome =
+        read(databases.iter().zip(&before).map(|(one, rest)| one.uri(rest.is_some())).collect());
+    if before.iter().zip(rests()).all(|(before, after)| before.is_none() || *before == after) {
+        return outcome;
+    }
+    read(databases.iter().map(|database| database.uri(false)).collect())
+}
+
+pub(super) fn query(database: &Database, query: &Query) -> Result<Rows, Failure> {
+    with_uris(&[database], |uris| {
+        let flags = OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_READ_ONLY;
+        let mut connection = Connection::open_with_flags(&uris[0], flags)?;
+        confine(&mut connection, |_| false)?;
+        fetch(&mut connection, query.clone())
+    })
+}
+
+/// Runs a query on a confined connection, with `others` attached under their names.
+pub(super) fn fetch_joined(
+    connection: &mut Connection,
+    others: &[(String, Database)],
+    query: Query,
+) -> Result<Rows, Failure> {
+    with_uris(&Vec::from_iter(others.iter().map(|(_, database)| database)), |uris| {
+        let mut attached = Vec::new();
+        unconfined(connection, |connection| {
+            for ((name, _), uri) in others.iter().zip(uris) {
+                // A database that is locked or gone must not keep the files from being read.
+                if connection.execute("ATTACH ?1 AS ?2", [&uri, name]).is_ok() {
+                    attached.push(name);
+                }
+            }
+        })?;
+        let outcome =
+            name_clashes(connection, &query.sql).map_err(Failure::from).and_then(|clashes| {
+                let mut rows = fetch(connection, query.clone())?;
+                rows.warnings.extend(clashes);
+                Ok(rows)
+            });
+        unconfined(connection, |connection| {
+            attached
+                .iter()
+                .try_for_each(|name| connection.execute_batch(&format!("DETACH {}", quoted(name))))
+        })??;
+        outcome
+    })
+}
+
+/// A warning for each table in `sql` whose name more than one database has.
+fn name_clashes(connection: &Connection, sql: &str) -> Result<Vec<String>, Error> {
+    let mut clashes = connection.prepare(
+        "SELECT name, group_concat(schema || '.' || name, ' or ') FROM pragma_table_list
+         WHERE name NOT GLOB 'sqlite_*' GROUP BY lower(name) HAVING count(*) > 1",
+    )?;
+    let clashes: Vec<(String, String)> =
+        clashes.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+    let apt = clashes.into_iter().filter(|(name, _)| {
+        schema::mentions(sql, name) && !schema::mentions(sql, &format!(".{name}"))
+    });
+    Ok(apt
+        .map(|(name, each)| {
+            format!("`{name}` may be {each}, and the first was taken. Write the one that you mean.")
+        })
+        .collect())
+}
+
+fn unconfined<T>(
+    connection: &mut Connection,
+    act: impl FnOnce(&Connection) -> T,
+) -> Result<T, Error> {
+    connection.progress_handler(0, None::<fn() -> bool>)?;
+    connection.authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, MOST_ATTACHED as i32)?;
+    let outcome = act(connection);
+    connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+    connection.authorizer(Some(authorize)).map(|()| outcome)
+}
+
+/// A read-only handle could still make files with ATTACH and VACUUM INTO. Sums refuse text that
+/// `is_doubtful`, as they do words.
+pub(super) fn confine(
+    connection: &mut Connection,
+    is_doubtful: fn(&str) -> bool,
+) -> Result<(), Error> {
     connection.busy_timeout(Duration::from_secs(3))?;
-    confine(&mut connection)?;
-    fetch(&mut connection, query)
-}
-
-/// A read-only handle could still make files with ATTACH and VACUUM INTO.
-pub(super) fn confine(connection: &mut Connection) -> Result<(), Error> {
-    connection.pragma_update(None, "query_only", true)?;
+    sums::guard(connection, is_doubtful)?;
     // Left on, a misspelt "column" is taken for a string, and sums to 0.
     connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-    connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-    connection.authorizer(Some(authorize))
+    unconfined(connection, |connection| connection.pragma_update(None, "query_only", true))?
 }
 
 fn authorize(context: AuthContext<'_>) -> Authorization {
@@ -94,11 +186,23 @@ fn authorize(context: AuthContext<'_>) -> Authorization {
     if reads { Authorization::Allow } else { Authorization::Deny }
 }
 
-pub(super) fn fetch(connection: &mut Connection, query: Query) -> Result<Rows, Failure> {
-    let Query { sql, mut rows, halt, .. } = query;
+fn fetch(connection: &mut Connection, query: Query) -> Result<Rows, Failure> {
+    let Query { sql, rows, halt, .. } = query;
     connection.progress_handler(1000, Some(move || halt.is_cancelled()))?;
+    let mut rows = read_rows(connection, &sql, rows)?;
+    let mut steps = 0..PROBE_STEPS;
+    connection.progress_handler(1000, Some(move || steps.next().is_none()))?;
+    rows.warnings = sums::warnings(connection, &sql).unwrap_or_default();
+    Ok(rows)
+}
+
+pub(super) fn read_rows(
+    connection: &Connection,
+    sql: &str,
+    mut rows: Rows,
+) -> Result<Rows, Failure> {
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, FETCH_BYTES as i32)?;
-    let mut statement = connection.prepare(&sql)?;
+    let mut statement = connection.prepare(sql)?;
     let width = statement.column_count();
     if width == 0 || !statement.readonly() {
         return Err(Failure::Refused("This statement is not a query".into()));

@@ -23,6 +23,13 @@ pub(crate) async fn query(sql: &Sql, statement: &str) -> Observation {
     call(vec![Arc::new(sql.clone())], "query_sql", json!({"sql": statement})).await
 }
 
+/// The result of `statement` on one file.
+pub(crate) async fn query_file(name: &str, file: impl AsRef<[u8]>, statement: &str) -> String {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join(name), file).unwrap();
+    query(&Sql::new([name], dir.path()).unwrap(), statement).await.text
+}
+
 #[track_caller]
 pub(crate) fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");

@@ -74,6 +74,8 @@ async fn decimals_dates_and_null_come_out_right() {
             query(&db.sql, "/* all */ SELECT * FROM items;").await.text,
             "name | price | day | note\n茶 | 12345678901234567890.10 | 2025-03-16 | NULL\n(1 row)"
         );
+        let awkward = r#"SELECT '' a, 'x, "y" (z)' b, NULL c, concat('d', chr(92)) d"#;
+        assert_has(&query(&db.sql, awkward).await.text, r#""" | x, "y" (z) | NULL | d\"#);
         let binary = db.pick("SELECT '\\x00ff'::bytea", "SELECT x'00ff'");
         assert_has(&query(&db.sql, binary).await.text, "[2 bytes of binary data]");
         for reading in [
@@ -138,6 +140,76 @@ async fn even_an_administrator_can_change_nothing() {
         query(&db.sql, "EXPLAIN ANALYZE DELETE FROM items").await;
         assert_eq!(administer(&db.url, "SELECT name FROM items").await.unwrap(), "茶");
         assert_eq!(dir.path().read_dir().unwrap().count(), 0);
+    }
+}
+
+#[tokio::test]
+async fn an_administrators_query_cannot_step_up_end_sessions_or_read_the_servers_files() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::set_permissions(dir.path(), PermissionsExt::from_mode(0o755)).unwrap();
+    let file = dir.path().join("private").display().to_string();
+    std::fs::write(&file, "the server's own").unwrap();
+    for db in databases("windlass_step_up").await {
+        let read = format!("query_to_xml('SELECT pg_read_file(''{file}'')', true, true, '')");
+        let statements = db.pick(
+            vec![
+                format!("SELECT pg_read_file('{file}')"),
+                format!("SELECT set_config('role', 'none', true), {read}"),
+                format!("SELECT set_config('role', NULL, true), {read}"),
+                format!("SELECT set_config('session_authorization', session_user, true), {read}"),
+                format!("SELECT query_to_xml('SELECT set_' || 'config(''role'', ''none'', true)', true, true, ''), {read}"),
+            ],
+            ["LOAD_FILE", "`load_file`", "/*!50000load_file*/", "lóad_fıle"].map(|name| format!("SELECT {name}('{file}')")).into(),
+        );
+        for statement in statements {
+            let seen = query(&db.sql, &statement).await;
+            assert_eq!(seen.error, Some(ErrorCode::Denied), "{statement}: {}", seen.text);
+        }
+        assert_eq!(query(&db.sql, "SELECT 1 AS upload_file").await.error, None);
+        if db.is_postgres {
+            let (other, connection) =
+                tokio_postgres::connect(&db.url, tokio_postgres::NoTls).await.unwrap();
+            tokio::spawn(connection);
+            let pid: i32 = other.query_one("SELECT pg_backend_pid()", &[]).await.unwrap().get(0);
+            let seen = query(&db.sql, &format!("SELECT pg_terminate_backend({pid})")).await;
+            assert_eq!(seen.error, Some(ErrorCode::Denied), "{}", seen.text);
+            let left = "SELECT count(*) FROM pg_proc WHERE proname = 'windlass_query'";
+            assert_eq!(other.query_one(left, &[]).await.unwrap().get::<_, i64>(0), 0);
+        }
+    }
+}
+
+#[tokio::test]
+async fn comments_foreign_keys_and_a_schema_in_the_url_reach_the_model() {
+    for db in databases("windlass_comments").await {
+        let setup = db.pick(
+            "CREATE SCHEMA windlass_shop; SET search_path = windlass_shop;
+             CREATE TABLE people (id int PRIMARY KEY); CREATE TABLE sales (who int REFERENCES people, price int);
+             COMMENT ON COLUMN sales.price IS 'in cents'; COMMENT ON TABLE sales IS 'paid only'",
+            "DROP DATABASE IF EXISTS windlass_shop; CREATE DATABASE windlass_shop; USE windlass_shop;
+             CREATE TABLE people (id int PRIMARY KEY);
+             CREATE TABLE sales (who int, price int COMMENT 'in cents', FOREIGN KEY (who) REFERENCES people(id)) COMMENT 'paid only'",
+        );
+        administer(&db.url, setup).await;
+        let in_schema = |name| Sql::new([format!("{}?schema={name}", db.url)], ".").unwrap();
+        let (sql, int) = (in_schema("windlass_shop"), db.pick("integer", "int(11)"));
+        let line = format!(
+            "\nsales(who {int} REFERENCES people(id), price {int} /* in cents */) /* paid only */"
+        );
+        assert_has(&sql.schema().await, &line);
+        assert_eq!(query(&sql, "SELECT * FROM sales").await.error, None);
+        assert_has(
+            &in_schema("windlass_gone").check().await.unwrap_err().to_string(),
+            "windlass_gone",
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_sum_of_words_is_never_a_plain_number() {
+    for db in databases("windlass_words").await {
+        let seen = query(&db.sql, "SELECT sum(name) FROM items").await.text;
+        assert_has(&seen, db.pick("does not exist", "Warning: the result may be wrong"));
     }
 }
 

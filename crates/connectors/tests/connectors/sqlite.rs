@@ -123,6 +123,48 @@ async fn a_wrong_name_is_answered_with_the_right_ones() {
 }
 
 #[tokio::test]
+async fn foreign_keys_are_described() {
+    let (_dir, sql) =
+        database("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b (x INT REFERENCES a(id))");
+    assert_has(&sql.schema().await, "b(x INT REFERENCES a(id))");
+}
+
+#[tokio::test]
+async fn a_sum_that_meets_text_is_never_a_plain_number() {
+    let (_dir, sql) =
+        database("CREATE TABLE t (n INT, price REAL); INSERT INTO t VALUES (1, 2.5), (2, '1,200')");
+    for function in ["sum(price)", "AVG(price)", "total(price)", "sum(price) OVER (ORDER BY n)"] {
+        let seen = query(&sql, &format!("SELECT {function} FROM t")).await;
+        assert!(seen.error.is_some() && seen.text.contains("the text `1,200`"), "{}", seen.text);
+    }
+    for operand in ["n * t.price", "\"price\" / 100", "CAST(price AS REAL)", "round(price, 2)"] {
+        let seen = query(&sql, &format!("SELECT sum({operand}) FROM t")).await;
+        assert_has(&seen.text, "Warning: `price` of t holds text, such as `1,200`");
+    }
+    assert_eq!(
+        query(&sql, "SELECT sum(n * 2) s FROM t WHERE price != ''").await.text,
+        "s\n6\n(1 row)"
+    );
+}
+
+#[tokio::test]
+async fn sums_of_numbers_are_those_of_sqlite_itself() {
+    let setup =
+        "CREATE TABLE t (k, x); INSERT INTO t VALUES (1, 9007199254740993), (1, 2), (2, NULL),
+        (3, 1e100), (3, 1.5), (3, -1e100), (4, '7'), (4, ' 8 '), (5, 0.1), (5, 0.2), (5, -3)";
+    let (dir, sql) = database(setup);
+    let plain = rusqlite::Connection::open(dir.path().join("shop.db")).unwrap();
+    for select in [
+        "SELECT quote(sum(x)) || quote(avg(x)) || quote(total(x)) || quote(sum(DISTINCT k)) v FROM t GROUP BY k",
+        "SELECT quote(sum(k) OVER w) || quote(avg(k) OVER w) v FROM t WINDOW w AS (ROWS 2 PRECEDING)",
+    ] {
+        let all = format!("SELECT group_concat(v, ' ') FROM ({select})");
+        let expected: String = plain.query_row(&all, [], |row| row.get(0)).unwrap();
+        assert_has(&query(&sql, &all).await.text, &expected);
+    }
+}
+
+#[tokio::test]
 async fn views_are_described_and_a_broken_one_hides_nothing_else() {
     let views = "CREATE TABLE a (x INT); CREATE VIEW b AS SELECT x AS y FROM a;";
     assert_has(&database(views).1.schema().await, "b(y INT)");
@@ -141,13 +183,38 @@ async fn a_large_schema_is_cut_but_keeps_the_table_in_question() {
 }
 
 #[tokio::test]
-async fn several_sources_are_chosen_by_name() {
+async fn several_sources_are_chosen_by_name_and_the_prompt_says_that_they_do_not_join() {
     let (dir, _) = shop();
-    std::fs::write(dir.path().join("a.csv"), "x\nfirst\n").unwrap();
-    let sql = Sql::new(["sqlite:///shop.db", "a.csv"], dir.path()).unwrap();
+    std::fs::copy(dir.path().join("shop.db"), dir.path().join("old.db")).unwrap();
+    let sql = Sql::new(["sqlite:///shop.db", "old.db"], dir.path()).unwrap();
     let ask = |args| call(vec![Arc::new(sql.clone())], "query_sql", args);
-    assert_has(&ask(json!({"sql": "SELECT 1"})).await.text, "one of: shop, files");
-    assert_has(&ask(json!({"sql": "SELECT x FROM a", "db": "files"})).await.text, "first");
+    assert_has(&ask(json!({"sql": "SELECT 1"})).await.text, "one of: shop, old");
+    assert_has(&ask(json!({"sql": "SELECT name FROM items", "db": "old"})).await.text, "茶");
+    assert_has(&sql.schema().await, "Tables of different databases cannot be joined");
+}
+
+#[tokio::test]
+async fn files_join_a_database_and_cannot_change_it() {
+    let (dir, _) = database(
+        "PRAGMA journal_mode=WAL; CREATE TABLE items AS SELECT 1 id, '茶' name; CREATE TABLE stock (n)",
+    );
+    std::fs::write(dir.path().join("sales.csv"), "item,n\n1,5\n").unwrap();
+    std::fs::write(dir.path().join("stock.csv"), "n\n9\n").unwrap();
+    let sql = Sql::new(["shop.db", "sales.csv", "stock.csv"], dir.path()).unwrap();
+    let schema = sql.schema().await;
+    assert!(schema.contains("can also join shop.TABLE") && !schema.contains("cannot"), "{schema}");
+    for (db, items) in [(None, "items"), (Some("files"), "shop.items"), (Some("shop"), "items")] {
+        let mut args =
+            json!({"sql": format!("SELECT name, n FROM sales JOIN {items} ON id = item")});
+        args.as_object_mut().unwrap().extend(db.map(|db| ("db".into(), json!(db))));
+        let seen = call(vec![Arc::new(sql.clone())], "query_sql", args).await;
+        assert_eq!(seen.text, "name | n\n茶 | 5\n(1 row)");
+    }
+    assert_has(&query(&sql, "SELECT * FROM stock").await.text, "main.stock or shop.stock");
+    for statement in ["DELETE FROM shop.items", "DETACH shop", "ATTACH 'x.db' AS x"] {
+        assert_eq!(query(&sql, statement).await.error, Some(ErrorCode::Denied), "{statement}");
+    }
+    assert_eq!(dir.path().read_dir().unwrap().count(), 3);
 }
 
 #[test]
@@ -156,8 +223,8 @@ fn a_bad_source_is_refused_at_once_without_its_password() {
     std::fs::write(dir.path().join("book.xlsx"), b"PK\x03\x04").unwrap();
     for (source, cause) in [
         ("gone.db", "no such file"),
-        ("book.xlsx", "save the sheet as CSV"),
-        (".", "not a plain file"),
+        ("book.xlsx", "it is damaged"),
+        ("*.csv", "no file matches"),
         ("oracle://me:hunter22@db.test/x", "give a postgres://"),
         ("postgres://me:hunter22@db.test:port/x", "invalid port"),
         ("postgres://me:hunter22@db.test/x?sslmode=sure", "verify-full"),

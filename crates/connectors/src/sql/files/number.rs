@@ -1,6 +1,6 @@
 //! Numbers as people and spreadsheets write them.
 
-const UNITS: [char; 11] = ['%', '％', '$', '€', '£', '¥', '￥', '₹', '₩', '₽', '元'];
+const SIGNS: [char; 11] = ['%', '％', '$', '€', '£', '¥', '￥', '₹', '₩', '₽', '元'];
 
 /// The decimal mark.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -9,13 +9,23 @@ pub(super) enum Mark {
     Comma,
 }
 
+impl Mark {
+    pub(super) const BOTH: [Self; 2] = [Self::Point, Self::Comma];
+}
+
 /// The currency or percent sign, if any.
-pub(super) fn unit(cell: &str) -> Option<char> {
-    cell.chars().find(|c| UNITS.contains(c))
+pub(super) fn sign(cell: &str) -> Option<char> {
+    cell.chars().find(|c| SIGNS.contains(c))
 }
 
 /// The number as SQL writes it.
 pub(super) fn parse(cell: &str, mark: Mark) -> Option<String> {
+    if !cell.contains(char::is_numeric) {
+        return None;
+    }
+    if cell.len() < 300 && cell.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Some(cell.into());
+    }
     let narrowed: String;
     let cell = if cell.is_ascii() {
         cell
@@ -23,7 +33,7 @@ pub(super) fn parse(cell: &str, mark: Mark) -> Option<String> {
         narrowed = cell.chars().map(narrow).collect();
         &narrowed
     };
-    let is_unit = |c: char| UNITS.contains(&c) || c.is_whitespace();
+    let is_unit = |c: char| SIGNS.contains(&c) || c.is_whitespace();
     let bare = cell.trim_matches(is_unit);
     let negated = bare
         .strip_prefix(['-', '−', '–'])
@@ -60,6 +70,25 @@ pub(super) fn parse(cell: &str, mark: Mark) -> Option<String> {
     let point = if fraction.is_empty() { "" } else { "." };
     let plain = format!("{sign}{whole}{point}{fraction}{exponent}");
     plain.parse().is_ok_and(f64::is_finite).then_some(plain)
+}
+
+/// `12.5 kg` or `EUR 12.50` as a number and a word, if it may be that.
+pub(super) fn split_unit(cell: &str) -> Option<(&str, &str)> {
+    let is_word = |word: &str| {
+        (1..=4).contains(&word.chars().count()) && word.chars().all(char::is_alphabetic)
+    };
+    let is_currency =
+        |word: &str| word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    // Without a fraction, `ISO 9001` is likelier a code.
+    let before =
+        cell.split_once(' ').filter(|(word, rest)| is_currency(word) && rest.contains(['.', ',']));
+    let after = cell.rsplit_once(' ').filter(|(_, word)| is_word(word));
+    after.or(before.map(|(word, rest)| (rest, word)))
+}
+
+/// Whether the decimal mark decides what `text` is worth, as it does for 1.234.
+pub(super) fn is_ambiguous(text: &str) -> bool {
+    matches!(Mark::BOTH.map(|mark| parse(text, mark)), [Some(one), Some(other)] if one != other)
 }
 
 /// A Chinese or Japanese keyboard types full-width forms of ASCII.

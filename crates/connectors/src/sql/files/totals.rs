@@ -1,0 +1,436 @@
+//! The rows of a table that are not data: totals, subtotals and remarks.
+//!
+//! A total is known by its sum. Sums also agree by chance, as in 10, 20, 30, so the weaker the
+//! arithmetic, the more the row must differ from the others. A doubtful row is kept, with a note.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use super::number::Mark;
+use super::row::{Cell, Row, first_few};
+
+/// A footer is a few lines. More are rows whose other columns happen to be empty.
+const FOOTER_ROWS: usize = 12;
+/// How many earlier subtotals a later one may reach back over.
+const MOST_GROUPS: usize = 64;
+/// These give away a total that does not add up, as in an export that was filtered.
+const LABELS: [&str; 12] = [
+    "total",
+    "totals",
+    "subtotal",
+    "grand total",
+    "sum",
+    "summe",
+    "gesamt",
+    "合计",
+    "总计",
+    "小计",
+    "汇总",
+    "合計",
+];
+
+/// A row's cells as numbers, read with each decimal mark.
+type Numbers = Vec<[Option<f64>; 2]>;
+
+#[derive(Default)]
+pub(super) struct Totals {
+    /// The last rows, which are judged once it is known how much follows them.
+    tail: VecDeque<Row>,
+    columns: Vec<Pattern>,
+    rows: usize,
+    has_gaps: bool,
+    has_lone_cells: bool,
+    /// The sums so far, without and with the rows in `suspects`.
+    sums: [Sums; 2],
+    /// Those sums where each group of rows began, and the line there.
+    groups: Vec<([Sums; 2], usize)>,
+    /// Subtotals that have no label to say so. The rest of the table confirms or clears them.
+    suspects: Vec<(Row, Fit)>,
+    first: Option<(Row, Numbers)>,
+    /// How many rows of data have come since the last total, and the first of them.
+    since_total: Option<(usize, Option<Row>)>,
+    totals: Vec<(usize, String)>,
+    remarks: Vec<(usize, String)>,
+    doubts: Vec<String>,
+}
+
+/// What a column's cells have had in common.
+#[derive(Clone, Default)]
+struct Pattern {
+    has_blank: bool,
+    shape: Option<String>,
+    is_free_text: bool,
+}
+
+/// For each column and decimal mark, the sum and how many numbers other than 0 are in it.
+#[derive(Clone, Default)]
+struct Sums(Vec<[(f64, usize); 2]>);
+
+/// How well a row's numbers agree with some sums.
+#[derive(Clone, Default)]
+struct Fit {
+    columns: Vec<usize>,
+    addends: usize,
+    /// How unlikely the agreement is to be chance: a point for each sum of three or more numbers,
+    /// and for each of three or more significant digits.
+    weight: usize,
+    misses: usize,
+    has_mean: bool,
+}
+
+impl Totals {
+    pub(super) fn push(&mut self, row: Row, width: usize) {
+        self.columns.resize(width, Pattern { has_blank: self.rows > 0, ..Pattern::default() });
+        self.tail.push_back(row);
+        if self.tail.len() > FOOTER_ROWS
+            && let Some(row) = self.tail.pop_front()
+        {
+            self.judge(row, false);
+        }
+    }
+
+    /// The lines to leave out.
+    pub(super) fn finish(mut self, notes: &mut Vec<String>) -> BTreeSet<usize> {
+        while let Some(row) = self.tail.pop_front() {
+            let mut is_apart = row.follows_gap && !self.has_gaps;
+            let is_last = self.tail.iter().all(|later| {
+                is_apart |= later.follows_gap && !self.has_gaps;
+                self.is_footer(later, is_apart)
+            });
+            self.judge(row, is_last);
+        }
+        self.settle_suspects();
+        self.judge_first();
+        if let Some((..=3, Some(row))) = &self.since_total {
+            notes.push(format!("{} comes after a total, and is kept.", row.quote()));
+        }
+        self.totals.sort();
+        let quotes =
+            |rows: &[(usize, String)]| first_few(rows.iter().map(|(_, quote)| quote.clone()));
+        match self.totals.len() {
+            0 => {}
+            1 => notes.push(format!("{} is a total, and is left out.", quotes(&self.totals))),
+            _ => notes.push(format!("{} are totals, and are left out.", quotes(&self.totals))),
+        }
+        match self.remarks.len() {
+            0 => {}
+            1 => notes.push(format!(
+                "{} is not a row like the others, and is left out.",
+                quotes(&self.remarks)
+            )),
+            _ => notes.push(format!(
+                "{} are not rows like the others, and are left out.",
+                quotes(&self.remarks)
+            )),
+        }
+        if !self.doubts.is_empty() {
+            let doubts = first_few(self.doubts.into_iter());
+            notes.push(format!("{doubts} may be a total, but is kept: check it before you sum."));
+        }
+        self.totals.iter().chain(&self.remarks).map(|(line, _)| *line).collect()
+    }
+
+    fn judge(&mut self, row: Row, is_last: bool) {
+        let read = |cell: &Cell| Mark::BOTH.map(|mark| cell.number(mark)?.parse().ok());
+        let numbers: Numbers = row.cells.iter().map(read).collect();
+        let (is_named, is_labelled) = (is_named_total(&row), has_label(&row));
+        let is_marked = is_last || is_labelled || self.is_odd(&row, self.columns.len());
+        let (fit, group) = self.best_fit(&numbers, is_marked);
+        let is_odd = fit.columns.first().is_some_and(|first| self.is_odd(&row, *first));
+        let is_apart = row.follows_gap && !self.has_gaps;
+        let is_plain = !is_odd && !is_labelled && self.continues_series(&row, &fit);
+        let is_after_total = matches!(self.since_total, Some((0, _)));
+
+        let is_total = match fit.addends {
+            0 => is_last && is_named && self.rows > 0,
+            1 => {
+                is_named
+                    || ((is_labelled || (is_odd && is_last))
+                        && !(self.totals.is_empty() && self.suspects.is_empty()))
+            }
+            _ if is_labelled => true,
+            _ => {
+                is_last
+                    && (is_odd || (!is_plain && fit.weight + usize::from(is_apart) > fit.misses))
+            }
+        };
+        let is_suspect = !is_last && (is_odd || (!is_plain && fit.weight > 1 && fit.misses == 0));
+        if is_total || is_suspect {
+            if let Some((sums, line)) = group.map(|group| self.groups[group].clone()) {
+                // It adds up only with the suspects, so they are data.
+                self.suspects.retain(|(suspect, _)| suspect.line <= line);
+                self.sums[0] = self.sums[1].plus(&sums[1], -1.0).plus(&sums[0], 1.0);
+            }
+            let line = row.line;
+            self.since_total = is_total.then_some((0, None));
+            if is_total {
+                self.totals.push((line, row.quote()));
+            } else {
+                self.sums[1].add(&numbers);
+                self.suspects.push((row, fit));
+            }
+            if self.groups.len() == MOST_GROUPS {
+                self.groups.remove(1);
+            }
+            return self.groups.push((self.sums.clone(), line));
+        }
+        let is_heading = row.filled() == 1 && self.columns.len() > 2 && self.breaks_shape(&row);
+        let has_footer_begun = is_apart
+            || is_after_total
+            || self.remarks.last().is_some_and(|(line, _)| line + 1 == row.line);
+        if is_heading
+            || (is_last
+                && (self.is_footer(&row, has_footer_begun)
+                    || (is_after_total && fit.has_mean && !is_plain)))
+        {
+            return self.remarks.push((row.line, row.quote()));
+        }
+        if is_named
+            || (is_labelled && is_last && !is_plain && self.rows > 0)
+            || (is_last && fit.addends > 1 && (fit.weight > 0 || (!is_plain && fit.misses == 0)))
+        {
+            self.doubts.push(row.quote());
+        }
+        self.keep(row, numbers);
+    }
+
+    fn keep(&mut self, row: Row, numbers: Numbers) {
+        for (column, pattern) in self.columns.iter_mut().enumerate() {
+            let cell = row.cell(column);
+            if cell.is_blank() {
+                pattern.has_blank = true;
+            } else if !pattern.is_free_text {
+                let is_number = numbers[column].iter().any(Option::is_some);
+                let shape = if is_number { "9".into() } else { shape(cell) };
+                pattern.is_free_text = !shape.contains('9')
+                    || *pattern.shape.get_or_insert_with(|| shape.clone()) != shape;
+            }
+        }
+        self.has_gaps |= row.follows_gap && self.rows > 0;
+        self.has_lone_cells |= row.filled() == 1;
+        self.sums.iter_mut().for_each(|sums| sums.add(&numbers));
+        if let Some((count, first)) = &mut self.since_total {
+            *count += 1;
+            first.get_or_insert_with(|| row.clone());
+        }
+        if self.rows == 0 {
+            self.groups.push(Default::default());
+            self.first = Some((row, numbers));
+        }
+        self.rows += 1;
+    }
+
+    /// The best fit with the rows since some group began, and that group if the fit counts the
+    /// suspects as data. A row that nothing marks out is tried on the last group and on the whole.
+    fn best_fit(&self, numbers: &Numbers, is_marked: bool) -> (Fit, Option<usize>) {
+        let mut best = (Fit::default(), None);
+        let views = if self.suspects.is_empty() { 1 } else { 2 };
+        for (group, (then, _)) in self.groups.iter().enumerate().rev() {
+            if is_marked || group == 0 || group + 1 == self.groups.len() {
+                for (view, (now, then)) in self.sums.iter().zip(then).enumerate().take(views) {
+                    let fit = now.fit(then, numbers, is_marked);
+                    let has_mean = fit.has_mean || best.0.has_mean;
+                    if best.0.columns.is_empty() || fit.columns.len() > best.0.columns.len() {
+                        let is_with_suspects = view == 1 && !fit.columns.is_empty();
+                        best = (fit, is_with_suspects.then_some(group));
+                    }
+                    best.0.has_mean = has_mean;
+                }
+            }
+        }
+        best
+    }
+
+    /// Whether it lacks a date, or something before column `until`, that every other row has, or
+    /// has something else in its place.
+    fn is_odd(&self, row: &Row, until: usize) -> bool {
+        let lacks = |(column, pattern): (usize, &Pattern)| {
+            let matters = column < until || pattern.series().is_some_and(|shape| shape != "9");
+            matters && !pattern.has_blank && row.cell(column).is_blank()
+        };
+        self.rows > 0 && (self.columns.iter().enumerate().any(lacks) || self.breaks_shape(row))
+    }
+
+    fn breaks_shape(&self, row: &Row) -> bool {
+        self.columns.iter().zip(&row.cells).any(|(pattern, cell)| {
+            pattern.series().is_some_and(|usual| !cell.is_blank() && !has_shape(cell, usual))
+        })
+    }
+
+    /// Whether it has a date, a code or a serial number like those of the other rows.
+    fn continues_series(&self, row: &Row, fit: &Fit) -> bool {
+        self.columns.iter().zip(&row.cells).enumerate().any(|(column, (pattern, cell))| {
+            pattern.series().is_some_and(|usual| {
+                (usual != "9" || column == 0)
+                    && !fit.columns.contains(&column)
+                    && has_shape(cell, usual)
+            })
+        })
+    }
+
+    /// Whether it could be part of a footer, which an empty line or a total may have set apart.
+    fn is_footer(&self, row: &Row, is_apart: bool) -> bool {
+        if self.rows == 0 || self.columns.len() < 2 {
+            return false;
+        }
+        let is_sparse = self
+            .columns
+            .iter()
+            .enumerate()
+            .any(|(column, pattern)| !pattern.has_blank && row.cell(column).is_blank());
+        let is_lone = row.filled() == 1
+            && !row.cell(row.indent()).is_value()
+            && !self.has_lone_cells
+            && (self.columns.len() > 2 || is_apart);
+        let is_unlike = self.breaks_shape(row) || is_lone || (is_apart && is_sparse);
+        is_named_total(row)
+            || (is_unlike
+                && (is_apart || is_sparse)
+                && !self.continues_series(row, &Fit::default()))
+    }
+
+    /// One subtotal may be chance. Several that still stand out are the table's structure.
+    fn settle_suspects(&mut self) {
+        let mut suspects = std::mem::take(&mut self.suspects);
+        suspects.retain(|(row, fit)| {
+            self.is_odd(row, fit.columns[0]) || (fit.weight > 1 && fit.misses == 0)
+        });
+        let is_pattern = suspects.len() + self.totals.len() > 1
+            && (!self.totals.is_empty() || suspects.iter().any(|(_, fit)| fit.addends > 1));
+        for (row, fit) in suspects {
+            if is_pattern || (fit.weight > 0 && self.is_odd(&row, fit.columns[0])) {
+                self.totals.push((row.line, row.quote()));
+            } else if fit.addends > 1 {
+                self.doubts.push(row.quote());
+            }
+        }
+    }
+
+    /// Reports of advertising and traffic put their total first.
+    fn judge_first(&mut self) {
+        let Some((row, numbers)) = &self.first else { return };
+        let mut own = Sums::default();
+        own.add(numbers);
+        let fit = self.sums[0].fit(&own, numbers, false);
+        let is_plain = self.continues_series(row, &fit);
+        if fit.addends > 1 && (has_label(row) || (!is_plain && fit.weight > 1 + fit.misses)) {
+            let quote = row.quote();
+            self.doubts.retain(|doubt| *doubt != quote);
+            self.totals.push((row.line, quote));
+        } else if fit.weight > 0 && !is_plain {
+            self.doubts.push(row.quote());
+        }
+    }
+}
+
+impl Pattern {
+    /// The one shape of a column of numbers, dates or codes.
+    fn series(&self) -> Option<&str> {
+        self.shape.as_deref().filter(|_| !self.is_free_text)
+    }
+}
+
+impl Sums {
+    fn at(&self, column: usize, mark: usize) -> (f64, usize) {
+        self.0.get(column).map_or((0.0, 0), |marks| marks[mark])
+    }
+
+    fn add(&mut self, numbers: &Numbers) {
+        self.0.resize(self.0.len().max(numbers.len()), Default::default());
+        for ((sum, count), number) in self.0.iter_mut().flatten().zip(numbers.iter().flatten()) {
+            *sum += number.unwrap_or(0.0);
+            *count += usize::from(number.is_some_and(|number| number != 0.0));
+        }
+    }
+
+    fn plus(&self, other: &Self, sign: f64) -> Self {
+        let mut result = self.clone();
+        for (own, other) in result.0.iter_mut().flatten().zip(other.0.iter().flatten()) {
+            *own = (
+                own.0 + sign * other.0,
+                own.1.saturating_add_signed(sign as isize * other.1 as isize),
+            );
+        }
+        result
+    }
+
+    /// Compares `numbers` with what was added since `then`. A total may be off by the rounding of
+    /// its parts.
+    fn fit(&self, then: &Self, numbers: &Numbers, may_be_rounded: bool) -> Fit {
+        let mut fit = Fit::default();
+        for (column, readings) in numbers.iter().enumerate() {
+            let mut is_miss = None;
+            for (mark, number) in readings.iter().enumerate() {
+                let Some(number) = number.filter(|number| *number != 0.0) else { continue };
+                let (now, then) = (self.at(column, mark), then.at(column, mark));
+                let (sum, addends) = (now.0 - then.0, now.1.saturating_sub(then.1));
+                let rounding = match (
+                    may_be_rounded && addends > 1,
+                    number.fract() == 0.0 && sum.fract() == 0.0,
+                ) {
+                    (false, _) => 0.0,
+                    (true, true) => 0.5 * addends as f64,
+                    (true, false) => 0.005 * addends as f64,
+                };
+                let slack = rounding.min(number.abs() / 1000.0) + number.abs() * 1e-11 + 1e-9;
+                let is_row_number =
+                    column == 0 && self.0.len() > 1 && number == (addends + 1) as f64;
+                if (number - sum).abs() <= slack && addends > 0 && !is_row_number {
+                    fit.columns.push(column);
+                    fit.addends = fit.addends.max(addends);
+                    fit.weight +=
+                        usize::from(addends > 2) + usize::from(addends > 1 && digits(number) > 2);
+                    is_miss = Some(false);
+                    break;
+                }
+                let is_mean = addends > 1 && (number - sum / addends as f64).abs() <= 0.005;
+                fit.has_mean |= is_mean;
+                is_miss = Some(is_miss.unwrap_or(true) && !is_mean);
+            }
+            fit.misses += usize::from(is_miss == Some(true));
+        }
+        fit
+    }
+}
+
+fn digits(number: f64) -> usize {
+    number.abs().to_string().replace('.', "").trim_matches('0').len()
+}
+
+/// A cell with each run of digits as `9` and each of letters as `a`: `INV-17` is `a-9`. Dates
+/// have one shape, however they are written.
+fn shape(cell: &Cell) -> String {
+    if cell.is_date() {
+        return "9-9-9".into();
+    }
+    let class = |c: char| match c {
+        _ if c.is_numeric() => '9',
+        _ if c.is_alphabetic() => 'a',
+        _ => c,
+    };
+    let mut shape: Vec<char> = cell.text.chars().map(class).collect();
+    shape.dedup();
+    shape.into_iter().collect()
+}
+
+fn has_shape(cell: &Cell, usual: &str) -> bool {
+    if usual == "9" { cell.is_number() } else { shape(cell) == usual }
+}
+
+fn is_label(text: &str) -> bool {
+    LABELS.iter().any(|label| label.eq_ignore_ascii_case(text.trim_end_matches([':', '：'])))
+}
+
+/// Whether it starts with nothing but "Total".
+fn is_named_total(row: &Row) -> bool {
+    is_label(&row.cell(row.indent()).text)
+}
+
+/// Whether a cell ends or starts with such a word, as "East total" does.
+fn has_label(row: &Row) -> bool {
+    row.cells.iter().filter(|cell| cell.text.len() < 60).any(|cell| {
+        let mut words = cell.text.split(' ');
+        words.next().into_iter().chain(words.next_back()).any(is_label)
+            || (!cell.text.is_ascii()
+                && LABELS.iter().any(|label| !label.is_ascii() && cell.text.contains(label)))
+    })
+}

@@ -1,0 +1,80 @@
+//! Totals, subtotals and footers, which must not be counted as data, and data that looks like them.
+
+use crate::kit::query_file;
+
+/// Checks the sum of `x`, and that the note is there. An empty one stands for no note at all.
+async fn assert_sums(cases: &[(&str, &str, &str)]) {
+    let mut wrong = Vec::new();
+    for (file, sum, note) in cases {
+        let seen = query_file("t.csv", file, "SELECT sum(x) FROM t").await;
+        let has_note = if note.is_empty() { !seen.contains("Note") } else { seen.contains(note) };
+        if !seen.contains(&format!("\n{sum}\n")) || !has_note {
+            wrong.push(format!("{file}\nshould give {sum} and {note:?}, but gave\n{seen}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+}
+
+#[tokio::test]
+async fn a_row_that_adds_up_the_others_is_a_total_whatever_its_label() {
+    assert_sums(&[
+        ("日期,摘要,x,备注\n2026-01-01,a,10,\n2026-01-02,b,20,\n2026-01-03,c,30,\n\n人民币合计,,\"60.00\",\n", "60", "line 6 (人民币合计 60.00) is a total"),
+        ("a,x\np,10\nq,20\nr,30\nИтого,60\n", "60", "line 5 (Итого 60) is a total"),
+        ("a,x\np,12.5\nq,7.25\nYhteensä,19.75\n", "19.75", "is a total"),
+        ("a,x\np,10\nq,20\n,30\n", "30", "is a total"),
+        ("id,a,x\n1,p,10\n2,q,20\nAll,,30\n", "30", "is a total"),
+        ("x,a\n10,p\n20,q\n30,r\n60,Alle\n", "60", "is a total"),
+        ("x\n10\n20\n30\n60\n", "60", "is a total"),
+        ("a;x\np;1.000,50\nq;2,25\nr;-1,00\nSaldo;1.001,75\n", "1001.75", "is a total"),
+        ("a,x,price\np,1,2.5\nq,2,3.5\nr,4,6\nAlles,7,4\n", "7", "is a total"),
+        ("a,x\np,10.33\nq,10.33\nr,10.33\nNet total,31.00\n", "30.99", "is a total"),
+        ("a,x,y\nAll sites,61,7\np,10,1\nq,20,2\nr,31,4\n", "61", "line 2 (All sites 61 7) is a total"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn subtotals_and_footers_are_left_out_too() {
+    assert_sums(&[
+        ("g,a,x\nE,p,1\nE,q,4\nOst,,5\nW,r,3\nW,s,9\nWest,,12\nAlle,,17\n", "17", "are totals"),
+        ("g,a,x\nE,p,7\nOst,,7\nW,r,3\nW,s,9\nWest,,12\n", "19", "are totals"),
+        ("g,a,x\nE,p,10\n,q,10\nE total,,20\nW,r,3\n,s,4\nW total,,7\n", "27", "are totals"),
+        ("a,x\np,10\nq,25\nr,40\nTotal,75\nAverage,25\n", "75", "line 6 (Average 25) is not a row"),
+        (
+            "d,a,x\n2026-01-01,p,5\n2026-01-02,q,9\n\nClosing balance,,1400\nPrinted by Ann\n",
+            "14",
+            "are not rows",
+        ),
+        ("d,a,x\n2026-01-01,p,5\nPage 2\n2026-01-02,q,9\n", "14", "line 3 (Page 2) is not a row"),
+        ("a,x\np,5\nq,9\nTotal,900\n", "14", "is a total"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn data_that_adds_up_by_chance_is_kept() {
+    assert_sums(&[
+        ("a,x\np,10\nq,20\nr,30\n", "60", "line 4 (r 30) may be a total, but is kept"),
+        ("a,x\np,10\nq,20\nr,30\ns,5\n", "65", ""),
+        ("id,a,x\n1,p,10\n2,q,20\n3,r,30\n", "60", ""),
+        ("d,x\n2026-01-01,10\n2026-01-02,20\n2026-01-03,30\n2026-01-04,60\n", "120", "but is kept"),
+        ("a,x,price\np,1,2.5\nq,1,9\nr,1,4\ns,3,7\n", "6", "but is kept"),
+        ("a,x\np,5\nq,5\n", "10", ""),
+        ("a,x\np,0\nq,0\nr,0\n", "0", ""),
+        ("a,x,memo\np,10,m\nq,20,n\nr,30,\ns,1,\n", "61", ""),
+        ("g,a,x\nE,p,10\n,q,10\n,r,3\nW,s,4\n", "27", ""),
+        ("a,x\np,5\nq,9\nTotal Wine,3\n", "17", "but is kept"),
+        ("d,a,x\n2026-01-01,p,5\n2026-01-02,q,9\n,pending,3\n", "17", ""),
+        ("id,a,x\n1,p,5\n2,q,9\n3,,\n", "14", ""),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_column_that_stayed_text_gives_no_sum() {
+    for file in ["a;x\np;1.234\n", "a,x\np,1\nq,2\nr,about 3\n", "a,x\np,$1\nq,€2\n", "a,x\np,~1\n"]
+    {
+        let seen = query_file("t.csv", file, "SELECT avg(x) FROM t").await;
+        assert!(seen.contains("avg() met the text"), "{file}: {seen}");
+    }
+}
