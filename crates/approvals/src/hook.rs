@@ -1,7 +1,6 @@
 //! A user's own command as middleware. `docs/approvals.md` has the protocol.
 
 use std::path::PathBuf;
-use std::process::Output;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -136,11 +135,11 @@ impl Hook {
         let failed = |how: String| format!("the hook `{}` failed: {}", self.name, how.trim());
         let dir = self.workspace.as_deref().unwrap_or(".".as_ref());
         let output = subprocess::run(&self.command, dir, &input, self.timeout).await;
-        let Output { status, stdout, stderr } = output.map_err(|e| failed(e.to_string()))?;
-        let stderr = text::ends(String::from_utf8_lossy(&stderr).trim(), MOST_REASON);
+        let (status, stdout, stderr) = output.map_err(|e| failed(e.to_string()))?;
+        let stderr = text::ends(text::printable(&stderr).trim(), MOST_REASON);
         match status.code() {
             Some(0) if stdout.trim_ascii().is_empty() => Ok(Outcome::Silent),
-            Some(0) => serde_json::from_slice(&stdout).map(Outcome::Said).map_err(|error| {
+            Some(0) => serde_json::from_str(&stdout).map(Outcome::Said).map_err(|error| {
                 failed(format!(
                     "its output is not the expected JSON ({error}); other text belongs on stderr"
                 ))

@@ -2,69 +2,47 @@
 
 use std::io;
 use std::path::Path;
-use std::process::{Output, Stdio};
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
+use windlass_process::{Child, Pipes, inherited};
 
 const MOST_OUTPUT: u64 = 16 << 20;
-/// The only variables that a hook inherits, so that no key can be among them.
-const INHERITED: [&str; 9] =
-    ["PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "SHELL"];
-/// Leads the hook's process group, and ends it when its input does: also if Windlass is killed.
-const GUARD: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
-/// Runs `command` with `sh` in `dir`, with `input` as one line.
+/// Runs `command` with `sh` in `dir`, with `input` as one line. It gives the status, stdout and
+/// stderr.
 pub(crate) async fn run(
     command: &str,
     dir: &Path,
     input: &Value,
     time: Duration,
-) -> io::Result<Output> {
-    let sh = |script: &str, group: i32| {
-        let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-        let mut sh = Command::new("/bin/sh");
-        sh.args(["-c", script])
-            .env_clear()
-            .envs(inherited)
-            .process_group(group)
-            .stdin(Stdio::piped());
-        sh
-    };
-    let mut guard = sh(GUARD, 0).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    let mut hook = sh(command, guard.id().unwrap_or_default() as i32);
-    hook.current_dir(dir).kill_on_drop(true);
-    let mut hook = hook.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let (stdin, stdout, stderr) = (hook.stdin.take(), hook.stdout.take(), hook.stderr.take());
-    let feed = async {
+) -> io::Result<(ExitStatus, String, String)> {
+    let mut sh = Command::new("/bin/sh");
+    sh.args(["-c", command]).current_dir(dir).env_clear().envs(inherited(&[]));
+    let (hook, Pipes { mut stdin, stdout, stderr }) = Child::spawn(sh)?;
+    let feed = async move {
         // A hook need not read its input.
-        if let Some(mut stdin) = stdin {
-            let _ = stdin.write_all(format!("{input}\n").as_bytes()).await;
-        }
+        let _ = stdin.write_all(format!("{input}\n").as_bytes()).await;
         Ok(())
     };
-    // What the hook left running would hold its output open.
     let exit = async {
-        let status = hook.wait().await;
-        drop(guard.stdin.take());
-        status
+        let status = hook.exited().await;
+        // What the hook left running would hold its output open.
+        hook.kill();
+        status.ok_or_else(|| io::Error::other("its exit status was lost"))
     };
     let all = async { tokio::try_join!(exit, read(stdout), read(stderr), feed) };
-    let outcome = tokio::time::timeout(time, all).await;
-    drop(guard.stdin.take());
-    let _ = tokio::time::timeout(Duration::from_secs(1), guard.wait()).await;
     let overdue = |_| io::Error::other(format!("it took longer than {time:?}"));
-    outcome.map_err(overdue)?.map(|(status, stdout, stderr, ())| Output { status, stdout, stderr })
+    let (status, stdout, stderr, ()) = tokio::time::timeout(time, all).await.map_err(overdue)??;
+    Ok((status, stdout, stderr))
 }
 
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+async fn read(pipe: impl AsyncRead + Unpin) -> io::Result<String> {
     let mut bytes = vec![];
-    if let Some(pipe) = pipe
-        && pipe.take(MOST_OUTPUT).read_to_end(&mut bytes).await? as u64 == MOST_OUTPUT
-    {
+    if pipe.take(MOST_OUTPUT).read_to_end(&mut bytes).await? as u64 == MOST_OUTPUT {
         return Err(io::Error::other(format!("it printed {} MiB or more", MOST_OUTPUT >> 20)));
     }
-    Ok(bytes)
+    Ok(windlass_text::decode(&bytes, None).text)
 }

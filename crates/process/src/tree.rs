@@ -1,0 +1,89 @@
+//! Processes and their descendants, as `/proc` shows them. A system without it shows none.
+
+use std::fs;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+/// The places in `/proc/PID/stat`, counted from the field after the name.
+const STATE: usize = 0;
+const GROUP: usize = 2;
+const START_TIME: usize = 19;
+
+/// One process. It is never confused with a later one that has the same pid.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Process {
+    pid: u32,
+    start_time: String,
+}
+
+impl Process {
+    /// The process that has `pid` now, unless it has exited.
+    pub fn find(pid: u32) -> Option<Self> {
+        let mut fields = stat(pid).filter(|fields| fields[STATE] != "Z")?;
+        Some(Self { pid, start_time: fields.swap_remove(START_TIME) })
+    }
+
+    /// Its id, as this process knows it.
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// Whether it has yet to exit.
+    pub fn is_running(&self) -> bool {
+        Self::find(self.pid).as_ref() == Some(self)
+    }
+
+    /// Its program and arguments, with spaces between them.
+    pub fn command_line(&self) -> String {
+        self.strings("cmdline").join(" ").trim().into()
+    }
+
+    /// Whether it was started with this `NAME=value` in its environment.
+    pub fn has_variable(&self, assignment: &str) -> bool {
+        self.strings("environ").iter().any(|variable| variable == assignment)
+    }
+
+    /// Its running children.
+    pub fn children(&self) -> Vec<Self> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten();
+        let lists = threads.flatten().flat_map(|at| fs::read_to_string(at.path().join("children")));
+        let pids: String = lists.collect();
+        let children = pids.split_whitespace().filter_map(|pid| Self::find(pid.parse().ok()?));
+        let children = children.collect();
+        if self.is_running() { children } else { vec![] }
+    }
+
+    /// It and all its running descendants, parents first.
+    pub fn tree(&self) -> Vec<Self> {
+        let (mut tree, mut next) = (vec![self.clone()], 0);
+        while let Some(parent) = tree.get(next) {
+            tree.extend(parent.children());
+            next += 1;
+        }
+        tree
+    }
+
+    /// Sends it a signal, if it still runs.
+    pub fn signal(&self, signal: Signal) {
+        if let Some(pid) = Pid::from_raw(self.pid.cast_signed()).filter(|_| self.is_running()) {
+            let _ = kill_process(pid, signal);
+        }
+    }
+
+    pub(crate) fn group(&self) -> Option<u32> {
+        stat(self.pid)?[GROUP].parse().ok()
+    }
+
+    fn strings(&self, file: &str) -> Vec<String> {
+        let bytes = fs::read(format!("/proc/{}/{file}", self.pid)).unwrap_or_default();
+        bytes.split(|byte| *byte == 0).map(|part| String::from_utf8_lossy(part).into()).collect()
+    }
+}
+
+fn stat(pid: u32) -> Option<Vec<String>> {
+    let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name is in brackets, and may hold anything.
+    let after_name = str::from_utf8(bytes.rsplit(|byte| *byte == b')').next()?).ok()?;
+    let fields: Vec<String> = after_name.split_whitespace().map(Into::into).collect();
+    (fields.len() > START_TIME).then_some(fields)
+}
