@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use windlass_core::{Access, Call, Decision, Question, text};
+use windlass_core::{Access, Call, Decision, Question, ToolKind, text};
 use windlass_runtime::{Middleware, RunInfo};
 
 use crate::command::Command;
@@ -14,7 +14,7 @@ use crate::pattern::Fit;
 use crate::risk::{self, Surroundings};
 use crate::rule::{self, Rule};
 use crate::wrappers::Wrapped;
-use crate::{BadRule, paths, reading};
+use crate::{BadRule, paths, reading, stopping};
 
 /// How much runs without asking.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,7 +121,8 @@ impl Approvals {
             let most = paths::MOST_BYTES;
             return Decision::Deny(format!("`path` is over {most} bytes. Give a shorter one"));
         }
-        match command_of(call).map(|text| Parsed::new(text, &self.workspace)).transpose() {
+        let dir = paths::real(&self.workspace.join(paths::at_home(workdir_of(call))));
+        match script_of(call).map(|text| Parsed::new(&as_typed(text, call), &dir)).transpose() {
             Ok(parsed) => self.judge(call, parsed.as_ref()),
             Err(too_large) => Decision::Deny(too_large),
         }
@@ -139,20 +140,28 @@ impl Approvals {
                  what you need"
             ));
         }
-        let leaves = parsed.is_some() && call.args["outside_sandbox"] == true;
+        let asks_for = |right: &str| call.kind == ToolKind::Command && call.args[right] == true;
+        let (leaves, keeps) = (asks_for("outside_sandbox"), asks_for("keep"));
         if self.mode == Mode::ReadOnly
-            && let Some(why) = self.would_write(call, parsed, leaves)
+            && let Some(why) = self.would_write(call, parsed, leaves || keeps)
         {
             return Decision::Deny(format!("this run is read-only, and {why}"));
         }
-        let doubt =
-            stop.or(deny).map(|(_, rule)| format!("can't be checked against the rule `{rule}`"));
-        if leaves {
-            let also = doubt.as_deref().or(parsed.and_then(|parsed| self.risk(parsed)));
+        // What is typed into a job may be no shell text at all, so only a sure fit counts.
+        let doubt = stop.or(deny).filter(|_| call.kind != ToolKind::Job);
+        let doubt = doubt.map(|(_, rule)| format!("can't be checked against the rule `{rule}`"));
+        // With no sandbox, whoever allows every command has allowed them to stay too.
+        let is_free = !self.confined && self.allow.iter().any(Rule::is_every_command);
+        if let Some(parsed) = parsed.filter(|_| (leaves || keeps) && !is_free) {
+            let (right, does) = match (leaves, keeps) {
+                (true, true) => ("keep outside the sandbox", "run outside the sandbox, and outlive the run"),
+                (true, false) => ("outside the sandbox", "run outside the sandbox"),
+                (false, _) => ("keep", "outlive the run, with the host's network"),
+            };
+            let also = doubt.or_else(|| self.risk(parsed, self.confined && !leaves));
             let also = also.map(|why| format!(", and {why}")).unwrap_or_default();
-            let question =
-                self.question(call, format!("this command would run outside the sandbox{also}"));
-            let rule = format!("outside the sandbox: {}", command_of(call).unwrap_or_default());
+            let question = self.question(call, format!("this command would {does}{also}"));
+            let rule = format!("{right}: {}", in_workdir(call).unwrap_or_default());
             return Decision::Ask(if question.rule.is_some() {
                 question.rule(rule)
             } else {
@@ -188,18 +197,19 @@ impl Approvals {
 
     fn would_write(&self, call: &Call, parsed: Option<&Parsed>, leaves: bool) -> Option<String> {
         match parsed {
-            Some(_) if leaves => Some("no command leaves the sandbox".into()),
+            Some(_) if leaves => Some("no command leaves the sandbox or outlives the run".into()),
             // The sandbox protects this machine, but not what the network reaches.
             Some(parsed) if self.confined => {
                 let mut commands = parsed.commands();
-                let risk = commands.find_map(|command| self.risk_of(command));
+                let risk = commands.find_map(|command| self.risk_of(command, true));
                 risk.filter(|_| self.network).map(|risk| format!("this command {risk}"))
             }
             Some(parsed) => (!reading::only_reads(&parsed.script)).then(|| {
                 let programs = reading::programs();
                 format!("with no sandbox only these run, without options or redirections that write: {programs}")
             }),
-            None if call.access != Access::Write || (call.name == "run_test" && self.confined) => None,
+            None if call.access != Access::Write || call.kind == ToolKind::Job => None,
+            None if call.kind == ToolKind::Check && self.confined => None,
             None => Some(format!("`{}` may change something. Report what you would do", call.name)),
         }
     }
@@ -207,16 +217,17 @@ impl Approvals {
     fn reason_to_ask(&self, call: &Call, parsed: Option<&Parsed>) -> Option<String> {
         if self.mode == Mode::ReadOnly
             || call.access != Access::Write
+            || (call.kind == ToolKind::Job && parsed.is_none())
             || self.allow.iter().any(|rule| rule.covers(call, &self.workspace))
         {
             return None;
         }
-        if let Some(risk) = parsed.and_then(|parsed| self.risk(parsed)) {
+        if let Some(risk) = parsed.and_then(|parsed| self.risk(parsed, self.confined)) {
             return Some(format!("this command {risk}"));
         }
-        let is_command = parsed.is_some() || call.name == "run_test";
+        let is_command = parsed.is_some() || call.kind == ToolKind::Check;
         let is_allowed = |parsed: &Parsed| {
-            parsed.script.is_plain && parsed.parts().all(|(outer, inner)| self.allows(outer, inner))
+            parsed.script.is_plain && self.is_inside(workdir_of(call)) && parsed.parts().all(|(outer, inner)| self.allows(outer, inner))
         };
         match self.mode {
             _ if parsed.is_some_and(is_allowed) => None,
@@ -243,28 +254,32 @@ impl Approvals {
     }
 
     /// The first high risk in a part that no rule allows.
-    fn risk(&self, parsed: &Parsed) -> Option<&'static str> {
+    fn risk(&self, parsed: &Parsed, confined: bool) -> Option<String> {
         let parts = parsed.parts().filter(|(outer, inner)| !self.allows(outer, inner));
-        let commands = parts.flat_map(|(outer, inner)| {
+        let mut commands = parts.flat_map(|(outer, inner)| {
             let unallowed =
                 inner.commands.iter().filter(|command| !self.allows(command, &Wrapped::default()));
             unallowed.chain([outer])
         });
-        commands.filter_map(|command| self.risk_of(command)).next()
+        commands.find_map(|command| {
+            // The sandbox keeps signals from the host's processes.
+            let stops = || stopping::of(command, parsed.knows_its_children).filter(|_| !confined);
+            self.risk_of(command, confined).map(Into::into).or_else(stops)
+        })
     }
 
-    fn risk_of(&self, command: &Command) -> Option<&'static str> {
-        let (workspace, confined) = (self.workspace.as_path(), self.confined);
+    fn risk_of(&self, command: &Command, confined: bool) -> Option<&'static str> {
+        let workspace = self.workspace.as_path();
         risk::of(command, &Surroundings { workspace, confined, online: self.network || !confined })
     }
 
     /// "Always" covers this very command, every file of the workspace, or else the whole tool.
     fn question(&self, call: &Call, reason: String) -> Question {
-        let (detail, rule) = match command_of(call) {
-            Some(command) => (command.to_owned(), format!("bash({command})")),
+        let (detail, rule) = match in_workdir(call) {
+            Some(command) => (command.clone(), format!("{}({command})", call.name)),
             None => {
                 let whole = || format!("{} {:#}", call.name, call.args);
-                let is_write = matches!(call.name.as_str(), "write_file" | "edit_file");
+                let is_write = call.kind == ToolKind::Edit;
                 let rule = match call.args["path"].as_str().filter(|_| is_write) {
                     Some(path) if self.is_inside(path) => "write_file(**)".to_owned(),
                     Some(path) => format!("write_file({path})"),
@@ -284,8 +299,31 @@ impl Approvals {
     }
 }
 
-fn command_of(call: &Call) -> Option<&str> {
-    call.args["command"].as_str().filter(|_| call.name == "bash")
+/// The text that a shell will read, or may: a job can be a shell.
+fn script_of(call: &Call) -> Option<&str> {
+    match call.kind {
+        ToolKind::Command => call.args["command"].as_str(),
+        ToolKind::Job => call.args["input"].as_str().filter(|input| !input.is_empty()),
+        _ => None,
+    }
+}
+
+/// A terminal takes a carriage return for Enter.
+fn as_typed(text: &str, call: &Call) -> String {
+    if call.kind == ToolKind::Job { text.replace('\r', "\n") } else { text.into() }
+}
+
+fn workdir_of(call: &Call) -> &str {
+    call.args["workdir"].as_str().filter(|_| call.kind == ToolKind::Command).unwrap_or_default()
+}
+
+/// A command, with the directory that it would run in.
+fn in_workdir(call: &Call) -> Option<String> {
+    let command = script_of(call).filter(|_| call.kind == ToolKind::Command)?;
+    Some(match workdir_of(call) {
+        "" => command.into(),
+        dir => format!("cd {dir} && {command}"),
+    })
 }
 
 fn real_dir(dir: &Path) -> PathBuf {

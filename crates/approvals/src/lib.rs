@@ -24,6 +24,7 @@ mod reading;
 mod risk;
 mod rule;
 mod script;
+mod stopping;
 mod subprocess;
 mod syntax;
 mod word;

@@ -1,4 +1,4 @@
-//! A `bash` call's script, with what each of its commands would run in its turn.
+//! A call's script, with what each of its commands would run in its turn.
 
 use std::path::Path;
 
@@ -9,12 +9,14 @@ use crate::wrappers::Wrapped;
 
 pub(crate) struct Parsed {
     pub(crate) script: Script,
+    /// Whether it takes the pid of something that it started.
+    pub(crate) knows_its_children: bool,
     wrapped: Vec<Wrapped>,
 }
 
 impl Parsed {
     /// An error tells the model why its command can't be judged.
-    pub(crate) fn new(text: &str, workspace: &Path) -> Result<Self, String> {
+    pub(crate) fn new(text: &str, dir: &Path) -> Result<Self, String> {
         let refusal = |why: String| {
             format!(
                 "this command {why}, so it can't be checked and did not run. Split it, and write \
@@ -25,12 +27,12 @@ impl Parsed {
             return Err(refusal(format!("is over {} MiB", MOST_BYTES >> 20)));
         }
         let effort = Effort::default();
-        let script = Script::parse(text, Some(workspace.into()), &effort);
+        let script = Script::parse(text, Some(dir.into()), &effort);
         let wrapped = script.commands.iter().map(|outer| Wrapped::by(outer, &effort)).collect();
         if effort.is_spent() {
             return Err(refusal(format!("has over {MOST_COMMANDS} parts or is too intricate")));
         }
-        Ok(Self { script, wrapped })
+        Ok(Self { script, wrapped, knows_its_children: text.contains("$!") })
     }
 
     pub(crate) fn parts(&self) -> impl Iterator<Item = (&Command, &Wrapped)> {

@@ -56,3 +56,9 @@ pub(crate) fn real(path: &Path) -> PathBuf {
     }
     tidy(&path)
 }
+
+/// `path` with a leading `~` replaced by the home directory.
+pub(crate) fn at_home(path: &str) -> PathBuf {
+    let inside = Path::new(path).strip_prefix("~").ok().zip(std::env::home_dir());
+    inside.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
-use windlass_core::{Call, text};
+use windlass_core::{Call, ToolKind, text};
 
 use crate::list::listed;
 use crate::paths;
 use crate::pattern::{Pattern, wildcard};
 
+const SHELL: &str = "bash";
 const WRITING: &str = "write_file edit_file";
 const READING: &str = "read_file list_files search_files";
 const MOST_BYTES: usize = 4096;
@@ -16,7 +17,7 @@ const MOST_IN_A_LIST: usize = 2000;
 
 /// Whether `call` is to a file tool, with a path that is too long to open and so to judge.
 pub(crate) fn has_overlong_path(call: &Call) -> bool {
-    (listed(WRITING, &call.name) || listed(READING, &call.name))
+    matches!(call.kind, ToolKind::List | ToolKind::Read | ToolKind::Search | ToolKind::Edit)
         && call.args["path"].as_str().is_some_and(|path| path.len() > paths::MOST_BYTES)
 }
 
@@ -72,11 +73,11 @@ impl Rule {
             ));
         }
         let subject = match inside {
-            None | Some("*") if inside.is_none() || tool == "bash" => Subject::Any,
+            None | Some("*") if inside.is_none() || tool == SHELL => Subject::Any,
             None | Some("") => {
                 return Err(bad("leave out the `()` to mean every call of the tool"));
             }
-            Some(command) if tool == "bash" => {
+            Some(command) if tool == SHELL => {
                 Subject::Command(Pattern::parse(command).map_err(bad)?)
             }
             Some(url) if tool == "http_get" => Subject::Url(url.to_owned()),
@@ -95,6 +96,10 @@ impl Rule {
     /// A rule about writing files holds for both tools that write them.
     pub(crate) fn is_about(&self, tool: &str) -> bool {
         wildcard(&self.tool, tool) || (listed(WRITING, &self.tool) && listed(WRITING, tool))
+    }
+
+    pub(crate) fn is_every_command(&self) -> bool {
+        matches!(self.subject, Subject::Any) && self.is_about(SHELL)
     }
 
     pub(crate) fn command(&self) -> Option<&Pattern> {
@@ -131,28 +136,24 @@ impl Rule {
 
     fn fits(&self, call: &Call, path_fits: impl Fn(&GlobMatcher, &Path) -> bool) -> bool {
         let arg = |name: &str| call.args[name].as_str();
-        self.is_about(&call.name)
+        // A rule's `bash` stands for all that runs or drives a command.
+        let is_shell = self.tool == SHELL && matches!(call.kind, ToolKind::Command | ToolKind::Job);
+        (is_shell || self.is_about(&call.name))
             && match &self.subject {
                 Subject::Any => true,
                 Subject::Command(_) => false,
                 Subject::Url(pattern) => {
                     arg("url").is_some_and(|url| wildcard(pattern, url.trim()))
                 }
-                Subject::Path(glob) => path_fits(glob, &at_home(arg("path").unwrap_or("."))),
+                Subject::Path(glob) => path_fits(glob, &paths::at_home(arg("path").unwrap_or("."))),
             }
     }
 }
 
-fn at_home(path: &str) -> PathBuf {
-    let inside = path.strip_prefix("~/").zip(std::env::home_dir());
-    inside.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
-}
-
 fn glob(pattern: &str) -> Result<GlobMatcher, globset::Error> {
-    let mut pattern = at_home(pattern.trim_start_matches("./")).to_string_lossy().into_owned();
-    if pattern.ends_with('/') {
-        pattern += "**";
-    }
+    let below = if pattern.ends_with('/') { "**" } else { "" };
+    let pattern = paths::at_home(&format!("{}{below}", pattern.trim_start_matches("./")));
+    let pattern = pattern.to_string_lossy();
     Ok(GlobBuilder::new(&pattern).literal_separator(true).build()?.compile_matcher())
 }
 

@@ -23,6 +23,7 @@ mod context;
 mod decide;
 mod effect;
 mod event;
+mod excerpt;
 mod fault;
 mod fingerprint;
 mod id;

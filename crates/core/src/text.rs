@@ -2,23 +2,7 @@
 
 use serde_json::Value;
 
-/// The longest error line that an excerpt keeps.
-const ERROR_LINE_BYTES: usize = 240;
-/// How much of a cut text's middle is searched for errors, from each end.
-const SEARCHED_BYTES: usize = 1 << 20;
-const ERROR_WORDS: [&str; 11] = [
-    "error",
-    "fail",
-    "fatal",
-    "panic",
-    "exception",
-    "traceback",
-    "denied",
-    "critical",
-    "错误",
-    "失败",
-    "异常",
-];
+pub use crate::excerpt::excerpt;
 
 /// At most the first `bytes` of `text`.
 pub fn head(text: &str, bytes: usize) -> &str {
@@ -43,61 +27,6 @@ pub fn ends(text: &str, bytes: usize) -> String {
         return text.to_owned();
     }
     format!("{}\n[…]\n{}", head(text, bytes / 2), tail(text, bytes / 2))
-}
-
-/// An excerpt of at most `limit` bytes: the head, the error lines from the middle, and the tail.
-/// It says how much is left out, and that `handle` opens the whole.
-///
-/// A caller that could not hold the whole passes its two ends joined, and the bytes `dropped`
-/// between them.
-pub fn excerpt(text: &str, limit: usize, dropped: u64, handle: &str) -> String {
-    if text.len() <= limit && dropped == 0 {
-        return text.to_owned();
-    }
-    let total = text.len() as u64 + dropped;
-    let note = |cut: u64| {
-        format!(
-            "\n[{cut} of {total} bytes cut. Page through the whole with read_file, path \"{handle}\".]\n"
-        )
-    };
-    let (open, close) = ("[Error lines from the cut part:]\n", "[End of the cut part.]\n");
-    let room = limit.saturating_sub(note(total).len()).min(text.len());
-    let start = head(text, room * 2 / 5);
-    let start =
-        start.rfind('\n').filter(|at| *at > start.len() / 2).map_or(start, |at| &start[..at]);
-    let end = tail(text, room * 2 / 5);
-    let end = end.find('\n').filter(|at| *at < end.len() / 2).map_or(end, |at| &end[at + 1..]);
-    let middle = &text[start.len()..text.len() - end.len()];
-    let errors = error_lines(middle, (room / 5).saturating_sub(open.len() + close.len()));
-    let errors = if errors.is_empty() { errors } else { format!("{open}{errors}{close}") };
-    format!("{start}{}{errors}{end}", note(middle.len() as u64 + dropped))
-}
-
-fn error_lines(text: &str, limit: usize) -> String {
-    let start = head(text, SEARCHED_BYTES);
-    let mut found = String::new();
-    for part in [start, tail(&text[start.len()..], SEARCHED_BYTES)] {
-        // ASCII lowering keeps every offset, so a hit in the copy is a place in the original.
-        let lower = part.to_ascii_lowercase();
-        let hits = ERROR_WORDS.iter().flat_map(|word| lower.match_indices(word).take(1000));
-        let mut hits: Vec<usize> = hits.map(|(at, _)| at).collect();
-        hits.sort_unstable();
-        let mut seen_to = 0;
-        for at in hits {
-            if at < seen_to {
-                continue;
-            }
-            let before = tail(&part[seen_to..at], ERROR_LINE_BYTES / 2).rsplit('\n').next();
-            let after = head(&part[at..], ERROR_LINE_BYTES / 2).split('\n').next();
-            let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
-            seen_to = at + after.len();
-            let line = format!("{before}{after}\n");
-            if found.len() + line.len() <= limit && !found.contains(&line) {
-                found += &line;
-            }
-        }
-    }
-    found
 }
 
 /// `text` made safe for a terminal: escape sequences are removed, and other control or invisible

@@ -55,6 +55,10 @@ impl Toolbox {
         }
         let mut tools = files.tools();
         tools.push(Arc::new(shell.tool()));
+        // The embedded model can't make use of more tools.
+        if !settings.options.is_embedded() {
+            tools.push(Arc::new(shell.job_tool()));
+        }
         Ok(Self { workspace, files, shell, tools, connectors })
     }
 
@@ -148,8 +152,9 @@ impl Middleware for StayInside {
     }
 
     async fn before(&self, call: &Call, _: &RunInfo) -> Decision {
-        match call.kind == ToolKind::Command && call.args["outside_sandbox"] == true {
-            true => Decision::Deny("no command leaves the sandbox on this worker".into()),
+        let leaves = ["outside_sandbox", "keep"].iter().any(|right| call.args[right] == true);
+        match call.kind == ToolKind::Command && leaves {
+            true => Decision::Deny("no command leaves the sandbox or outlives its run on this worker".into()),
             false => Decision::Allow,
         }
     }

@@ -258,7 +258,11 @@ impl Effects for Driver {
             if let Err(halted) = self.prepare_change(None).await {
                 return halted;
             }
-            Event::verified(verifier.name(), verifier.check(&answer, &self.run).await)
+            let outcome = verifier.check(&answer, &self.run).await.map_err(|mut why| {
+                self.parts.secrets.mask(&mut why);
+                outputs::bound_rejection(&self.run.dir, self.state().step(), why)
+            });
+            Event::verified(verifier.name(), outcome)
         };
         Ok(self.unless_cut(check).await)
     }

@@ -1,65 +1,111 @@
 //! The `bash` tool: its arguments, the way out of the sandbox, and what the model is told.
 
-use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use windlass_core::{Access, Answer, ErrorCode, Observation, Question, ToolSpec};
-use windlass_runtime::{CallContext, RunInfo, Secrets, Tool, ToolError, async_trait};
+use windlass_core::{Access, Answer, ErrorCode, Observation, Question, ToolKind, ToolSpec};
+use windlass_runtime::{CallContext, RunInfo, Tool, ToolError, async_trait};
 
-use crate::capture::{Capture, Log};
-use crate::job::{End, Job};
+use crate::calls::{self, DEFAULT_TIMEOUT_S, LEFT_RUNNING, invalid, not_started};
+use crate::capture::Capture;
+use crate::execution::End;
+use crate::invocation::Invocation;
+use crate::job_tool;
+use crate::jobs::Start;
 use crate::keepers::Keepers;
 use crate::options::Place;
 use crate::sandbox::Blocked;
 
-const DEFAULT_TIMEOUT_S: f64 = 120.0;
-const MAX_TIMEOUT_S: f64 = 86_400.0;
-/// How long a background command is watched, so that one which fails at once is reported so.
-const FIRST_MOMENTS: Duration = Duration::from_millis(500);
-const LEFT_RUNNING: &str = "[It left a process running, which ends with the run. What that prints \
-                            from now on is discarded; `background: true` would keep it.]";
-
 pub(crate) struct Bash(pub(crate) Keepers);
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(crate) struct Args {
     pub(crate) command: String,
     pub(crate) timeout_s: Option<f64>,
-    #[serde(default)]
+    pub(crate) workdir: String,
     pub(crate) background: bool,
-    #[serde(default)]
+    pub(crate) tty: bool,
+    pub(crate) keep: bool,
     pub(crate) outside_sandbox: bool,
+}
+
+impl Args {
+    /// "Always" covers this very command: what a program does depends on its arguments. The
+    /// approvals name their rules alike, so that nobody is asked twice.
+    fn question(&self, reason: impl Into<String>, leaves: bool) -> Question {
+        let right = match (self.keep, leaves) {
+            (true, true) => "keep outside the sandbox",
+            (true, false) => "keep",
+            (false, _) => "outside the sandbox",
+        };
+        let detail = match self.workdir.as_str() {
+            "" => self.command.clone(),
+            dir => format!("cd {dir} && {}", self.command),
+        };
+        Question::new(reason, windlass_core::text::revealed(&detail)).rule(format!("{right}: {detail}"))
+    }
+
+    fn directory(&self, workspace: &Path) -> Result<Option<PathBuf>, ToolError> {
+        let in_home = Path::new(&self.workdir).strip_prefix("~").ok().zip(std::env::home_dir());
+        let path = in_home.map_or_else(|| workspace.join(&self.workdir), |(at, home)| home.join(at));
+        // Elsewhere, as in the sandbox's /tmp, only the command can tell.
+        if !self.workdir.is_empty() && path.starts_with(workspace) && !path.is_dir() {
+            let why = format!("`workdir`: {} is not a directory, so nothing was run", self.workdir);
+            return Err(ToolError::new(ErrorCode::FileNotFound, why));
+        }
+        Ok(Some(path).filter(|_| !self.workdir.is_empty()))
+    }
 }
 
 #[async_trait]
 impl Tool for Bash {
     fn spec(&self) -> ToolSpec {
+        let flag = |description: &str| json!({"type": "boolean", "description": description});
         let mut properties = json!({
             "command": {"type": "string"},
+            "workdir": {"type": "string"},
             "timeout_s": {"type": "number", "description": format!("Default {DEFAULT_TIMEOUT_S}")},
-            "background": {"type": "boolean", "description": "For servers: return a pid and a log path at once"},
+            "background": flag("Start as a job"),
+            "tty": flag("A job with a terminal, for prompts and REPLs"),
         });
-        if self.0.usual_place() == Place::Sandbox && !self.0.options.read_only {
-            let description = "Ask the user to lift the sandbox, which blocks writes elsewhere and \
-                               hides the host's processes and ports";
-            properties["outside_sandbox"] = json!({"type": "boolean", "description": description});
+        if !self.0.options.read_only {
+            properties["keep"] = flag("A job that outlives the run, where the user can reach it");
+            if self.0.usual_place() == Place::Sandbox {
+                properties["outside_sandbox"] =
+                    flag("Ask the user to run it on the host, as to see or stop a process there");
+            }
         }
         let schema = json!({"type": "object", "properties": properties, "required": ["command"]});
         ToolSpec::new("bash", include_str!("prompts/bash.txt").trim(), schema, Access::Write)
+            .kind(ToolKind::Command)
     }
 
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
-        let invalid = |why: &str| ToolError::new(ErrorCode::InvalidArguments, why);
-        let args: Args = serde_json::from_value(args).map_err(|why| invalid(&why.to_string()))?;
+        let args: Args = serde_json::from_value(args).map_err(invalid)?;
         if args.command.trim().is_empty() {
             return Err(invalid("`command` is empty; give the command to run"));
         }
         if args.timeout_s.is_some_and(|seconds| seconds <= 0.0) {
             return Err(invalid("`timeout_s` must be above 0; leave it out for the default"));
         }
+        if args.keep && args.tty {
+            return Err(invalid("a terminal ends with Windlass, so choose one of `keep` and `tty`"));
+        }
         execute(&self.0, &args, &context).await
+    }
+
+    fn news(&self, run: &RunInfo) -> Vec<String> {
+        self.0.jobs(run).news(run)
+    }
+
+    fn running(&self, run: &RunInfo) -> Vec<String> {
+        match run.depth {
+            0 => [self.0.jobs(run).running(), self.0.leftovers(run)].concat(),
+            _ => vec![],
+        }
     }
 
     async fn close(&self, run: &RunInfo) {
@@ -73,40 +119,25 @@ pub(crate) async fn execute(
     args: &Args,
     context: &CallContext,
 ) -> Result<Observation, ToolError> {
-    let ask = async |reason: String, rule: String| {
-        let question = Question::new(reason, &args.command).rule(rule);
-        tokio::select! { answer = context.ask(question) => answer, () = context.cancelled() => None }
-    };
-    // "Always" covers this very command: what a program does outside depends on its arguments.
-    let rule = format!("outside the sandbox: {}", args.command);
-    let may_leave = !keepers.options.read_only;
-    let mut place = keepers.usual_place();
-    if args.outside_sandbox && place == Place::Sandbox {
-        let denied = |why: &str| Err(ToolError::new(ErrorCode::Denied, why));
-        if !may_leave {
-            return denied("no command leaves the sandbox in read-only mode");
-        }
-        if !context.is_approved() {
-            match ask("this command would run outside the sandbox".into(), rule.clone()).await {
-                Some(Answer::No(why)) => return denied(format!("the user said no. {why}").trim()),
-                Some(_) => {}
-                None => return denied("nobody is there to let this command out of the sandbox"),
-            }
-        }
-        place = Place::Host;
+    let workdir = args.directory(&keepers.options.workspace)?;
+    let invocation = Invocation { workdir: workdir.as_deref(), ..Invocation::of(&args.command) };
+    let place = choose_place(keepers, args, context).await?;
+    if args.background || args.tty || args.keep {
+        return start_job(keepers, args, invocation, place, context).await;
     }
-    let (mut observation, blocked) = attempt(keepers, args, place, context).await?;
-    if let Some(Blocked { what, .. }) = blocked.filter(|_| may_leave) {
+    let limit = calls::duration(args.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S));
+    let (mut observation, blocked) = attempt(keepers, invocation, limit, place, context).await?;
+    if let Some(Blocked { what, .. }) = blocked.filter(|_| !keepers.options.read_only) {
         let reason = format!(
             "the sandbox seems to have blocked {what}. Run the command again outside it? \
              It may have partly run"
         );
-        match ask(reason, rule).await {
+        match calls::ask(args.question(reason, true), context).await {
             Some(Answer::No(why)) => {
                 observation.text += format!("\nThe user kept it in the sandbox. {why}").trim_end();
             }
             Some(_) => {
-                observation = attempt(keepers, args, Place::Host, context).await?.0;
+                observation = attempt(keepers, invocation, limit, Place::Host, context).await?.0;
                 observation.text += "\n[The sandbox blocked a first try; this one ran outside.]";
             }
             None => {}
@@ -115,84 +146,74 @@ pub(crate) async fn execute(
     Ok(observation)
 }
 
-pub(crate) fn not_started(error: io::Error) -> ToolError {
-    ToolError::new(ErrorCode::ToolFailed, format!("the command was not started: {error}"))
+/// Where the command may run. What opens the sandbox needs consent, also without any middleware.
+async fn choose_place(keepers: &Keepers, args: &Args, context: &CallContext) -> Result<Place, ToolError> {
+    let usual = keepers.usual_place();
+    if usual == Place::Host || !(args.outside_sandbox || args.keep) {
+        return Ok(usual);
+    }
+    if keepers.options.read_only {
+        let why = "in read-only mode, no command leaves the sandbox or outlives the run";
+        return Err(ToolError::new(ErrorCode::Denied, why));
+    }
+    if !context.is_approved() {
+        let reason = match (args.keep, args.outside_sandbox) {
+            (true, true) => "this command would run outside the sandbox, and outlive the run",
+            (true, false) => "this command would outlive the run, with the host's network",
+            (false, _) => "this command would run outside the sandbox",
+        };
+        calls::require(args.question(reason, args.outside_sandbox), context).await?;
+    }
+    Ok(if args.outside_sandbox { Place::Host } else { Place::Sandbox })
+}
+
+async fn start_job(
+    keepers: &Keepers,
+    args: &Args,
+    invocation: Invocation<'_>,
+    place: Place,
+    context: &CallContext,
+) -> Result<Observation, ToolError> {
+    let (run, secrets) = (context.run(), &calls::secrets(keepers, context));
+    let (jobs, start) = (keepers.jobs(run), Start { invocation, run, place, secrets });
+    let job = if args.keep {
+        jobs.keep(start, &keepers.options).await
+    } else {
+        let keeper = keepers.of(run, place, secrets).await.map_err(not_started)?;
+        jobs.start(start, &keeper, args.tty).await
+    };
+    let job = job.map_err(not_started)?;
+    Ok(job_tool::report_start(keepers, &job, context).await)
 }
 
 async fn attempt(
     keepers: &Keepers,
-    args: &Args,
+    invocation: Invocation<'_>,
+    limit: Duration,
     place: Place,
     context: &CallContext,
 ) -> Result<(Observation, Option<Blocked>), ToolError> {
-    let known = context.secrets().values().iter().chain(keepers.options.secrets.values());
-    let secrets = Secrets::new(known);
+    let secrets = calls::secrets(keepers, context);
     let keeper = keepers.of(context.run(), place, &secrets).await.map_err(not_started)?;
-    let mut job = keeper.run(&args.command).await.map_err(not_started)?;
+    let mut execution = keeper.run(invocation).await.map_err(not_started)?;
     let mut capture = Capture::new(secrets.clone(), Some(context));
-    let seconds = args.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S).min(MAX_TIMEOUT_S);
-
-    let end = if args.background {
-        // Later commands run in the usual place, so that is where the log must be.
-        let reader = keepers.of(context.run(), keepers.usual_place(), &secrets).await?;
-        let tmp = &reader.layout.tmp;
-        let name = format!("background-{}.log", reader.next_id());
-        let mut log = Log::new(std::fs::File::create_new(tmp.outside.join(&name))?, secrets);
-        let mut sink = |chunk: &[u8]| {
-            capture.push(chunk);
-            log.push(chunk);
-        };
-        let early = tokio::time::timeout(FIRST_MOMENTS, job.follow(&mut sink)).await.ok();
-        if early.is_some() {
-            job.settle(&mut sink).await;
-        }
-        match early {
-            Some(end) if end != End::Exited(0) || !job.has_writers() => end,
-            _ => {
-                let outside =
-                    if place == keepers.usual_place() { "" } else { " outside the sandbox" };
-                let started = format!(
-                    "Running in the background until the run ends. Stop it with `kill -- -{pid}`\
-                     {outside}.\npid: {pid}\nlog: {}\nSo far:",
-                    tmp.inside.join(name).display(),
-                    pid = job.pid,
-                );
-                tokio::spawn(keep_log(job, log));
-                capture.finish();
-                return Ok((capture.report(Observation::new(started), ""), None));
-            }
-        }
-    } else {
-        let limit = Duration::from_secs_f64(seconds);
-        job.finish(limit, context.cancelled(), &mut |chunk| capture.push(chunk)).await
-    };
+    let end = execution.finish(limit, context.cancelled(), &mut |chunk: &[u8]| capture.push(chunk)).await;
 
     let output = capture.finish();
-    let sandbox = keeper.sandbox.as_deref();
-    let failed = end != End::Exited(0);
-    let blocked = sandbox.and_then(|sandbox| sandbox.diagnose(&args.command, output, failed));
-    let mut notes = Vec::from_iter(sandbox.and_then(|sandbox| sandbox.sweep()));
-    notes.extend(blocked.as_ref().map(Blocked::note));
-    if job.release() && matches!(end, End::Exited(_)) {
+    let (mut notes, blocked) = keeper.remarks(invocation.command, output, end != End::Exited(0));
+    if execution.release() && matches!(end, End::Exited(_)) {
         notes.push(LEFT_RUNNING.into());
+        keepers.note_leftovers(context.run(), &secrets);
     }
-    let observation = capture.report(headline(end, seconds), &notes.join("\n"));
+    let observation = capture.report(headline(end, limit), &notes);
     Ok((
         observation,
         blocked.filter(|blocked| blocked.is_evident && matches!(end, End::Exited(1..))),
     ))
 }
 
-async fn keep_log(mut job: Job, mut log: Log) {
-    let end = job.follow(&mut |chunk| log.push(chunk)).await;
-    job.drain(&mut |chunk| log.push(chunk)).await;
-    if let End::Exited(code) = end {
-        log.finish(&format!("[Ended with exit code {code}.]"));
-    }
-}
-
-pub(crate) fn headline(end: End, seconds: f64) -> Observation {
-    match end {
+fn headline(end: End, limit: Duration) -> Observation {
+    let mut observation = match end {
         End::Exited(0) => Observation::new("exit code 0"),
         End::Exited(code) => {
             Observation::error(ErrorCode::CommandFailed, format!("exit code {code}"))
@@ -200,8 +221,9 @@ pub(crate) fn headline(end: End, seconds: f64) -> Observation {
         End::TimedOut => Observation::error(
             ErrorCode::Timeout,
             format!(
-                "the command was killed after {seconds} s. If it needs longer, raise `timeout_s`; \
-                 if it never ends, use `background`. It had printed:"
+                "the command and all that it started were killed after {} s. If it needs longer, \
+                 raise `timeout_s`; if it never ends, use `background`. It had printed:",
+                limit.as_secs_f64()
             ),
         ),
         End::Cancelled => Observation::error(
@@ -212,5 +234,9 @@ pub(crate) fn headline(end: End, seconds: f64) -> Observation {
             ErrorCode::ToolFailed,
             "the command's parent shell was killed, so its exit code is unknown. It had printed:",
         ),
+    };
+    if let End::Exited(code) = end {
+        observation.facts.exit_code = Some(code.cast_signed());
     }
+    observation
 }

@@ -1,66 +1,66 @@
 //! A command's bytes, in whatever pieces they come, made into clean text with no secret in it.
 
-use std::borrow::Cow;
-use std::collections::BTreeSet;
-
-use encoding_rs::{Encoding, GBK, UTF_8};
-use windlass_core::text;
 use windlass_runtime::Secrets;
+use windlass_text::{UTF_8, is_binary};
 
-/// The most of an unfinished line that waits for its end.
-const HELD_BYTES: usize = 4096;
+use crate::escapes::Stripper;
 
 pub(crate) struct Decoder {
     secrets: Secrets,
-    /// The end of a line that can't be judged yet.
-    bytes: Vec<u8>,
+    characters: windlass_text::Decoder,
+    stripper: Stripper,
     /// Text that may be the start of a secret.
     text: String,
     /// The length of the binary data that is passing.
     binary: usize,
-    notes: BTreeSet<String>,
+    /// Whether the stream starts with the BOM of an encoding in which zeros are usual.
+    is_wide: Option<bool>,
 }
 
 impl Decoder {
     pub(crate) fn new(secrets: Secrets) -> Self {
-        Self { secrets, bytes: vec![], text: String::new(), binary: 0, notes: BTreeSet::new() }
+        let (stripper, text, binary, is_wide) = Default::default();
+        let characters = windlass_text::Decoder::new(None);
+        Self { secrets, characters, stripper, text, binary, is_wide }
     }
 
-    /// The text that is certain, now that `chunk` has come.
+    /// The text that is certain, now that `chunk` has come. An empty chunk marks a pause, at which
+    /// nothing waits any longer for its encoding to be found.
     pub(crate) fn push(&mut self, chunk: &[u8]) -> String {
-        let mut bytes = std::mem::take(&mut self.bytes);
-        bytes.extend_from_slice(chunk);
-        // A plain ending goes out at once, so that a prompt or a row of dots survives a crash.
-        let window = bytes.len().saturating_sub(HELD_BYTES);
-        let line =
-            bytes[window..].iter().rposition(|byte| *byte == b'\n').map(|at| window + at + 1);
-        let ready = match line.or((window == 0).then_some(0)) {
-            Some(line) if !is_plain(&bytes[line..]) => line,
-            _ => bytes.len() - unfinished(&bytes),
-        };
-        self.bytes = bytes.split_off(ready);
-        self.decode(&bytes);
+        if chunk.is_empty() {
+            let text = self.characters.flush();
+            self.stripper.push(&text, &mut self.text);
+        } else {
+            let (before, binary, after) = self.split(chunk);
+            self.decode(before);
+            if !binary.is_empty() {
+                self.end_text();
+                self.binary += binary.len();
+            }
+            self.decode(after);
+        }
         let rest = self.text.split_off(self.safe_length());
         let mut text = std::mem::replace(&mut self.text, rest);
         self.secrets.mask(&mut text);
         text
     }
 
-    /// All that was held back, and a line on each liberty taken.
+    /// All that was held back.
     pub(crate) fn finish(&mut self) -> String {
-        let bytes = std::mem::take(&mut self.bytes);
-        self.decode(&bytes);
+        self.end_text();
         self.end_binary();
         let mut text = std::mem::take(&mut self.text);
         self.secrets.mask(&mut text);
-        text.extend(std::mem::take(&mut self.notes).iter().map(|note| format!("\n[{note}]")));
         text
     }
 
-    /// Forgets what was held back, because what follows it is being skipped.
-    pub(crate) fn skip(&mut self) {
-        self.bytes.clear();
-        self.text.clear();
+    /// What a reader must be told, unless all was sound UTF-8.
+    pub(crate) fn note(&self) -> Option<String> {
+        self.characters.note().map(|note| format!("[{note}]"))
+    }
+
+    pub(crate) fn encoding(&self) -> Option<String> {
+        Some(self.characters.encoding()).filter(|found| *found != UTF_8).map(|it| it.name().into())
     }
 
     /// How much of a stream's start could be the end of a secret.
@@ -68,59 +68,44 @@ impl Decoder {
         self.secrets.values().first().map_or(0, String::len)
     }
 
-    fn decode(&mut self, bytes: &[u8]) {
-        if let Ok(text) = str::from_utf8(bytes)
-            && self.binary == 0
-            && !has_controls(bytes)
-        {
-            return self.text.push_str(text);
+    /// Parts the lines of text before and after binary data from that data.
+    fn split<'a>(&mut self, chunk: &'a [u8]) -> (&'a [u8], &'a [u8], &'a [u8]) {
+        let has_bom = chunk.starts_with(b"\xff\xfe") || chunk.starts_with(b"\xfe\xff");
+        let is_wide = *self.is_wide.get_or_insert_with(|| has_bom && !is_binary(chunk));
+        let lines = || chunk.split_inclusive(|byte| *byte == b'\n');
+        // What `find -print0` prints is text.
+        let is_list = |line: &[u8]| str::from_utf8(line).is_ok_and(|text| !text.contains("\0\0"));
+        let has_binary = || chunk.contains(&0) && lines().any(|l| is_binary(l) && !is_list(l));
+        if is_wide || (self.binary == 0 && !has_binary()) {
+            return (chunk, &[], &[]);
         }
-        for line in bytes.split_inclusive(|byte| *byte == b'\n') {
-            let utf8 = str::from_utf8(line).ok();
-            if self.is_binary(line, utf8.is_some()) {
-                self.binary += line.len();
-                continue;
-            }
+        let is_plain = |line: &&[u8]| {
+            let is_code = |c: char| c.is_control() && !"\t\r\n\x1b".contains(c);
+            str::from_utf8(line).is_ok_and(|text| !text.contains(is_code))
+        };
+        let start = lines().take_while(is_plain).map(<[u8]>::len).sum();
+        let after: usize = lines().rev().take_while(is_plain).map(<[u8]>::len).sum();
+        let end = (chunk.len() - after).max(start);
+        (&chunk[..start], &chunk[start..end], &chunk[end..])
+    }
+
+    fn decode(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() {
             self.end_binary();
-            let line = utf8.map_or_else(|| self.decode_legacy(line), Cow::Borrowed);
-            // A progress bar redraws itself after a bare carriage return.
-            self.text += &text::printable(&line.replace("\r\n", "\n").replace('\r', "\n"));
+            let text = self.characters.push(bytes);
+            self.stripper.push(&text, &mut self.text);
         }
     }
 
-    fn is_binary(&self, line: &[u8], is_utf8: bool) -> bool {
-        let sample = &line[..line.len().min(512)];
-        let odd = sample.iter().filter(|byte| matches!(byte, 0..=6 | 14..=26 | 28..=31)).count();
-        match (is_utf8, self.binary > 0) {
-            // `find -print0` is text.
-            (true, false) => odd > 4 && odd * 2 > sample.len(),
-            (true, true) => odd > 0 || line == b"\n",
-            (false, passing) => odd > 0 || passing,
-        }
+    fn end_text(&mut self) {
+        let text = self.characters.finish();
+        self.stripper.push(&text, &mut self.text);
     }
 
     fn end_binary(&mut self) {
         if self.binary > 0 {
             self.text += &format!("[{} bytes of binary data]\n", std::mem::take(&mut self.binary));
         }
-    }
-
-    fn decode_legacy<'a>(&mut self, line: &'a [u8]) -> Cow<'a, str> {
-        let high = line.iter().filter(|byte| !byte.is_ascii()).count();
-        let valid = line.utf8_chunks().flat_map(|chunk| chunk.valid().chars());
-        // UTF-8 that `head -c` cut inside a character is still UTF-8.
-        let is_damaged_utf8 = valid.filter(|c| c.len_utf8() > 2).count() * 3 * 2 > high;
-        // Chinese sets both bytes of a pair high, where Latin-1's accents stand alone.
-        let pairs = line.split(u8::is_ascii).map(|run| run.len() / 2).sum::<usize>();
-        let guess = locale_encoding().or((pairs * 3 > high).then_some(GBK));
-        if let Some(encoding) = guess.filter(|_| !is_damaged_utf8)
-            && let Some(text) = encoding.decode_without_bom_handling_and_without_replacement(line)
-        {
-            self.notes.insert(format!("Some of the output was decoded from {}.", encoding.name()));
-            return text;
-        }
-        self.notes.insert("Bytes that were not UTF-8 are shown as \u{fffd}.".into());
-        String::from_utf8_lossy(line)
     }
 
     /// How much of the text can be masked without knowing what follows.
@@ -139,34 +124,6 @@ impl Decoder {
     }
 }
 
-fn locale_encoding() -> Option<&'static Encoding> {
-    let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(set)?;
-    Encoding::for_label(locale.split(['.', '@']).nth(1)?.as_bytes()).filter(|found| *found != UTF_8)
-}
-
-fn is_plain(bytes: &[u8]) -> bool {
-    str::from_utf8(bytes).is_ok() && !has_controls(bytes)
-}
-
-/// Every byte passes through here, and a slice pattern is quick even in an unoptimised build.
-fn has_controls(mut bytes: &[u8]) -> bool {
-    while let [b' '..=b'~' | 0x80.. | b'\n' | b'\t', rest @ ..] = bytes {
-        bytes = rest;
-    }
-    !bytes.is_empty()
-}
-
-/// How many bytes at the end of a very long line are half a character or half an escape sequence.
-fn unfinished(bytes: &[u8]) -> usize {
-    let end = &bytes[bytes.len().saturating_sub(32)..];
-    let end = end.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
-    match end.iter().rposition(|byte| *byte == 0x1b) {
-        Some(escape) => end.len() - escape,
-        None => end.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len()),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -180,42 +137,46 @@ mod tests {
 
     #[test]
     fn where_the_pipe_splits_the_output_makes_no_difference() {
-        let parts: [&[u8]; 10] = [
-            b"sk-dummy",
-            b"sk-dummy-longer-s ",
-            b"sk-\x1b[1mdummy",
-            "密码是一二三".as_bytes(),
-            "你好🙂".as_bytes(),
-            b"\n\xc4\xe3\xba\xc3\n",
-            b"\x1b[31mred\x1b[0m",
-            b"\r\n",
-            b"sk-",
-            b" plain ",
+        let parts = [
+            "sk-dummy",
+            "sk-dummy-longer-s ",
+            "sk-\x1b[1mdummy",
+            "密码是一二三",
+            "你好🙂",
+            "\x1b[31mred\x1b[0m",
+            "\x1b]0;标题\x07",
+            "\r\n",
+            "sk-",
+            " plain ",
         ];
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..500 {
-            let all: Vec<u8> = (0..12).flat_map(|_| parts[random.usize(..10)]).copied().collect();
-            let whole = decoded([&all[..]]);
-            assert_eq!(decoded(all.chunks(random.usize(1..9))), whole);
-            assert!(!whole.contains("dummy") && !whole.contains(['密', '\x1b', '\u{fffd}']));
+            let all: String = (0..12).map(|_| parts[random.usize(..10)]).collect();
+            let whole = decoded([all.as_bytes()]);
+            assert_eq!(decoded(all.as_bytes().chunks(random.usize(1..9))), whole);
+            assert!(!whole.contains("dummy") && !whole.contains(['密', '标', '\x1b', '\u{fffd}']));
         }
     }
 
     #[test]
-    fn a_very_long_line_is_not_split_inside_a_character() {
-        let line = "你".repeat(20_000);
-        assert_eq!(decoded(line.as_bytes().chunks(5000)), line);
+    fn legacy_encodings_are_read_as_a_file_would_be() {
+        let samples = [("latin1", "début du café\n"), ("shift_jis", "これは設定ファイルです\n")];
+        for (label, text) in samples {
+            let bytes = windlass_text::encoding(label).unwrap().encode(text).0;
+            assert_eq!(decoded(bytes.chunks(3)), text);
+        }
+        assert_eq!(decoded([&b"\xff\xfea\0b\0"[..], b"\n\0c\0"]), "ab\nc");
     }
 
     #[test]
-    fn a_cut_character_and_latin_1_are_not_taken_for_gbk() {
-        assert!(decoded([&"你好世".as_bytes()[..8]]).starts_with("你好\u{fffd}\n[Bytes"));
-        assert!(decoded([&b"d\xe9but\n"[..]]).starts_with("d\u{fffd}but\n"));
+    fn an_escape_that_never_ends_hides_no_later_line() {
+        assert_eq!(decoded([&b"a\x1b]0;b\nerror\n\r1%\r2%\r\r\n"[..]]), "a\nerror\n1%\n2%\n");
     }
 
     #[test]
     fn binary_data_is_counted_and_the_text_around_it_is_kept() {
-        let text = decoded([&b"before\n\0\0\xff\x01\n\xfe\xfd\nafter\n"[..]]);
-        assert_eq!(text, "before\n[8 bytes of binary data]\nafter\n");
+        let text = decoded([&b"before\n\x89PNG\n\0\0\xff\x01\n\xfe\xfd\nafter\n"[..]]);
+        assert_eq!(text, "before\n[13 bytes of binary data]\nafter\n");
+        assert_eq!(decoded([&b"./a\0./b\0"[..]]), r"./a\u{0}./b\u{0}");
     }
 }

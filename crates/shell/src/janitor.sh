@@ -1,9 +1,7 @@
 # shellcheck shell=sh
 # Tidies up once a keeper has gone: janitor DIRECTORY [PLACEHOLDER... -- FORBIDDEN_FILE...]
-# It stays outside the sandbox, and its input is the keeper's stderr, so it works after kill -9 too.
+# It is a watchdog outside the sandbox, whose input the keeper holds, so it works after kill -9 too.
 
-trap '' HUP INT TERM
-while read -r _; do :; done
 directory=$1
 shift
 while [ $# -gt 0 ] && [ "$1" != -- ]; do

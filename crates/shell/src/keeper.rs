@@ -1,40 +1,39 @@
 //! The process that starts a run's commands and ends them all with it. `keeper.sh` is its side.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use rustix::process::{Resource, Rlimit, getrlimit};
 use tokio::net::unix::pipe;
+use windlass_core::text;
+use windlass_process::{Process, Signal};
 use windlass_runtime::Secrets;
 
 use crate::environment::{self, Environment};
-use crate::job::{GRACE, Job};
+use crate::execution::{Execution, GRACE};
+use crate::invocation::{Invocation, quote};
+use crate::launch::{Launched, launch};
 use crate::layout::{Layout, Shared};
 use crate::link::Link;
 use crate::options::{Options, Place};
 use crate::processes::{Processes, has_exited};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Blocked, Sandbox};
 use crate::{lock, sys};
 
 /// Linux takes no argument over 128 KiB, and bash reads its requests a byte at a time.
 const INLINE_BYTES: usize = 4096;
-/// Bash sizes a table of exit statuses by the limit on processes that it starts with. At the usual
-/// limit that is 512 KiB, which each command's subshell would fill anew. The script lifts this.
-const PROCESSES_AT_START: u64 = 64;
+/// How much of a command's output is searched for signs of the sandbox.
+const DIAGNOSED_BYTES: usize = 1 << 19;
 
 pub(crate) struct Keeper {
     pub(crate) layout: Layout,
     pub(crate) sandbox: Option<Arc<Sandbox>>,
     link: Link,
     next_id: AtomicU64,
+    process: Option<Process>,
     processes: Mutex<Option<Processes>>,
 }
 
@@ -48,65 +47,18 @@ impl Keeper {
         tokio::task::spawn_blocking(move || Self::launch(&options, place, environment)).await?
     }
 
-    fn launch(options: &Options, place: Place, mut environment: Environment) -> io::Result<Self> {
-        let workspace = &options.workspace;
-        if !workspace.is_dir() {
-            return Err(io::Error::other(format!("{} is not a directory", workspace.display())));
-        }
-        if options.read_only && place == Place::Host {
-            return Err(io::Error::other("read-only mode needs a sandbox, and there is none here"));
-        }
-        let bash = find_bash(&environment)?;
-        let private = fs::Permissions::from_mode(0o700);
-        let root = tempfile::Builder::new().prefix("windlass-").permissions(private).tempdir()?;
-        let mut layout = Layout::create(root.path().canonicalize()?)?;
-        let sandbox = match place {
-            Place::Sandbox => Some(Sandbox::prepare(options, &mut layout, &mut environment)?),
-            Place::Host => None,
-        };
-        let (last_words, stderr) = io::pipe()?;
-        let janitor = Command::new("/bin/sh")
-            .args(["-c", "eval \"$JANITOR\"", "janitor"])
-            .arg(&layout.root)
-            .args(sandbox.iter().flat_map(Sandbox::litter))
-            .env_clear()
-            .envs(environment.get_key_value(OsStr::new("PATH")))
-            .env("JANITOR", include_str!("janitor.sh"))
-            .current_dir("/")
-            .process_group(0)
-            .stdin(last_words)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        let _the_janitor_removes_it = root.keep();
-        let mut processes = Processes { keeper: None, janitor: Some(janitor) };
-
-        // In its arguments, the script would be hit by a command's `pkill -f` for almost any word.
-        environment.insert("WINDLASS_KEEPER".into(), include_str!("keeper.sh").into());
-        environment.insert("WINDLASS_PIPES".into(), layout.pipes.inside.clone().into());
-        let limit = getrlimit(Resource::Nproc);
-        let usual = limit.current.map_or("unlimited".into(), |most| most.to_string());
-        environment.insert("WINDLASS_PROCESSES".into(), usual.into());
-        let lowered = limit.current.unwrap_or(u64::MAX).min(PROCESSES_AT_START);
-        let (socket, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let program = sys::Program {
-            path: &bash,
-            args: &["--norc", "-p", "-c", "eval \"$WINDLASS_KEEPER\""],
-            environment: &environment,
-            directory: workspace,
-            processes: Rlimit { current: Some(lowered), ..limit },
-            stdio: [theirs.as_fd(), theirs.as_fd(), stderr.as_fd()],
-        };
-        processes.keeper = Some(match &sandbox {
-            Some(sandbox) => sandbox.spawn(&program)?,
-            None => program.spawn(0, &mut || Ok(()))?,
-        });
-
+    fn launch(options: &Options, place: Place, environment: Environment) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let Launched { layout, sandbox, processes, pid } =
+            launch(options, place, environment, include_str!("keeper.sh"), |janitor| {
+                Ok([theirs.try_clone()?.into(), theirs.into(), janitor.into()])
+            })?;
         Ok(Self {
             layout,
             sandbox: sandbox.map(Arc::new),
             link: Link::over(socket)?,
             next_id: AtomicU64::new(1),
+            process: Process::find(pid),
             processes: Mutex::new(Some(processes)),
         })
     }
@@ -117,49 +69,95 @@ impl Keeper {
         self.link.is_open() && pid.is_some_and(|pid| !has_exited(pid))
     }
 
-    pub(crate) fn next_id(&self) -> u64 {
-        self.next_id.fetch_add(1, Ordering::Relaxed)
+    /// Starts a command whose input is empty.
+    pub(crate) async fn run(&self, invocation: Invocation<'_>) -> io::Result<Execution> {
+        self.run_as(self.next_id.fetch_add(1, Ordering::Relaxed), invocation).await
     }
 
-    pub(crate) async fn run(&self, command: &str) -> io::Result<Job> {
-        if command.contains('\0') {
-            return Err(io::Error::other("a command can't hold a NUL character"));
-        }
+    /// Starts a command whose input is a pipe.
+    pub(crate) async fn run_with_input(
+        &self,
+        invocation: Invocation<'_>,
+    ) -> io::Result<(Execution, pipe::Sender)> {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let path = self.layout.pipes.outside.join(format!("{id}.in"));
+        sys::make_fifo(&path)?;
+        // A pipe's writing end opens only while there is a reader.
+        let _reader = pipe::OpenOptions::new().open_receiver(&path)?;
+        let input = pipe::OpenOptions::new().open_sender(&path)?;
+        let execution = self.run_as(id, invocation).await;
+        let _ = fs::remove_file(path);
+        Ok((execution?, input))
+    }
+
+    async fn run_as(&self, id: u64, invocation: Invocation<'_>) -> io::Result<Execution> {
+        let mut request = invocation.command.to_owned();
         if let Some(sandbox) = &self.sandbox {
             sandbox.renew()?;
         }
-        let id = self.next_id();
         let Shared { outside, inside } = &self.layout.pipes;
-        let mut request = command.to_owned();
-        if command.len() > INLINE_BYTES {
+        if request.len() > INLINE_BYTES {
             let script = format!("{id}.sh");
-            io::Write::write_all(
-                &mut File::create_new(outside.join(&script))?,
-                command.as_bytes(),
-            )?;
-            let script = inside.join(script).to_string_lossy().replace('\'', r"'\''");
-            request = format!("eval \"$(<'{script}')\"");
+            io::Write::write_all(&mut File::create_new(outside.join(&script))?, request.as_bytes())?;
+            request = format!("eval \"$(<{})\"", quote(&inside.join(script).to_string_lossy()));
+        }
+        let request = Invocation { command: &request, ..invocation }.script();
+        if invocation.command.contains('\0') || request.contains('\0') {
+            return Err(io::Error::other("a command can't hold a NUL character"));
         }
         let path = outside.join(id.to_string());
         sys::make_fifo(&path)?;
         let output = pipe::OpenOptions::new().open_receiver(&path)?;
         let status = self.link.run(id, &request)?;
-        let job = Job::started(output, status, self.link.clone()).await;
+        let origin = (self.process.clone(), id);
+        let execution = Execution::started(output, status, self.link.clone(), origin).await;
         let _ = fs::remove_file(path);
-        job
+        execution
+    }
+
+    /// The device that makes terminals for its commands, as this process can reach it.
+    pub(crate) fn terminal_maker(&self) -> PathBuf {
+        let sandboxed = self.process.as_ref().filter(|_| self.sandbox.is_some());
+        let root = sandboxed.map_or("/".into(), |keeper| format!("/proc/{}/root", keeper.pid()));
+        PathBuf::from(root).join("dev/ptmx")
+    }
+
+    /// What the sandbox has to say after a command.
+    pub(crate) fn remarks(
+        &self,
+        command: &str,
+        output: &str,
+        failed: bool,
+    ) -> (Vec<String>, Option<Blocked>) {
+        let Some(sandbox) = &self.sandbox else { return (vec![], None) };
+        let blocked = sandbox.diagnose(command, &text::ends(output, DIAGNOSED_BYTES), failed);
+        (sandbox.sweep().into_iter().chain(blocked.as_ref().map(Blocked::note)).collect(), blocked)
+    }
+
+    /// The processes that have outlived their parents, and so have fallen to the keeper.
+    pub(crate) fn orphans(&self) -> Vec<Process> {
+        let Some(keeper) = &self.process else { return vec![] };
+        // Its own subshells, which wait for commands, have its command line.
+        let own = keeper.command_line();
+        keeper.children().into_iter().filter(|child| child.command_line() != own).collect()
     }
 
     /// Asks what still runs to end, kills what does not, and waits until nothing is left.
     pub(crate) async fn close(&self) {
-        let running = self.link.running();
+        let (running, orphans) = (self.link.running(), self.orphans());
         for pid in running.iter().filter_map(|status| status.borrow().pid) {
             self.link.signal("TERM", pid);
         }
-        let deadline = tokio::time::Instant::now() + GRACE;
-        for mut status in running {
-            let exit = status.wait_for(|status| status.code.is_some());
-            let _ = tokio::time::timeout_at(deadline, exit).await;
-        }
+        orphans.iter().flat_map(Process::tree).for_each(|process| process.signal(Signal::TERM));
+        let ended = async {
+            for mut status in running {
+                let _ = status.wait_for(|status| status.code.is_some()).await;
+            }
+            while orphans.iter().any(Process::is_running) {
+                tokio::time::sleep(GRACE / 40).await;
+            }
+        };
+        let _ = tokio::time::timeout(GRACE, ended).await;
         self.link.hang_up();
         let Some(mut processes) = lock(&self.processes).take() else { return };
         let _ = tokio::task::spawn_blocking(processes.reaper()).await;
@@ -170,12 +168,4 @@ impl Drop for Keeper {
     fn drop(&mut self) {
         self.link.hang_up();
     }
-}
-
-fn find_bash(environment: &Environment) -> io::Result<PathBuf> {
-    let path = environment.get(OsStr::new("PATH")).cloned().unwrap_or_default();
-    let directories = std::env::split_paths(&path).chain(["/bin".into()]);
-    let mut candidates = directories.filter(|dir| dir.is_absolute()).map(|dir| dir.join("bash"));
-    let found = candidates.find(|path| Path::is_file(path));
-    found.ok_or_else(|| io::Error::other("there is no `bash` on the PATH; install it"))
 }

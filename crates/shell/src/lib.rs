@@ -1,11 +1,12 @@
-//! The `bash` tool of Windlass, and the sandbox that its commands run in.
+//! The `bash` and `job` tools of Windlass, and the sandbox that their commands run in.
 //!
 //! ```no_run
 //! # use windlass_runtime::{Agent, Scripted};
 //! # use windlass_shell::Shell;
 //! # let model = Scripted::new();
 //! let shell = Shell::builder("my-project").allow_network(true).build();
-//! let agent = Agent::builder(model).tool(shell.tool()).verifier(shell.verifier("cargo test"));
+//! let agent = Agent::builder(model).tool(shell.tool()).tool(shell.job_tool());
+//! let agent = agent.verifier(shell.verifier("cargo test"));
 //! ```
 //!
 //! A run's first command starts its *keeper*, a small bash process that is confined once and is the
@@ -13,11 +14,17 @@
 //! them all.
 
 mod bash;
+mod calls;
 mod capture;
 mod credentials;
 mod decode;
 mod environment;
-mod job;
+mod escapes;
+mod execution;
+mod invocation;
+mod job_tool;
+mod jobs;
+mod launch;
 mod keeper;
 mod keepers;
 mod layout;
@@ -32,5 +39,6 @@ mod verify;
 use windlass_runtime::lock;
 
 pub use credentials::credential_stores;
+pub use jobs::{KeptJob, KeptJobError};
 pub use sandbox::Confinement;
 pub use shell::{Shell, ShellBuilder};

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::lock;
 
-type Jobs = Mutex<HashMap<u64, watch::Sender<Status>>>;
+type Statuses = Mutex<HashMap<u64, watch::Sender<Status>>>;
 
 /// What the keeper has reported of a command.
 #[derive(Clone, Copy, Default)]
@@ -24,15 +24,15 @@ pub(crate) struct Status {
 pub(crate) struct Link {
     /// `None` hangs up.
     requests: mpsc::UnboundedSender<Option<String>>,
-    jobs: Arc<Jobs>,
+    statuses: Arc<Statuses>,
 }
 
 impl Link {
     pub(crate) fn over(socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        let ((requests, pending), jobs) = (mpsc::unbounded_channel(), Arc::<Jobs>::default());
-        tokio::spawn(converse(UnixStream::from_std(socket)?, pending, jobs.clone()));
-        Ok(Self { requests, jobs })
+        let ((requests, pending), statuses) = (mpsc::unbounded_channel(), Arc::<Statuses>::default());
+        tokio::spawn(converse(UnixStream::from_std(socket)?, pending, statuses.clone()));
+        Ok(Self { requests, statuses })
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -41,14 +41,14 @@ impl Link {
 
     pub(crate) fn run(&self, id: u64, command: &str) -> io::Result<watch::Receiver<Status>> {
         let (report, status) = watch::channel(Status::default());
-        lock(&self.jobs).insert(id, report);
+        lock(&self.statuses).insert(id, report);
         let sent = self.requests.send(Some(format!("run\0{id}\0{command}\0")));
         sent.map(|()| status).map_err(|_| io::Error::other("the shell has gone; try again"))
     }
 
     /// The commands that have not been reported to exit.
     pub(crate) fn running(&self) -> Vec<watch::Receiver<Status>> {
-        lock(&self.jobs).values().map(watch::Sender::subscribe).collect()
+        lock(&self.statuses).values().map(watch::Sender::subscribe).collect()
     }
 
     pub(crate) fn signal(&self, name: &str, pid: u32) {
@@ -60,11 +60,11 @@ impl Link {
     }
 }
 
-/// Carries requests to the keeper and its reports to the jobs, until either side hangs up.
+/// Carries requests to the keeper and its reports to the commands, until either side hangs up.
 async fn converse(
     socket: UnixStream,
     mut requests: mpsc::UnboundedReceiver<Option<String>>,
-    jobs: Arc<Jobs>,
+    statuses: Arc<Statuses>,
 ) {
     let (reports, mut socket) = socket.into_split();
     let writing = async {
@@ -75,21 +75,21 @@ async fn converse(
     let reading = async {
         let (mut reports, mut line) = (BufReader::new(reports), String::new());
         while let Ok(1..) = (&mut reports).take(100).read_line(&mut line).await {
-            deliver(&std::mem::take(&mut line), &jobs);
+            deliver(&std::mem::take(&mut line), &statuses);
         }
     };
     tokio::select! { () = writing => {}, () = reading => {} }
     requests.close();
-    lock(&jobs).clear();
+    lock(&statuses).clear();
 }
 
-fn deliver(report: &str, jobs: &Jobs) -> Option<()> {
+fn deliver(report: &str, statuses: &Statuses) -> Option<()> {
     let mut words = report.split_whitespace();
     let (id, event) = (words.next()?.parse().ok()?, words.next()?);
     let number = Some(words.next()?.parse().ok()?);
     match event {
-        "started" => lock(jobs).get(&id)?.send_modify(|status| status.pid = number),
-        _ => lock(jobs).remove(&id)?.send_modify(|status| status.code = number),
+        "started" => lock(statuses).get(&id)?.send_modify(|status| status.pid = number),
+        _ => lock(statuses).remove(&id)?.send_modify(|status| status.code = number),
     }
     Some(())
 }

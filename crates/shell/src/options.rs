@@ -11,12 +11,15 @@ pub(crate) enum Place {
     Host,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Options {
     pub(crate) workspace: PathBuf,
     pub(crate) sandbox: bool,
     pub(crate) network: bool,
     pub(crate) read_only: bool,
+    /// The sandbox is to outlive this process.
+    #[allow(dead_code)]
+    pub(crate) detached: bool,
     pub(crate) writable: Vec<PathBuf>,
     pub(crate) protected: Vec<PathBuf>,
     pub(crate) hidden: Vec<PathBuf>,

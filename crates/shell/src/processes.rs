@@ -33,6 +33,14 @@ impl Processes {
     }
 }
 
+/// Lets processes that may outlive this one go their way. None stays a zombie.
+pub(crate) fn let_go(mut relay: Child, others: Option<Processes>) {
+    let _ = std::thread::Builder::new().spawn(move || {
+        let _ = relay.wait();
+        drop(others);
+    });
+}
+
 impl Drop for Processes {
     fn drop(&mut self) {
         if self.janitor.is_some() {

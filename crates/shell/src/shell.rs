@@ -1,15 +1,17 @@
 //! The public face of the crate: a shell and its builder.
 
 use std::path::Path;
+use std::time::Duration;
 
 use windlass_runtime::{Secrets, Tool, Verifier};
 
 use crate::bash::Bash;
 use crate::credentials::credential_stores;
+use crate::job_tool::JobTool;
 use crate::keepers::Keepers;
 use crate::options::Options;
 use crate::sandbox::{self, Confinement};
-use crate::verify::Check;
+use crate::verify::{self, Check};
 
 /// Runs commands in one workspace. Clones are cheap, and any number of runs may share one.
 #[derive(Clone)]
@@ -27,6 +29,17 @@ impl Shell {
     /// The `bash` tool.
     pub fn tool(&self) -> impl Tool + use<> {
         Bash(self.0.clone())
+    }
+
+    /// The `job` tool, by which the model follows what `bash` has left running.
+    pub fn job_tool(&self) -> impl Tool + use<> {
+        JobTool(self.0.clone())
+    }
+
+    /// What `command` prints to stdout, if it exits 0 within `timeout`. It is confined as the
+    /// model's commands are, and belongs to no run.
+    pub async fn output(&self, command: &str, timeout: Duration) -> Option<String> {
+        verify::output_of(&self.0, command, timeout).await
     }
 
     /// A check named `verify`, which accepts an answer only when `command` exits 0.

@@ -5,6 +5,8 @@
 //! runs in it makes system calls and nothing else: it neither allocates nor panics.
 #![allow(unsafe_code)]
 
+pub(crate) mod pty;
+
 use std::ffi::{CString, OsStr, c_char, c_int};
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, BorrowedFd};

@@ -1,21 +1,21 @@
 //! The user's own check, as the judge of an answer and as the `run_test` tool.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use windlass_core::{Access, Observation, ToolSpec, text};
+use windlass_core::{Access, Observation, ToolKind, ToolSpec};
 use windlass_runtime::{CallContext, RunInfo, Tool, ToolError, Verifier, async_trait};
 
 use crate::bash::{self, Args};
 use crate::capture::Capture;
-use crate::job::End;
+use crate::calls;
+use crate::execution::End;
+use crate::invocation::Invocation;
 use crate::keeper::Keeper;
 use crate::keepers::Keepers;
 
 /// A test suite may be slow. The run's own time budget applies too.
 const TIMEOUT: Duration = Duration::from_secs(1800);
-const SHOWN_BYTES: usize = 6000;
 
 pub(crate) struct Check {
     pub(crate) keepers: Keepers,
@@ -23,27 +23,46 @@ pub(crate) struct Check {
 }
 
 impl Check {
-    /// What is wrong, if anything.
+    /// What is wrong, if anything. It holds the whole output, which the runtime stores and cuts.
     async fn failure(&self, keeper: &Keeper) -> std::io::Result<Option<String>> {
-        let mut job = keeper.run(&self.command).await?;
-        let mut capture = Capture::new(self.keepers.options.secrets.clone(), None);
-        let end =
-            job.finish(TIMEOUT, std::future::pending(), &mut |chunk| capture.push(chunk)).await;
-        job.release();
-        let sandbox = keeper.sandbox.as_deref();
-        let swept = sandbox.and_then(|sandbox| sandbox.sweep());
+        let (end, mut capture) = run(&self.keepers, keeper, &self.command, TIMEOUT).await?;
+        let output = capture.finish();
+        let (notes, _) = keeper.remarks(&self.command, output, end != End::Exited(0));
         let how = match end {
             End::Exited(0) => return Ok(None),
             End::Exited(code) => format!("failed with exit code {code}"),
             End::TimedOut => format!("was killed after {} s", TIMEOUT.as_secs()),
             End::Cancelled | End::Lost => "was killed".into(),
         };
-        let output = capture.finish();
-        let blocked = sandbox.and_then(|sandbox| sandbox.diagnose(&self.command, output, true));
-        let mut lines = vec![format!("`{}` {how}", self.command), text::ends(output, SHOWN_BYTES)];
-        lines.extend(swept.into_iter().chain(blocked.map(|blocked| blocked.note())));
+        let mut lines = vec![format!("`{}` {how}", self.command), output.trim_end().into()];
+        lines.extend(capture.note().into_iter().chain(notes));
         Ok(Some(lines.join("\n").trim_end().into()))
     }
+}
+
+/// Runs a command that no call has asked for.
+async fn run(
+    keepers: &Keepers,
+    keeper: &Keeper,
+    command: &str,
+    limit: Duration,
+) -> std::io::Result<(End, Capture<'static>)> {
+    let mut execution = keeper.run(Invocation::of(command)).await?;
+    let mut capture = Capture::new(keepers.options.secrets.clone(), None);
+    let sink = &mut |chunk: &[u8]| capture.push(chunk);
+    let end = execution.finish(limit, std::future::pending(), sink).await;
+    execution.release();
+    Ok((end, capture))
+}
+
+/// The stdout of a command that exits 0, under a keeper of its own.
+pub(crate) async fn output_of(keepers: &Keepers, command: &str, limit: Duration) -> Option<String> {
+    let Keepers { options, .. } = keepers;
+    let keeper = Keeper::start(options.clone(), keepers.usual_place(), &options.secrets).await.ok()?;
+    let ran = run(keepers, &keeper, &format!("exec 2>/dev/null; {command}"), limit).await;
+    keeper.close().await;
+    let (end, mut capture) = ran.ok()?;
+    (end == End::Exited(0)).then(|| capture.finish().into())
 }
 
 #[async_trait]
@@ -53,18 +72,14 @@ impl Verifier for Check {
     }
 
     async fn check(&self, _answer: &str, run: &RunInfo) -> Result<(), String> {
-        let not_started = |error| bash::not_started(error).message;
+        let not_started = |error| calls::not_started(error).message;
         // The run's keeper has its background servers. But a verifier is not told when the run
         // ends, so a keeper that it has to start lasts only for the check.
-        let shared = self.keepers.running(run).await;
-        let Keepers { options, .. } = &self.keepers;
+        let (place, secrets) = (self.keepers.usual_place(), &self.keepers.options.secrets);
+        let shared = self.keepers.running(run, place).await;
         let keeper = match shared.clone() {
             Some(keeper) => keeper,
-            None => {
-                let own =
-                    Keeper::start(options.clone(), self.keepers.usual_place(), &options.secrets);
-                Arc::new(own.await.map_err(not_started)?)
-            }
+            None => self.keepers.start(run, place, secrets).await.map_err(not_started)?,
         };
         let failure = self.failure(&keeper).await;
         if shared.is_none() {
@@ -80,12 +95,12 @@ impl Tool for Check {
         let mut description = format!("Run the check that must pass: `{}`", self.command);
         self.keepers.options.secrets.mask(&mut description);
         let schema = json!({"type": "object", "properties": {}});
-        ToolSpec::new("run_test", &description, schema, Access::Write)
+        ToolSpec::new("run_test", &description, schema, Access::Write).kind(ToolKind::Check)
     }
 
     async fn call(&self, _: Value, context: CallContext) -> Result<Observation, ToolError> {
         let (command, timeout_s) = (self.command.clone(), Some(TIMEOUT.as_secs_f64()));
-        let args = Args { command, timeout_s, background: false, outside_sandbox: false };
+        let args = Args { command, timeout_s, ..Args::default() };
         bash::execute(&self.keepers, &args, &context).await
     }
 

@@ -2,17 +2,28 @@
 #![allow(clippy::unwrap_used, reason = "a test's own setup may panic")]
 
 mod hooks;
+mod jobs;
 mod modes;
 mod rules;
 
 use serde_json::{Value, json};
 use windlass_approvals::{Approvals, Mode};
-use windlass_core::{Access, Call, Decision, RunId};
+use windlass_core::{Access, Call, Decision, RunId, ToolKind};
 use windlass_runtime::{Middleware, RunInfo};
 
 fn call(name: &str, args: Value, access: Access) -> Call {
-    serde_json::from_value(json!({"id": "1.1", "name": name, "args": args, "access": access}))
-        .unwrap()
+    let kind = match name {
+        "bash" | "shell" => ToolKind::Command,
+        "job" => ToolKind::Job,
+        "run_test" => ToolKind::Check,
+        "write_file" | "edit_file" => ToolKind::Edit,
+        "read_file" => ToolKind::Read,
+        "list_files" => ToolKind::List,
+        "search_files" => ToolKind::Search,
+        _ => ToolKind::Other,
+    };
+    let call = json!({"id": "1.1", "name": name, "args": args, "access": access, "kind": kind});
+    serde_json::from_value(call).unwrap()
 }
 
 fn bash(command: &str) -> Call {

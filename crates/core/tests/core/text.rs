@@ -16,6 +16,35 @@ fn an_excerpt_keeps_the_head_the_tail_and_the_errors_between() {
 }
 
 #[test]
+fn one_failure_among_thousands_of_passes_is_shown_in_its_place_whatever_the_format() {
+    let formats = [
+        ("test {} ... ok", "test {} ... FAILED"),
+        ("tests/a.py::{} PASSED [ 51%]", "tests/a.py::{} FAILED [ 51%]"),
+        ("ok 7 - {}", "not ok 7 - {}"),
+        ("  ✓ {} (3 ms)", "  ✗ {} (3 ms)"),
+        ("{}: bestanden", "{}: durchgefallen"),
+        ("=== RUN {}\n--- PASS: {} (0.00s)", "=== RUN {}\n--- FAIL: {} (0.00s)"),
+        ("{} ok, 0 errors, 0 failed", "{} wrong, 0 errors, 1 failed"),
+    ];
+    let mut rng = fastrand::Rng::with_seed(2);
+    for (pass, fail) in formats {
+        let mut name = |n: usize| {
+            let word: String = (0..5).map(|_| rng.lowercase()).collect();
+            format!("{}_{word}_{n}", ["reads", "error", "fails", "parses", "sorts"][n % 5])
+        };
+        let mut lines: Vec<_> = (1..=6000).map(|n| pass.replace("{}", &name(n))).collect();
+        lines[3099] = fail.replace("{}", &name(3100)) + "\n    left: 4\n    right: 5";
+        let whole = lines.join("\n");
+        let cut = excerpt(&whole, 6000, 0, "output:3.0");
+        let passage = format!("{}\n{}\n", lines[3099], lines[3100]);
+        assert!(cut.contains(&passage) && cut.contains("_3099"), "{cut}");
+        let (before, _) = cut.split_once(&passage).unwrap();
+        let (number, rest) = before.rsplit_once("[From line ").unwrap().1.split_once(":]\n").unwrap();
+        assert_eq!(whole.lines().nth(number.parse::<usize>().unwrap() - 1), rest.lines().next());
+    }
+}
+
+#[test]
 fn no_cut_splits_a_character_or_passes_its_limit() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..2000 {

@@ -149,6 +149,8 @@ impl Sandbox {
         Ok(())
     }
 
+    pub(crate) fn forward(&self, _ports: &[u16]) {}
+
     /// Removes the files that no placeholder can stand in for, and says so.
     pub(crate) fn sweep(&self) -> Option<String> {
         let removed = self.policy.forbidden.iter().filter(|path| fs::remove_file(path).is_ok());

@@ -36,6 +36,10 @@ impl Sandbox {
         match *self {}
     }
 
+    pub(crate) fn forward(&self, _: &[u16]) {
+        match *self {}
+    }
+
     pub(crate) fn sweep(&self) -> Option<String> {
         match *self {}
     }

@@ -117,7 +117,7 @@ async fn a_flood_keeps_its_two_ends_and_is_capped_on_disk() {
 async fn gbk_colours_and_binary_data_become_clean_text() {
     let [(_workspace, shell), _] = both();
     let commands =
-        [r"printf '\xc4\xe3\xba\xc3'", r"printf '\e[31mred\e[0m\r\n'", "head -c 90000 /dev/zero"];
+        [r"printf '\xc4\xe3\xba\xc3\xa3\xac\xca\xc0\xbd\xe7'", r"printf '\e[31mred\e[0m\r\n'", "head -c 90000 /dev/zero"];
     let [gbk, colour, binary] = run(&shell, commands).await;
     assert_has(&gbk, &["你好", "GBK"]);
     assert_eq!(colour, "exit code 0\nred\n");
@@ -145,13 +145,24 @@ async fn removed_variables_and_those_that_hold_a_secret_are_not_passed_on() {
 }
 
 #[tokio::test]
-async fn a_background_command_that_fails_at_once_or_later_says_how() {
-    for (_workspace, shell) in both() {
-        let calls = [json!({"command": "echo oops; exit 2", "background": true})];
-        let [started] = observe(agent(&shell, calls)).await;
-        // On a busy machine it may outlast its first moments.
-        assert!(started.text.contains("exit code 2\noops") || started.text.contains("log: "));
+async fn a_command_runs_in_its_workdir_and_its_facts_are_typed() {
+    for (workspace, shell) in both() {
+        std::fs::create_dir(workspace.path().join("it's here")).unwrap();
+        let at = |dir| json!({"command": "touch made; exit 3", "workdir": dir});
+        let [ran, missing, far] = observe(agent(&shell, ["it's here", "gone", "/gone"].map(at))).await;
+        assert_eq!((ran.facts.exit_code, ran.facts.silent), (Some(3), true));
+        assert_eq!(missing.error, Some(ErrorCode::FileNotFound));
+        assert_has(&far.text, &["COMMAND_FAILED", "cd: /gone"]);
+        assert!(workspace.path().join("it's here/made").exists() && !workspace.path().join("made").exists());
     }
+}
+
+#[tokio::test]
+async fn output_gives_the_stdout_of_a_command_that_succeeds() {
+    let [(_workspace, shell), _] = both();
+    let output = async |command| shell.output(command, std::time::Duration::from_secs(60)).await;
+    assert_eq!(output("echo out; echo err >&2").await.as_deref(), Some("out\n"));
+    assert_eq!(output("echo out; false").await, None);
 }
 
 #[tokio::test]
@@ -205,6 +216,8 @@ async fn a_dropped_check_is_killed() {
 
 #[test]
 fn the_spec_is_short() {
-    let spec = windlass_runtime::Tool::spec(&Shell::builder(".").build().tool());
-    assert!(serde_json::to_string(&spec).unwrap().len() <= 620);
+    use windlass_runtime::Tool;
+    let shell = Shell::builder(".").build();
+    let specs = [shell.tool().spec(), shell.job_tool().spec()];
+    assert!(serde_json::to_string(&specs).unwrap().len() <= 1200);
 }

@@ -12,7 +12,7 @@ use windlass_shell::Shell;
 /// An agent that makes these calls to `bash`, and then answers.
 pub(crate) fn agent(shell: &Shell, calls: impl IntoIterator<Item = Value>) -> AgentBuilder {
     let script = calls.into_iter().fold(Scripted::new(), |script, args| script.call("bash", args));
-    Agent::builder(script.answer("done").answer("done")).tool(shell.tool())
+    Agent::builder(script.answer("done").answer("done")).tool(shell.tool()).tool(shell.job_tool())
 }
 
 pub(crate) fn command(text: &str) -> Value {

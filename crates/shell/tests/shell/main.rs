@@ -4,4 +4,6 @@
 mod commands;
 mod harness;
 #[cfg(target_os = "linux")]
+mod jobs;
+#[cfg(target_os = "linux")]
 mod sandbox;
