@@ -154,7 +154,9 @@ impl Approvals {
         let is_free = !self.confined && self.allow.iter().any(Rule::is_every_command);
         if let Some(parsed) = parsed.filter(|_| (leaves || keeps) && !is_free) {
             let (right, does) = match (leaves, keeps) {
-                (true, true) => ("keep outside the sandbox", "run outside the sandbox, and outlive the run"),
+                (true, true) => {
+                    ("keep outside the sandbox", "run outside the sandbox, and outlive the run")
+                }
                 (true, false) => ("outside the sandbox", "run outside the sandbox"),
                 (false, _) => ("keep", "outlive the run, with the host's network"),
             };
@@ -227,7 +229,9 @@ impl Approvals {
         }
         let is_command = parsed.is_some() || call.kind == ToolKind::Check;
         let is_allowed = |parsed: &Parsed| {
-            parsed.script.is_plain && self.is_inside(workdir_of(call)) && parsed.parts().all(|(outer, inner)| self.allows(outer, inner))
+            parsed.script.is_plain
+                && self.is_inside(workdir_of(call))
+                && parsed.parts().all(|(outer, inner)| self.allows(outer, inner))
         };
         match self.mode {
             _ if parsed.is_some_and(is_allowed) => None,

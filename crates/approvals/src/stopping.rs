@@ -44,13 +44,20 @@ fn kill(command: &Command, knows_its_children: bool) -> Option<String> {
         let process = Process::find(word.text.trim_start_matches('-').parse().ok()?)?;
         // Its arguments may hold a secret, so only the start is shown.
         let line = process.command_line();
-        let start: Vec<_> = line.split(' ').take_while(|word| !word.contains(['=', '@'])).take(3).collect();
-        Some(format!("{} (`{}`)", process.pid(), text::revealed(&text::one_line(&start.join(" "), 120))))
+        let start: Vec<_> =
+            line.split(' ').take_while(|word| !word.contains(['=', '@'])).take(3).collect();
+        Some(format!(
+            "{} (`{}`)",
+            process.pid(),
+            text::revealed(&text::one_line(&start.join(" "), 120))
+        ))
     };
     match others.iter().take(8).map(describe).collect::<Option<Vec<_>>>() {
         // With no target at all, `xargs` brings them.
         _ if others.is_empty() && !targets.is_empty() => None,
-        Some(named) if (1..=8).contains(&others.len()) => Some(format!("stops the host's process {}", named.join(", "))),
+        Some(named) if (1..=8).contains(&others.len()) => {
+            Some(format!("stops the host's process {}", named.join(", ")))
+        }
         _ => Some("stops a process of the host".into()),
     }
 }

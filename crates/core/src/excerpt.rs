@@ -13,7 +13,17 @@ const LINES_AROUND: usize = 2;
 /// The most lines of a trace or a diff that follow a failure.
 const LINES_OF_DETAIL: usize = 20;
 const ERROR_WORDS: [&str; 11] = [
-    "error", "fail", "fatal", "panic", "exception", "traceback", "denied", "critical", "错误", "失败", "异常",
+    "error",
+    "fail",
+    "fatal",
+    "panic",
+    "exception",
+    "traceback",
+    "denied",
+    "critical",
+    "错误",
+    "失败",
+    "异常",
 ];
 const OPEN: &str = "[What stands out in the cut part:]\n";
 const CLOSE: &str = "[End of the cut part.]\n";
@@ -36,7 +46,8 @@ pub fn excerpt(text: &str, limit: usize, dropped: u64, handle: &str) -> String {
     let room = limit.saturating_sub(note(total).len()).min(text.len());
     let (start, middle, _) = split(text, room / 4, room / 3);
     let first_line = (dropped == 0).then(|| start.matches('\n').count() + 1);
-    let found = passages(middle, first_line, (room * 2 / 5).saturating_sub(OPEN.len() + CLOSE.len()));
+    let found =
+        passages(middle, first_line, (room * 2 / 5).saturating_sub(OPEN.len() + CLOSE.len()));
     let (found, (start, middle, end)) = match found.is_empty() {
         true => (found, split(text, room * 2 / 5, room * 2 / 5)),
         false => (format!("{OPEN}{found}{CLOSE}"), split(text, room / 4, room / 3)),
@@ -47,7 +58,8 @@ pub fn excerpt(text: &str, limit: usize, dropped: u64, handle: &str) -> String {
 /// The start, the middle and the end, parted at line breaks where some are near.
 fn split(text: &str, start_bytes: usize, end_bytes: usize) -> (&str, &str, &str) {
     let (start, end) = (head(text, start_bytes), tail(text, end_bytes));
-    let start = start.rfind('\n').filter(|at| *at > start.len() / 2).map_or(start, |at| &start[..at]);
+    let start =
+        start.rfind('\n').filter(|at| *at > start.len() / 2).map_or(start, |at| &start[..at]);
     let end = end.find('\n').filter(|at| *at < end.len() / 2).map_or(end, |at| &end[at + 1..]);
     (start, &text[start.len()..text.len() - end.len()], end)
 }
@@ -121,7 +133,8 @@ fn count_alike(lines: &[&str]) -> Vec<usize> {
     shared.retain(|_, count| *count > 1 && *count * 4 > sample.len());
     let mut shapes = BTreeMap::new();
     let shape_of = |line: &&str| {
-        let mut shape: Vec<_> = words(line).map(|word| shared.get_key_value(word).unzip().0).collect();
+        let mut shape: Vec<_> =
+            words(line).map(|word| shared.get_key_value(word).unzip().0).collect();
         shape.dedup();
         let next = shapes.len();
         *shapes.entry(shape).or_insert(next)
@@ -139,7 +152,8 @@ fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
 
 /// A mark such as `✗` is a word too.
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    let parts = head(line, 2 * LINE_BYTES).split(|c: char| c.is_ascii() && !c.is_ascii_alphabetic());
+    let parts =
+        head(line, 2 * LINE_BYTES).split(|c: char| c.is_ascii() && !c.is_ascii_alphabetic());
     parts.filter(|word| !word.is_empty())
 }
 

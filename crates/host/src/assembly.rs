@@ -154,7 +154,9 @@ impl Middleware for StayInside {
     async fn before(&self, call: &Call, _: &RunInfo) -> Decision {
         let leaves = ["outside_sandbox", "keep"].iter().any(|right| call.args[right] == true);
         match call.kind == ToolKind::Command && leaves {
-            true => Decision::Deny("no command leaves the sandbox or outlives its run on this worker".into()),
+            true => Decision::Deny(
+                "no command leaves the sandbox or outlives its run on this worker".into(),
+            ),
             false => Decision::Allow,
         }
     }

@@ -29,7 +29,8 @@ async fn ending_or_dropping_it_kills_orphans_and_other_sessions_that_ignore_term
             drop(child);
         }
         // Each of them holds the pipe.
-        let closed = tokio::time::timeout(Duration::from_secs(60), output.read_to_string(&mut line));
+        let closed =
+            tokio::time::timeout(Duration::from_secs(60), output.read_to_string(&mut line));
         assert_eq!(closed.await.unwrap().unwrap(), 0);
     }
 }

@@ -45,12 +45,14 @@ impl Args {
             "" => self.command.clone(),
             dir => format!("cd {dir} && {}", self.command),
         };
-        Question::new(reason, windlass_core::text::revealed(&detail)).rule(format!("{right}: {detail}"))
+        Question::new(reason, windlass_core::text::revealed(&detail))
+            .rule(format!("{right}: {detail}"))
     }
 
     fn directory(&self, workspace: &Path) -> Result<Option<PathBuf>, ToolError> {
         let in_home = Path::new(&self.workdir).strip_prefix("~").ok().zip(std::env::home_dir());
-        let path = in_home.map_or_else(|| workspace.join(&self.workdir), |(at, home)| home.join(at));
+        let path =
+            in_home.map_or_else(|| workspace.join(&self.workdir), |(at, home)| home.join(at));
         // Elsewhere, as in the sandbox's /tmp, only the command can tell.
         if !self.workdir.is_empty() && path.starts_with(workspace) && !path.is_dir() {
             let why = format!("`workdir`: {} is not a directory, so nothing was run", self.workdir);
@@ -92,7 +94,9 @@ impl Tool for Bash {
             return Err(invalid("`timeout_s` must be above 0; leave it out for the default"));
         }
         if args.keep && args.tty {
-            return Err(invalid("a terminal ends with Windlass, so choose one of `keep` and `tty`"));
+            return Err(invalid(
+                "a terminal ends with Windlass, so choose one of `keep` and `tty`",
+            ));
         }
         execute(&self.0, &args, &context).await
     }
@@ -147,7 +151,11 @@ pub(crate) async fn execute(
 }
 
 /// Where the command may run. What opens the sandbox needs consent, also without any middleware.
-async fn choose_place(keepers: &Keepers, args: &Args, context: &CallContext) -> Result<Place, ToolError> {
+async fn choose_place(
+    keepers: &Keepers,
+    args: &Args,
+    context: &CallContext,
+) -> Result<Place, ToolError> {
     let usual = keepers.usual_place();
     if usual == Place::Host || !(args.outside_sandbox || args.keep) {
         return Ok(usual);
@@ -197,7 +205,8 @@ async fn attempt(
     let keeper = keepers.of(context.run(), place, &secrets).await.map_err(not_started)?;
     let mut execution = keeper.run(invocation).await.map_err(not_started)?;
     let mut capture = Capture::new(secrets.clone(), Some(context));
-    let end = execution.finish(limit, context.cancelled(), &mut |chunk: &[u8]| capture.push(chunk)).await;
+    let end =
+        execution.finish(limit, context.cancelled(), &mut |chunk: &[u8]| capture.push(chunk)).await;
 
     let output = capture.finish();
     let (mut notes, blocked) = keeper.remarks(invocation.command, output, end != End::Exited(0));

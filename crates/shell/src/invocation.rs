@@ -31,8 +31,10 @@ impl<'a> Invocation<'a> {
                 "exec <>{device} >&0 2>&0 || exit; unset GIT_TERMINAL_PROMPT; TERM=xterm exec {}",
                 in_bash(&script)
             );
-            script =
-                format!("trap : INT TERM; exec 2>/dev/null; setsid {} 2>&1; exit", in_bash(&attached));
+            script = format!(
+                "trap : INT TERM; exec 2>/dev/null; setsid {} 2>&1; exit",
+                in_bash(&attached)
+            );
         }
         script
     }

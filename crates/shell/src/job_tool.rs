@@ -96,15 +96,25 @@ impl JobTool {
         jobs.get(id).ok_or_else(|| {
             let all = jobs.all();
             let latest = all.iter().rev().take(10).rev();
-            let known: String = latest.map(|job| format!("\n{} {}", job.name(), job.state())).collect();
+            let known: String =
+                latest.map(|job| format!("\n{} {}", job.name(), job.state())).collect();
             let none = if known.is_empty() { " This run has started none." } else { "" };
             invalid(format!("there is no job {id}.{none}{known}"))
         })
     }
 
     /// Consent to a command outside the sandbox does not cover what is typed into it later.
-    async fn get_consent(&self, job: &Job, input: &str, context: &CallContext) -> Result<(), ToolError> {
-        if job.is_sandboxed() || job.is_kept() || job.ending().is_some() || self.0.usual_place() == Place::Host {
+    async fn get_consent(
+        &self,
+        job: &Job,
+        input: &str,
+        context: &CallContext,
+    ) -> Result<(), ToolError> {
+        if job.is_sandboxed()
+            || job.is_kept()
+            || job.ending().is_some()
+            || self.0.usual_place() == Place::Host
+        {
             return Ok(());
         }
         let reason = format!("this would be typed into {}, outside the sandbox", job.name());
@@ -130,7 +140,12 @@ impl Pattern {
 }
 
 /// Waits until `is_met`, and says whether it was. The job's end, `limit` or an interrupt cut it short.
-async fn wait(job: &Job, limit: Duration, context: &CallContext, mut is_met: impl FnMut() -> bool) -> bool {
+async fn wait(
+    job: &Job,
+    limit: Duration,
+    context: &CallContext,
+    mut is_met: impl FnMut() -> bool,
+) -> bool {
     let start = Instant::now();
     loop {
         let is_over = job.ending().is_some() || start.elapsed() >= limit || context.is_cancelled();
@@ -154,7 +169,11 @@ fn has_gone_quiet(mut watch: Watch) -> impl FnMut() -> bool {
 }
 
 /// Watches a new job for a moment, so that one which fails at once is reported so.
-pub(crate) async fn report_start(keepers: &Keepers, job: &Job, context: &CallContext) -> Observation {
+pub(crate) async fn report_start(
+    keepers: &Keepers,
+    job: &Job,
+    context: &CallContext,
+) -> Observation {
     let (start, mut is_quiet) = (Instant::now(), has_gone_quiet(job.watch()));
     let is_up = || match job.screen() {
         Some(screen) => is_quiet() && !screen.trim().is_empty(),
@@ -182,7 +201,9 @@ async fn report(
 
     let mut headline = format!("job {} {}", job.number(), job.state_at(ending));
     headline += match (ending, is_start, job.is_kept()) {
-        (None, true, true) => " on the host's network. It outlives the run; the user has `windlass jobs`.",
+        (None, true, true) => {
+            " on the host's network. It outlives the run; the user has `windlass jobs`."
+        }
         (None, true, false) => ". It is killed when Windlass exits; only a job with `keep` is not.",
         _ => ".",
     };
@@ -196,7 +217,10 @@ async fn report(
     }
     let failed = observation.error.is_some();
     if job.is_kept() && job.is_sandboxed() && failed {
-        notes.push("[A kept job has a sandbox and a /tmp of its own, unless `outside_sandbox` is set.]".into());
+        notes.push(
+            "[A kept job has a sandbox and a /tmp of its own, unless `outside_sandbox` is set.]"
+                .into(),
+        );
     } else if job.is_sandboxed()
         && !job.is_kept()
         && let Some(keeper) = keepers.running(run, Place::Sandbox).await

@@ -64,7 +64,9 @@ impl Jobs {
         has_terminal: bool,
     ) -> io::Result<Arc<Job>> {
         self.add(&start, async |dir, _| {
-            Worker::start(dir, keeper, start.invocation, has_terminal, start.secrets).await.map(Some)
+            Worker::start(dir, keeper, start.invocation, has_terminal, start.secrets)
+                .await
+                .map(Some)
         })
         .await
     }

@@ -98,7 +98,10 @@ impl Keeper {
         let Shared { outside, inside } = &self.layout.pipes;
         if request.len() > INLINE_BYTES {
             let script = format!("{id}.sh");
-            io::Write::write_all(&mut File::create_new(outside.join(&script))?, request.as_bytes())?;
+            io::Write::write_all(
+                &mut File::create_new(outside.join(&script))?,
+                request.as_bytes(),
+            )?;
             request = format!("eval \"$(<{})\"", quote(&inside.join(script).to_string_lossy()));
         }
         let request = Invocation { command: &request, ..invocation }.script();

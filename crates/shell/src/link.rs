@@ -30,7 +30,8 @@ pub(crate) struct Link {
 impl Link {
     pub(crate) fn over(socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        let ((requests, pending), statuses) = (mpsc::unbounded_channel(), Arc::<Statuses>::default());
+        let ((requests, pending), statuses) =
+            (mpsc::unbounded_channel(), Arc::<Statuses>::default());
         tokio::spawn(converse(UnixStream::from_std(socket)?, pending, statuses.clone()));
         Ok(Self { requests, statuses })
     }

@@ -7,8 +7,8 @@ use windlass_core::{Access, Observation, ToolKind, ToolSpec};
 use windlass_runtime::{CallContext, RunInfo, Tool, ToolError, Verifier, async_trait};
 
 use crate::bash::{self, Args};
-use crate::capture::Capture;
 use crate::calls;
+use crate::capture::Capture;
 use crate::execution::End;
 use crate::invocation::Invocation;
 use crate::keeper::Keeper;
@@ -58,7 +58,8 @@ async fn run(
 /// The stdout of a command that exits 0, under a keeper of its own.
 pub(crate) async fn output_of(keepers: &Keepers, command: &str, limit: Duration) -> Option<String> {
     let Keepers { options, .. } = keepers;
-    let keeper = Keeper::start(options.clone(), keepers.usual_place(), &options.secrets).await.ok()?;
+    let keeper =
+        Keeper::start(options.clone(), keepers.usual_place(), &options.secrets).await.ok()?;
     let ran = run(keepers, &keeper, &format!("exec 2>/dev/null; {command}"), limit).await;
     keeper.close().await;
     let (end, mut capture) = ran.ok()?;

@@ -109,7 +109,9 @@ pub mod tools {
     #[cfg(feature = "sql")]
     pub use windlass_connectors::{Sql, SqlError};
     #[cfg(feature = "tools")]
-    pub use windlass_shell::{Confinement, KeptJob, KeptJobError, Shell, ShellBuilder, credential_stores};
+    pub use windlass_shell::{
+        Confinement, KeptJob, KeptJobError, Shell, ShellBuilder, credential_stores,
+    };
     #[cfg(feature = "tools")]
     pub use windlass_tools::{
         Conventions, Error, Fact, Files, Memory, Scope, SecretGuard, decode_text, load_image,

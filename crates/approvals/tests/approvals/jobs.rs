@@ -70,7 +70,8 @@ async fn the_question_names_the_process_that_would_be_stopped() {
 async fn input_to_a_job_is_judged_as_a_command_and_watching_one_is_free() {
     let typed = |input: &str| job(json!({"id": 1, "input": input}));
     let auto = approvals(Mode::Auto).confined(true).deny("bash(make deploy)").unwrap();
-    for (input, expected) in [("make deploy\r", "deny"), ("git push\n", "ask"), ("f(1)\n", "allow")] {
+    for (input, expected) in [("make deploy\r", "deny"), ("git push\n", "ask"), ("f(1)\n", "allow")]
+    {
         assert_eq!(verdict(&auto, &typed(input)).await, expected, "{input}");
     }
     assert_eq!(verdict(&approvals(Mode::Ask), &typed("y\n")).await, "ask");
@@ -81,7 +82,8 @@ async fn input_to_a_job_is_judged_as_a_command_and_watching_one_is_free() {
 
 #[tokio::test]
 async fn a_command_is_judged_in_its_workdir_whatever_its_tool_is_named() {
-    let at = |command, dir| call("shell", json!({"command": command, "workdir": dir}), Access::Write);
+    let at =
+        |command, dir| call("shell", json!({"command": command, "workdir": dir}), Access::Write);
     let auto = approvals(Mode::Auto).confined(true);
     assert_eq!(verdict(&auto, &at("rm -rf *", "build")).await, "allow");
     assert_eq!(question(&auto, &at("rm -rf *", ".git")).await.detail, "cd .git && rm -rf *");

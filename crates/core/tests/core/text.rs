@@ -39,7 +39,8 @@ fn one_failure_among_thousands_of_passes_is_shown_in_its_place_whatever_the_form
         let passage = format!("{}\n{}\n", lines[3099], lines[3100]);
         assert!(cut.contains(&passage) && cut.contains("_3099"), "{cut}");
         let (before, _) = cut.split_once(&passage).unwrap();
-        let (number, rest) = before.rsplit_once("[From line ").unwrap().1.split_once(":]\n").unwrap();
+        let (number, rest) =
+            before.rsplit_once("[From line ").unwrap().1.split_once(":]\n").unwrap();
         assert_eq!(whole.lines().nth(number.parse::<usize>().unwrap() - 1), rest.lines().next());
     }
 }

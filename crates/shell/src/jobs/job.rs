@@ -152,7 +152,9 @@ impl Job {
         let last = match Watch::new(&self.dir.path, read).poll().map(str::trim_end) {
             None | Some("") => return Some(news),
             Some(unread) if unread.len() <= NEWS_BYTES => unread.to_owned(),
-            Some(unread) => text::tail(unread, NEWS_BYTES).split_once('\n').unzip().1.unwrap_or("").into(),
+            Some(unread) => {
+                text::tail(unread, NEWS_BYTES).split_once('\n').unzip().1.unwrap_or("").into()
+            }
         };
         Some(format!("{news} `job` gives its unread output, which ends:\n{last}"))
     }

@@ -41,7 +41,10 @@ impl KeptJob {
         let of = |run: RunId| {
             let kept = JobDir::all_in(&store.dir(&run)).into_iter();
             let kept = kept.filter(|(_, record)| record.kept.is_some());
-            kept.map(move |(dir, record)| Self { run: run.clone(), job: Job::new(dir, record, None) })
+            kept.map(move |(dir, record)| Self {
+                run: run.clone(),
+                job: Job::new(dir, record, None),
+            })
         };
         let mut all: Vec<_> = store.list()?.into_iter().flat_map(|run| of(run.id)).collect();
         all.sort_by_key(Self::started);

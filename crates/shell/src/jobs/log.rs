@@ -71,7 +71,11 @@ impl Writer {
     }
 
     pub(super) fn push(&mut self, chunk: &[u8]) {
-        let text = self.decoder.push(chunk);
+        let mut text = self.decoder.push(chunk);
+        if str::from_utf8(chunk).is_ok() {
+            // The log may be read at any moment, and must not then end in half a line.
+            text += &self.decoder.push(&[]);
+        }
         self.write(text);
     }
 

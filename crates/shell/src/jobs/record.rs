@@ -1,12 +1,12 @@
 //! What is on disk about a job, apart from its output.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use windlass_core::{RunId, text};
@@ -35,7 +35,9 @@ impl fmt::Display for Ending {
         match self {
             Self::Exited(code) => write!(f, "has ended with exit code {code}"),
             Self::Stopped => f.write_str("was stopped"),
-            Self::WithSession => f.write_str("is no longer running: it was killed when Windlass exited or restarted its tools"),
+            Self::WithSession => f.write_str(
+                "is no longer running: it was killed when Windlass exited or restarted its tools",
+            ),
             Self::Unknown => f.write_str("has ended, and its exit code is unknown"),
         }
     }
@@ -62,7 +64,16 @@ impl Record {
     pub(super) fn new(command: &str, run: &RunInfo, place: Place) -> Self {
         let (kept, read, told) = Default::default();
         let (command, started, owner) = (command.into(), SystemTime::now(), run.id.clone());
-        Self { command, started, owner, is_sandboxed: place == Place::Sandbox, kept, read, is_fresh: true, told }
+        Self {
+            command,
+            started,
+            owner,
+            is_sandboxed: place == Place::Sandbox,
+            kept,
+            read,
+            is_fresh: true,
+            told,
+        }
     }
 }
 
@@ -95,7 +106,8 @@ impl JobDir {
     pub(super) fn all_in(run_dir: &Path) -> Vec<(Self, Record)> {
         let entries = fs::read_dir(run_dir.join(DIR_NAME)).into_iter().flatten().flatten();
         let load = |entry: fs::DirEntry| {
-            let dir = Self { number: entry.file_name().to_str()?.parse().ok()?, path: entry.path() };
+            let dir =
+                Self { number: entry.file_name().to_str()?.parse().ok()?, path: entry.path() };
             let record = serde_json::from_slice(&fs::read(dir.path.join(RECORD)).ok()?).ok()?;
             Some((dir, record))
         };

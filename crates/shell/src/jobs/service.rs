@@ -30,7 +30,8 @@ pub(super) async fn start(
     script: String,
     secrets: &Secrets,
 ) -> io::Result<u32> {
-    let (dir, options) = (dir.clone(), Options { network: true, detached: true, ..options.clone() });
+    let (dir, options) =
+        (dir.clone(), Options { network: true, detached: true, ..options.clone() });
     let mut environment = environment::for_commands(&options, secrets);
     environment.insert("WINDLASS_COMMAND".into(), script.into());
     tokio::task::spawn_blocking(move || spawn(&dir, &options, place, environment)).await?
@@ -64,7 +65,8 @@ fn control(dir: &JobDir) -> io::Result<File> {
 
 /// How it ended, if it has and all its output is in the log.
 pub(super) fn ending(dir: &JobDir) -> Option<Ending> {
-    let is_gone = |error: io::Error| matches!(error.raw_os_error(), Some(libc::ENXIO | libc::ENOENT));
+    let is_gone =
+        |error: io::Error| matches!(error.raw_os_error(), Some(libc::ENXIO | libc::ENOENT));
     control(dir).is_err_and(is_gone).then(|| dir.ending().unwrap_or(Ending::Unknown))
 }
 

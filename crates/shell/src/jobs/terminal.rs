@@ -74,7 +74,8 @@ impl Terminal {
     /// A new terminal, and the path by which a command opens it.
     pub(super) fn open(maker: &Path) -> io::Result<(Self, String)> {
         let (device, path) = sys::pty::open(maker)?;
-        let size = Winsize { ws_row: ROWS.get(), ws_col: COLUMNS.get(), ws_xpixel: 0, ws_ypixel: 0 };
+        let size =
+            Winsize { ws_row: ROWS.get(), ws_col: COLUMNS.get(), ws_xpixel: 0, ws_ypixel: 0 };
         tcsetwinsize(device.get_ref(), size)?;
         let parser = Mutex::new(Parser::new_with_callbacks(ROWS, COLUMNS, 0, Effects::default()));
         Ok((Self { device, parser }, path))
@@ -108,7 +109,8 @@ impl Terminal {
         let keys = input.replace("\r\n", "\r").replace('\n', "\r");
         let mut rest = keys.as_bytes();
         while !rest.is_empty() {
-            rest = &rest[self.device.async_io(Interest::WRITABLE, |mut it| it.write(rest)).await?..];
+            rest =
+                &rest[self.device.async_io(Interest::WRITABLE, |mut it| it.write(rest)).await?..];
         }
         Ok(())
     }

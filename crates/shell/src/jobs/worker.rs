@@ -65,7 +65,8 @@ impl Worker {
         let log = Writer::create(&dir.path, secrets.clone())?;
         let (execution, input, terminal) = if has_terminal {
             let (terminal, device) = Terminal::open(&keeper.terminal_maker())?;
-            let execution = keeper.run(Invocation { terminal: Some(&device), ..invocation }).await?;
+            let execution =
+                keeper.run(Invocation { terminal: Some(&device), ..invocation }).await?;
             (execution, None, Some(Arc::new(terminal)))
         } else {
             let (execution, input) = keeper.run_with_input(invocation).await?;
@@ -118,7 +119,9 @@ impl Worker {
             let text = piece.trim_end_matches([CTRL_C, CTRL_D]);
             if !text.is_empty() {
                 let written = pipe.as_mut().ok_or_else(closed)?.write_all(text.as_bytes()).await;
-                written.map_err(|why| if why.kind() == ErrorKind::BrokenPipe { closed() } else { why })?;
+                written.map_err(|why| {
+                    if why.kind() == ErrorKind::BrokenPipe { closed() } else { why }
+                })?;
             }
             match piece.chars().last() {
                 Some(CTRL_C) => _ = self.requests.send(Request::Interrupt),

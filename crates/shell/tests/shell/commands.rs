@@ -116,8 +116,11 @@ async fn a_flood_keeps_its_two_ends_and_is_capped_on_disk() {
 #[tokio::test]
 async fn gbk_colours_and_binary_data_become_clean_text() {
     let [(_workspace, shell), _] = both();
-    let commands =
-        [r"printf '\xc4\xe3\xba\xc3\xa3\xac\xca\xc0\xbd\xe7'", r"printf '\e[31mred\e[0m\r\n'", "head -c 90000 /dev/zero"];
+    let commands = [
+        r"printf '\xc4\xe3\xba\xc3\xa3\xac\xca\xc0\xbd\xe7'",
+        r"printf '\e[31mred\e[0m\r\n'",
+        "head -c 90000 /dev/zero",
+    ];
     let [gbk, colour, binary] = run(&shell, commands).await;
     assert_has(&gbk, &["你好", "GBK"]);
     assert_eq!(colour, "exit code 0\nred\n");
@@ -149,11 +152,15 @@ async fn a_command_runs_in_its_workdir_and_its_facts_are_typed() {
     for (workspace, shell) in both() {
         std::fs::create_dir(workspace.path().join("it's here")).unwrap();
         let at = |dir| json!({"command": "touch made; exit 3", "workdir": dir});
-        let [ran, missing, far] = observe(agent(&shell, ["it's here", "gone", "/gone"].map(at))).await;
+        let [ran, missing, far] =
+            observe(agent(&shell, ["it's here", "gone", "/gone"].map(at))).await;
         assert_eq!((ran.facts.exit_code, ran.facts.silent), (Some(3), true));
         assert_eq!(missing.error, Some(ErrorCode::FileNotFound));
         assert_has(&far.text, &["COMMAND_FAILED", "cd: /gone"]);
-        assert!(workspace.path().join("it's here/made").exists() && !workspace.path().join("made").exists());
+        assert!(
+            workspace.path().join("it's here/made").exists()
+                && !workspace.path().join("made").exists()
+        );
     }
 }
 

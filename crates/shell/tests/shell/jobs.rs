@@ -64,14 +64,16 @@ async fn a_job_is_waited_for_typed_into_and_read_only_once() {
 #[tokio::test]
 async fn stopping_a_job_ends_even_what_it_detached_and_spares_other_jobs() {
     for (_workspace, shell) in both() {
-        let stubborn = "trap '' TERM; (setsid sleep 300 >/dev/null 2>&1 & echo $! >pid); echo up; sleep 300";
+        let stubborn =
+            "trap '' TERM; (setsid sleep 300 >/dev/null 2>&1 & echo $! >pid); echo up; sleep 300";
         let calls = [
             background(stubborn),
             background("sleep 301"),
             json!({"id": 1, "until": "up", "stop": true}),
             command("while kill -0 $(<pid) 2>/dev/null; do sleep 0.05; done"),
         ];
-        let (seen, _, stop) = story(driver(&shell, calls).build().unwrap().start("go").unwrap()).await;
+        let (seen, _, stop) =
+            story(driver(&shell, calls).build().unwrap().start("go").unwrap()).await;
         assert_has(&seen[2].text, &["job 1 was stopped"]);
         assert_eq!((seen[2].error, seen[3].error), (None, None));
         assert_eq!(stop.ended, ["job 2 (`sleep 301`)"]);
@@ -99,15 +101,20 @@ async fn the_model_hears_once_of_a_job_that_ends_by_itself() {
 #[tokio::test]
 async fn what_a_stop_ends_is_named_in_it_and_to_the_model_when_the_run_goes_on() {
     for (workspace, shell) in both() {
-        let quiet = "nohup sleep 301 >/dev/null 2>&1 & until [ $(</proc/$!/comm) = sleep ]; do :; done";
-        let agent = driver(&shell, [background("sleep 300 & echo up"), command(quiet)]).build().unwrap();
+        let quiet =
+            "nohup sleep 301 >/dev/null 2>&1 & until [ $(</proc/$!/comm) = sleep ]; do :; done";
+        let agent =
+            driver(&shell, [background("sleep 300 & echo up"), command(quiet)]).build().unwrap();
         let (seen, _, stop) = story(agent.start("go").unwrap()).await;
         assert_has(&seen[1].text, &["left a process running"]);
         assert_eq!(stop.ended, ["job 1 (`sleep 300 & echo up`)", "the process `sleep 301`"]);
         assert!(!is_in_use(workspace.path()));
 
         let (_, news, _) = story(follow_up(&agent, &stop)).await;
-        assert_has(&news, &["job 1 (`sleep 300 & echo up`) is no longer", "`sleep 301` is no longer"]);
+        assert_has(
+            &news,
+            &["job 1 (`sleep 300 & echo up`) is no longer", "`sleep 301` is no longer"],
+        );
         assert_eq!(story(follow_up(&agent, &stop)).await.1, "");
     }
 }
@@ -137,7 +144,8 @@ async fn a_terminal_answers_prompts_takes_keys_and_shows_its_screen() {
 #[tokio::test]
 async fn a_log_is_bounded_and_says_what_it_lost() {
     let [_, (_workspace, shell)] = both();
-    let flood = "until [ -e go ]; do sleep 0.05; done; yes $(seq -s. 300) | head -c 30000000; echo last";
+    let flood =
+        "until [ -e go ]; do sleep 0.05; done; yes $(seq -s. 300) | head -c 30000000; echo last";
     for how in ["background", "keep"] {
         let calls = [
             json!({"command": flood, how: true}),
@@ -161,7 +169,11 @@ async fn a_kept_job_outlives_its_run_until_it_is_stopped_daemon_and_all() {
     assert_has(&refused.text, &["DENIED", "nobody is there"]);
 
     let home = tempfile::tempdir().unwrap();
-    let calls = [json!({"command": "echo no; exit 4", "keep": true}), json!({"id": 1, "wait_s": 600}), keep];
+    let calls = [
+        json!({"command": "echo no; exit 4", "keep": true}),
+        json!({"id": 1, "wait_s": 600}),
+        keep,
+    ];
     let agent = driver(&shell, calls).store(Store::at(home.path())).build().unwrap();
     let (seen, _, stop) = story(agent.start("go").unwrap()).await;
     assert_eq!((seen[1].facts.exit_code, stop.ended.len()), (Some(4), 0));
