@@ -25,6 +25,7 @@ pub struct DiffOptions {
     pub(crate) step: Option<u32>,
     paths: Vec<PathBuf>,
     standing: bool,
+    sources: bool,
     abridged: bool,
 }
 
@@ -43,6 +44,11 @@ impl DiffOptions {
     /// Only what no rewind has taken back.
     pub fn standing(self) -> Self {
         Self { standing: true, ..self }
+    }
+
+    /// Only source files: nothing that is ignored or generated, and no line about it.
+    pub fn sources(self) -> Self {
+        Self { sources: true, ..self }
     }
 
     /// For reading and not as a patch: a large new directory is one line, and huge files are named.
@@ -164,7 +170,8 @@ fn net_changes(timeline: &Timeline, options: &DiffOptions, selected: &[Name]) ->
             all.mark = all.mark.filter(|mark| *mark == Mark::Edited).or(change.mark).or(all.mark);
         }
     }
-    net.into_values().filter(|change| change.before != change.after).collect()
+    let changes = net.into_values().filter(|change| change.before != change.after);
+    changes.filter(|change| !options.sources || change.group.is_none()).collect()
 }
 
 impl Summaries {

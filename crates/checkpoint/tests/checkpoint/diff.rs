@@ -105,5 +105,6 @@ async fn the_work_comes_first_and_a_generated_tree_is_one_line() {
     let of = |path: &str| history.diff_with(&DiffOptions::default().paths([path]));
     assert_eq!(of("./a/../z.py").unwrap(), fix);
     assert!(of(".venv/").unwrap().starts_with("diff --git a/.venv/bin/pip"));
+    assert!(!history.diff_with(&DiffOptions::default().sources()).unwrap().contains("Not shown"));
     assert!(matches!(of("z"), Err(Error::NoSuchPath(_))));
 }
