@@ -167,14 +167,16 @@ impl Timeline {
         self.batches.iter().enumerate().filter(|(_, batch)| batch.is_rewind()).collect()
     }
 
-    /// The number of the latest rewind that went back and has not itself been taken back.
-    pub(crate) fn to_redo(&self) -> Option<usize> {
+    /// The numbers of the rewinds that went back, and have not themselves been taken back whole.
+    pub(crate) fn standing_rewinds(&self) -> Vec<usize> {
         let mut standing = vec![];
         for (number, (_, rewind)) in self.rewinds().into_iter().enumerate() {
-            standing.retain(|earlier| Some(*earlier) != rewind.intent.reverses);
+            standing.retain(|earlier| {
+                rewind.intent.partial || Some(*earlier) != rewind.intent.reverses
+            });
             standing.extend((!rewind.intent.redo).then_some(number));
         }
-        standing.pop()
+        standing
     }
 
     /// The workspace's names for `paths`, which are relative to it or absolute. It is an error if

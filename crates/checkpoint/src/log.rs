@@ -75,6 +75,7 @@ pub(crate) enum Mark {
 
 /// All that a rewind is about to do, so that a half-done one can be taken back.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Intent {
     /// How many steps the run had.
     pub(crate) after: u32,
@@ -83,6 +84,8 @@ pub(crate) struct Intent {
     pub(crate) moves: Vec<(Name, Name)>,
     /// The rewind that it takes back, counted from 0.
     pub(crate) reverses: Option<usize>,
+    /// Whether it leaves out some paths, which another try could take back.
+    pub(crate) partial: bool,
     /// The steps whose changes it takes back or, with `redo`, brings back.
     pub(crate) steps: Vec<u32>,
     pub(crate) redo: bool,

@@ -140,6 +140,7 @@ impl Observer for Checkpoints {
             return;
         };
         observation.facts.workspace_changed = Some(findings.changed);
+        observation.facts.workspace_digest = Some(format!("{:016x}", findings.digest));
         observation.text.extend(findings.harm.map(|harm| format!("\n[Checkpoints: {harm}]")));
     }
 

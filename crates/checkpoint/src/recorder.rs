@@ -36,7 +36,6 @@ pub(crate) struct Findings {
     /// Whether anything differs, other than caches and installed packages.
     pub(crate) changed: bool,
     /// The same whenever the workspace is, apart from those.
-    #[expect(dead_code, reason = "the stall detector does not read it yet")]
     pub(crate) digest: u64,
     /// What was done to things that were not saved.
     pub(crate) harm: Option<String>,

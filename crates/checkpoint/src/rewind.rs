@@ -155,7 +155,16 @@ impl Rewind {
                 let rewinds = timeline.rewinds();
                 let number = match self.wish {
                     Wish::Undo => rewinds.len().checked_sub(1).ok_or(Error::NothingToUndo)?,
-                    _ => timeline.to_redo().ok_or(Error::NothingToRedo)?,
+                    _ => {
+                        let has_more = |number: &usize| {
+                            !planner.plan(Goal::Before(rewinds[*number].0)).items.is_empty()
+                        };
+                        timeline
+                            .standing_rewinds()
+                            .into_iter()
+                            .rfind(has_more)
+                            .ok_or(Error::NothingToRedo)?
+                    }
                 };
                 let (place, reversed) = rewinds[number];
                 survey.plan = planner.plan(Goal::Before(place));
@@ -166,6 +175,8 @@ impl Rewind {
         }
         let Survey { plan, intent, commit, notes, .. } = &mut survey;
         (intent.after, intent.moves) = (history.steps, plan.moves.clone());
+        intent.partial =
+            !selected.is_empty() || plan.items.values().any(|item| item.action == Action::Conflict);
         intent.steps = plan.steps.iter().copied().collect();
         let restores_git = plan
             .changes()

@@ -248,6 +248,9 @@ pub(crate) struct Show {
     /// What the run, or that step, changed in the workspace
     #[arg(long, conflicts_with_all = ["format", "json"])]
     pub(crate) diff: bool,
+    /// Limit the diff to these paths of the workspace
+    #[arg(value_name = "PATH", requires = "diff")]
+    pub(crate) paths: Vec<PathBuf>,
     /// The form of the output
     #[arg(long, default_value = "text")]
     pub(crate) format: Format,
@@ -283,11 +286,17 @@ pub(crate) struct Rewind {
     pub(crate) place: Place,
     #[command(flatten)]
     pub(crate) named: Named,
+    /// Rewind only these paths of the workspace
+    #[arg(value_name = "PATH")]
+    pub(crate) paths: Vec<PathBuf>,
     /// The step after which to stand; 0 is the start
-    #[arg(long, value_name = "N", required_unless_present = "undo", conflicts_with = "undo")]
+    #[arg(long, value_name = "N", group = "goal", required_unless_present_any = ["undo", "last_message"])]
     pub(crate) to: Option<u32>,
+    /// Take back the changes of the latest message, as /undo does
+    #[arg(long, group = "goal")]
+    pub(crate) last_message: bool,
     /// Take back the last rewind
-    #[arg(long)]
+    #[arg(long, group = "goal")]
     pub(crate) undo: bool,
     /// Also revert files that someone else has changed since
     #[arg(long)]

@@ -61,6 +61,7 @@ pub fn with(work: impl FnOnce() -> anyhow::Result<u8>) -> ExitCode {
 
 /// Whether the user asked for something wrong, and nothing failed.
 fn is_misuse(error: &anyhow::Error) -> bool {
+    use checkpoint::Error::{NoChange, NoSuchPath, NothingToRedo, NothingToUndo};
     use windlass::Error::{AmbiguousRun, DuplicateTool, NoSuchRun, NoSuchStep, NotAsking};
     let (run, checkpoint) = match error.downcast_ref() {
         Some(host::Error::Run(error)) => (Some(error), None),
@@ -81,7 +82,13 @@ fn is_misuse(error: &anyhow::Error) -> bool {
         )
         || matches!(
             checkpoint,
-            Some(checkpoint::Error::NoSuchStep(..) | checkpoint::Error::NothingToUndo)
+            Some(
+                checkpoint::Error::NoSuchStep(..)
+                    | NothingToUndo
+                    | NothingToRedo
+                    | NoChange
+                    | NoSuchPath(_)
+            )
         )
 }
 

@@ -54,11 +54,16 @@ fn keyboard() -> Option<File> {
     }
 }
 
+/// Whether `line` agrees to a question of yes or no.
+pub(crate) fn is_yes(line: &str) -> bool {
+    matches!(line.trim().to_lowercase().as_str(), "y" | "yes" | "是")
+}
+
 /// The answer that `line` gives, if it is one. Words after a "no" are its reason.
 pub(crate) fn read_answer(line: &str, question: &Question) -> Option<Answer> {
     let (word, reason) = line.split_once([' ', ',', ':', '，']).unwrap_or((line, ""));
     match word.to_lowercase().as_str() {
-        "y" | "yes" | "是" if reason.is_empty() => Some(Answer::Once),
+        _ if is_yes(word) && reason.is_empty() => Some(Answer::Once),
         "a" | "always" if reason.is_empty() && question.rule.is_some() => Some(Answer::Always),
         "n" | "no" | "否" => Some(Answer::No(reason.trim().into())),
         _ => None,

@@ -1,79 +1,66 @@
 //! What a session did to the files, and taking it back.
 
-use std::collections::BTreeSet;
-
-use windlass_checkpoint::{History, Rewind};
-use windlass_core::{Event, Purpose, Record};
+use windlass_checkpoint::{DiffOptions, History, Rewind};
+use windlass_core::RunId;
+use windlass_runtime::Store;
 
 use crate::settings::on;
 use crate::{Error, Session};
 
-/// A plan to take back what one request did.
-#[non_exhaustive]
-pub struct Undo {
-    /// The user's message.
-    pub request: String,
-    /// What would change. [`Rewind::apply`] does it, and the model is told.
-    pub rewind: Rewind,
-}
-
 impl Session {
     /// The run's checkpoints.
     pub fn history(&self) -> Result<History, Error> {
-        if on(self.settings().options.no_checkpoints) {
-            return Err(Error::NoCheckpoints);
-        }
-        Ok(History::read(self.store(), self.started()?)?)
+        Ok(History::read(self.store(), self.checkpointed()?)?)
     }
 
     /// A unified diff of the run's changes that still stand.
     pub fn diff(&self) -> Result<String, Error> {
-        let (history, (requests, undone)) = (self.history()?, requests(self.records()?));
-        if undone.is_empty() {
-            return Ok(history.diff()?);
-        }
-        let steps = requests.into_iter().flat_map(|(_, steps)| steps);
-        let standing = steps.filter(|step| !undone.contains(step));
-        Ok(standing.map(|step| history.diff_of(step)).collect::<Result<_, _>>()?)
+        Ok(self.history()?.diff_with(&DiffOptions::default().standing())?)
     }
 
-    /// Plans to revert the latest request whose changes still stand. With `force`, files that
-    /// someone else has changed since are reverted too.
-    pub fn plan_undo(&self, force: bool) -> Result<Undo, Error> {
-        let (history, (requests, undone)) = (self.history()?, requests(self.records()?));
-        let stands = |step: &u32| {
-            !undone.contains(step) && !history.diff_of(*step).is_ok_and(|diff| diff.is_empty())
-        };
-        let latest = requests.into_iter().rfind(|(_, steps)| steps.iter().any(stands));
-        let (request, steps) = latest.ok_or(Error::NothingToUndo)?;
-        self.release_journal();
-        Ok(Undo { request, rewind: Rewind::to(self.store(), self.id(), steps[0] - 1, force)? })
+    /// Plans to take back the latest message whose changes still stand. With `force`, files that
+    /// someone else has changed since are reverted too. [`rewind`](Self::rewind) carries it out.
+    pub fn plan_undo(&self, force: bool) -> Result<Rewind, Error> {
+        self.plan_rewind(|store, run| Rewind::last_message(store, run, force))
     }
 
-    /// Reverts the latest request whose changes still stand, and gives its message.
-    pub fn undo(&self) -> Result<String, Error> {
-        let Undo { request, rewind } = self.plan_undo(false)?;
-        rewind.apply()?;
+    /// Plans to take back the latest undo that still stands.
+    pub fn plan_redo(&self, force: bool) -> Result<Rewind, Error> {
+        self.plan_rewind(|store, run| Rewind::redo(store, run, force))
+    }
+
+    /// Carries out a plan. The model and the session's readers are told.
+    pub fn rewind(&self, plan: Rewind) -> Result<(), Error> {
+        plan.apply()?;
         self.announce();
-        Ok(request)
+        Ok(())
     }
-}
 
-/// Each message with the steps that it led to, and the steps that have been taken back.
-fn requests(records: Vec<Record>) -> (Vec<(String, Vec<u32>)>, BTreeSet<u32>) {
-    let (mut requests, mut undone) = (Vec::<(String, Vec<u32>)>::new(), BTreeSet::new());
-    for record in records {
-        match (record.event, requests.last_mut()) {
-            (Event::Started { task: text, .. } | Event::User { text, .. }, _) => {
-                requests.push((text, vec![]))
-            }
-            (Event::Replied { purpose: Purpose::Step, step, .. }, Some((_, steps))) => {
-                steps.push(step)
-            }
-            (Event::Rewound { steps, redo: false, .. }, _) => undone.extend(steps),
-            (Event::Rewound { steps, .. }, _) => undone.retain(|step| !steps.contains(step)),
-            _ => {}
-        }
+    /// Takes back the latest message whose changes still stand, and gives its text.
+    pub fn undo(&self) -> Result<String, Error> {
+        let plan = self.plan_undo(false)?;
+        let message = plan.message().unwrap_or_default().to_owned();
+        self.rewind(plan).map(|()| message)
     }
-    (requests, undone)
+
+    /// Takes back the latest undo that still stands.
+    pub fn redo(&self) -> Result<(), Error> {
+        self.rewind(self.plan_redo(false)?)
+    }
+
+    fn checkpointed(&self) -> Result<&RunId, Error> {
+        if on(self.settings().options.no_checkpoints) {
+            return Err(Error::NoCheckpoints);
+        }
+        self.started()
+    }
+
+    fn plan_rewind(
+        &self,
+        plan: impl FnOnce(&Store, &RunId) -> Result<Rewind, windlass_checkpoint::Error>,
+    ) -> Result<Rewind, Error> {
+        let run = self.checkpointed()?;
+        self.release_journal();
+        Ok(plan(self.store(), run)?)
+    }
 }

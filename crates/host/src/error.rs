@@ -47,8 +47,6 @@ pub enum Error {
     TooLong { tokens: u64, window: u64 },
     #[error("checkpoints are turned off")]
     NoCheckpoints,
-    #[error("there is no change to undo")]
-    NothingToUndo,
     #[error(transparent)]
     Model(#[from] windlass_models::BuildError),
     #[error(transparent)]

@@ -23,7 +23,6 @@ mod workspace;
 
 pub use assembly::Toolbox;
 pub use ceiling::Ceiling;
-pub use changes::Undo;
 pub use connectors::McpTable;
 pub use environment::Environment;
 pub use error::Error;

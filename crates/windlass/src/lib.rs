@@ -75,7 +75,7 @@ pub use windlass_host::{Host, Session, Settings, Workspace};
 pub mod host {
     pub use windlass_host::{
         Ceiling, ConfigFile, Environment, Error, Home, McpTable, Options, Protocol, Request,
-        SessionBuilder, SessionUpdate, Source, Subscription, Time, Undo, Warnings, Work, Written,
+        SessionBuilder, SessionUpdate, Source, Subscription, Time, Warnings, Work, Written,
     };
 }
 
@@ -125,7 +125,9 @@ pub mod tools {
 /// [`History`](checkpoint::History) gives diffs, and [`Rewind`](checkpoint::Rewind) restores files.
 #[cfg(feature = "tools")]
 pub mod checkpoint {
-    pub use windlass_checkpoint::{Action, Bounds, Checkpoints, Error, History, Rewind};
+    pub use windlass_checkpoint::{
+        Action, Bounds, Checkpoints, DiffOptions, Error, History, Rewind,
+    };
 }
 
 /// Views of a run, all made from its journal. Start at [`Trace`](trace::Trace).

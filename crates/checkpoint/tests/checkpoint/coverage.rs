@@ -112,6 +112,10 @@ async fn each_call_says_whether_the_workspace_changed() {
             [false, true, false, false, true].map(Some),
             "{setup}"
         );
+        world.resume(&run, &["echo 1 > d/e/a"]).await;
+        let digests = world.observations(&run).into_iter().map(|seen| seen.facts.workspace_digest);
+        let digests: Vec<_> = digests.collect();
+        assert!(digests[1] == digests[5] && digests[0] != digests[1] && digests[4] != digests[5]);
     }
 }
 

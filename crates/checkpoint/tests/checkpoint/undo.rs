@@ -57,6 +57,17 @@ async fn an_undo_of_a_path_leaves_the_rest_and_tells_the_model() {
 }
 
 #[tokio::test]
+async fn a_redo_of_a_path_leaves_the_rest_to_be_redone() {
+    let world = World::new("true");
+    let run = world.run(&["echo 1 | tee a > b"]).await;
+    undo(&world, &run, &[]).unwrap();
+    Rewind::redo(&world.store, &run, false).unwrap().only(["a"]).unwrap().apply().unwrap();
+    assert_eq!(["a", "b"].map(|path| world.read(path)), ["1", "(absent)"]);
+    redo(&world, &run).unwrap();
+    assert_eq!(world.read("b"), "1");
+}
+
+#[tokio::test]
 async fn a_rewind_that_was_killed_counts_for_nothing() {
     for repeat in [false, true] {
         let world = World::new("echo 0 > a; echo 0 > b; echo 0 > c; mkdir d; echo 0 > d/e");

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use windlass::host::Source;
 use windlass::{Event, Session};
 use windlass_runtime::driving::stored_file;
@@ -23,6 +23,7 @@ pub(super) enum Command {
     Plan,
     Diff,
     Undo,
+    Redo,
     Output,
     Compact,
     Cost,
@@ -33,12 +34,18 @@ pub(super) enum Command {
 }
 
 /// Each command with its name, the words that it takes, and what it does.
-pub(super) const COMMANDS: [(Command, &str, &str, &str); 12] = [
+pub(super) const COMMANDS: [(Command, &str, &str, &str); 13] = [
     (Command::Help, "/help", "", "list the commands and keys"),
     (Command::Model, "/model", "[NAME]", "go on with another model"),
     (Command::Plan, "/plan", "[TASK|off]", "plan first and wait for approval; or show the plan"),
-    (Command::Diff, "/diff", "", "show what this conversation has changed"),
-    (Command::Undo, "/undo", "[--force]", "revert the last request that changed files"),
+    (Command::Diff, "/diff", "[PATH…]", "show what this conversation has changed"),
+    (
+        Command::Undo,
+        "/undo",
+        "[PATH…]",
+        "revert the last request that changed files; takes --force",
+    ),
+    (Command::Redo, "/redo", "[PATH…]", "take back the last /undo"),
     (Command::Output, "/output", "[CALL]", "show all of a tool's output, such as 3.1"),
     (Command::Compact, "/compact", "", "summarise the steps so far, to make room"),
     (Command::Cost, "/cost", "", "show the tokens and money spent"),
@@ -97,11 +104,9 @@ impl Command {
                 console.note("planning is off");
             }
             (Self::Plan, task) => return conversation.send(console, task, Session::plan).await,
-            (Self::Diff, _) => changes::diff(console, &conversation.session)?,
-            (Self::Undo, "" | "--force") => {
-                changes::undo(console, &conversation.session, !words.is_empty())?
-            }
-            (Self::Undo, _) => bail!("/undo takes only --force"),
+            (Self::Diff, _) => changes::diff(console, &conversation.session, words)?,
+            (Self::Undo, _) => changes::undo(console, &conversation.session, words).await?,
+            (Self::Redo, _) => changes::redo(console, &conversation.session, words).await?,
             (Self::Output, call) => output(console, conversation, call)?,
             (Self::Compact, _) => conversation.compact(console).await?,
             (Self::Cost, _) => cost(console, conversation)?,

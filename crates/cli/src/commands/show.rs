@@ -1,7 +1,7 @@
 //! `show`, `debug` and `replay`: looking at a run, which changes nothing.
 
 use anyhow::Result;
-use windlass::checkpoint::History;
+use windlass::checkpoint::{DiffOptions, History};
 use windlass::trace::Trace;
 use windlass::{Event, Host, RunId, Store};
 use windlass_core::text::printable;
@@ -21,9 +21,11 @@ pub(crate) fn show(args: &Show) -> Result<()> {
     if args.diff {
         let history = History::read(&store, &run)?;
         history.caveats().iter().for_each(warn);
-        let diff = args.step.map_or_else(|| history.diff(), |step| history.diff_of(step))?;
         // A patch in a pipe must stay exact.
         let to_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout());
+        let options = args.step.into_iter().fold(DiffOptions::default(), DiffOptions::step);
+        let options = if to_terminal { options.abridged() } else { options };
+        let diff = history.diff_with(&options.paths(&args.paths))?;
         return Ok(print(if to_terminal { printable(&diff) } else { diff })?);
     }
     let text = match (if args.json { Format::Json } else { args.format }, args.step, args.request) {
@@ -54,8 +56,10 @@ pub(crate) fn page(store: &Store, run: &RunId, trace: &Trace) -> String {
         _ => None,
     });
     let steps: std::collections::BTreeSet<u32> = steps.collect();
-    let diffs =
-        steps.into_iter().filter_map(|step| Some((step, history.as_ref()?.diff_of(step).ok()?)));
+    let abridged = |step| DiffOptions::default().step(step).abridged();
+    let diffs = steps
+        .into_iter()
+        .filter_map(|step| Some((step, history.as_ref()?.diff_with(&abridged(step)).ok()?)));
     trace.html(&diffs.filter(|(_, diff)| !diff.is_empty()).collect())
 }
 

@@ -22,3 +22,4 @@ mod sandbox;
 mod shell;
 mod sizes;
 mod trace;
+mod undo;

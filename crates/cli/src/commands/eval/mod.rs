@@ -6,7 +6,7 @@ mod subject;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use windlass::checkpoint::History;
+use windlass::checkpoint::{DiffOptions, History};
 use windlass::{Host, Settings};
 use windlass_core::text::{one_line, printable};
 use windlass_eval::{Comparison, Evaluation, Filter, Results, Suite};
@@ -142,7 +142,8 @@ fn record(run: &str, suite: &Path, name: Option<&str>) -> Result<u8> {
     let history = History::read(&store, &run).context("a case needs the run's checkpoints")?;
     history.caveats().iter().for_each(warn);
     let target = suite.join(name);
-    windlass_eval::record(&store, &run, &history.diff()?, &target).map_err(misuse)?;
+    let diff = history.diff_with(&DiffOptions::default().sources())?;
+    windlass_eval::record(&store, &run, &diff, &target).map_err(misuse)?;
     print(target.display())?;
     warn(format_args!(
         "read its files before you commit them; `windlass eval {} --threshold 1` plays it back",

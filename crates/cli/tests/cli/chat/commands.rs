@@ -26,10 +26,8 @@ fn undo_goes_back_a_request_at_a_time_and_the_model_is_told() {
     assert_eq!(project.read("a.txt"), "old\n");
     window.send("and now").shows("Noted.").send("again").shows("Ok.");
     let requests = fake.requests();
-    assert!(
-        requests[5].last_text().contains("undid")
-            && requests[5].last_text().contains("b.txt, a.txt")
-    );
+    let told = requests[5].body.to_string();
+    assert!(told.contains("delete   b.txt") && told.contains("restore  a.txt"), "{told}");
     assert_eq!(requests[6].last_text(), "again");
 }
 
