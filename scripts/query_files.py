@@ -49,7 +49,7 @@ def query(binary: Path, file: Path, sql: str) -> str:
             env={"HOME": home, "PATH": "/usr/bin:/bin"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             check=False,
         )
     if run.returncode:

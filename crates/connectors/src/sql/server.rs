@@ -2,6 +2,7 @@
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::Url;
+use windlass_core::address::split_password;
 
 use super::tls::{Mode, Tls};
 
@@ -96,33 +97,4 @@ fn decode(text: &str) -> String {
 
 pub(super) fn without_password(source: &str) -> String {
     split_password(source).0
-}
-
-/// `source` without any password, and the password as written. It must work on a malformed URL
-/// too, since that is the one that an error quotes.
-fn split_password(source: &str) -> (String, Option<&str>) {
-    let (mut rest, mut password) = (String::new(), None);
-    for part in source.split_inclusive(['?', '&', ' ']) {
-        match part.split_once('=') {
-            Some((key, value)) if key.eq_ignore_ascii_case("password") => {
-                password = Some(value.trim_end_matches(['&', ' ']));
-            }
-            _ => rest += part,
-        }
-    }
-    if password.is_some() {
-        rest.truncate(rest.trim_end_matches(['?', '&', ' ']).len());
-    }
-    // An `@` in a parameter, as in `?user=me@corp`, ends no password.
-    let path_end = rest.match_indices('?').map(|(at, _)| at).find(|at| {
-        rest[*at..].contains('=') && parse_url(&rest[..*at]).is_ok_and(|url| !url.path().is_empty())
-    });
-    let start = rest.find("://").map_or(0, |at| at + 3);
-    if let Some(end) = rest[..path_end.unwrap_or(rest.len())].rfind('@')
-        && let Some(colon) = rest.get(start..end).and_then(|login| login.find(':'))
-    {
-        password = password.or(source.get(start + colon + 1..end));
-        rest.replace_range(start + colon..end, "");
-    }
-    (rest, password.filter(|password| !password.is_empty()))
 }

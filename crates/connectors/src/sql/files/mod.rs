@@ -48,7 +48,9 @@ struct Shared {
     loaded: Mutex<Option<(Vec<Option<Stamp>>, Connection)>>,
     /// A table's name, and something about its file that could change an answer.
     notes: Mutex<Vec<(String, String)>>,
-    abandoned: CancellationToken,
+    /// Why each file that is not loaded is not.
+unloaded: Mutex<Vec<String>>,
+abandoned: CancellationToken,
 }
 
 /// Tells whether a file has changed since it was loaded.
@@ -62,7 +64,7 @@ impl FileTables {
             files,
             attached,
             loaded: Mutex::default(),
-            notes: Mutex::default(),
+            notes: Mutex::default(), unloaded: Mutex::default(),
             abandoned,
         };
         Self { shared: Arc::new(shared), _abandon_if_dropped }
@@ -82,7 +84,9 @@ impl FileTables {
         self.shared.attached.iter().map(|(name, _)| name.as_str())
     }
 
-    pub(super) fn notes(&self, sql: Option<&str>) -> String {
+    pub(super) fn unloaded(&self) -> Vec<String> { lock(&self.shared.unloaded).clone() }
+
+pub(super) fn notes(&self, sql: Option<&str>) -> String {
         let notes = lock(&self.shared.notes);
         let apt =
             notes.iter().filter(|(table, _)| sql.is_none_or(|sql| schema::mentions(sql, table)));
@@ -113,7 +117,7 @@ impl Shared {
         *lock(&self.notes) = own_names.iter().map(wait).collect();
         // A database without a name spills into a temporary file that nobody else can open.
         let mut connection = Connection::open("")?;
-        let mut notes = Vec::new();
+        let (mut notes, mut unloaded) = (Vec::new(), Vec::new());
         for (file, name) in self.files.iter().zip(own_names) {
             let transaction = connection.transaction()?;
             let mut loader = Loader {
@@ -128,19 +132,17 @@ impl Shared {
                     notes.append(&mut loader.notes);
                     transaction.commit()?;
                 }
-                Err(Failure::Other(why)) => notes.push((
-                    name,
-                    format!(
-                        "{} was not loaded: {}.",
-                        file.path.display(),
-                        why.trim_end_matches('.')
-                    ),
-                )),
-                Err(failure) => return Err(failure),
+                Err(Failure::Other(why)) => {
+let (path, why) = (file.path.display(), why.trim_end_matches('.'));
+let note = format!("{path} was not loaded: {why}.");
+unloaded.push(note.clone());
+notes.push((name, note));
+}
+Err(failure) => return Err(failure),
             }
         }
         sqlite::confine(&mut connection, number::is_ambiguous)?;
-        *lock(&self.notes) = notes;
+        (*lock(&self.notes), *lock(&self.unloaded)) = (notes, unloaded);
         Ok(connection)
     }
 }

@@ -36,6 +36,8 @@ pub(super) struct Totals {
     /// The last rows, which are judged once it is known how much follows them.
     tail: VecDeque<Row>,
     columns: Vec<Pattern>,
+/// The cells of the shortest row. A row takes time by its own length, not the table's width.
+shortest: usize,
     rows: usize,
     has_gaps: bool,
     has_lone_cells: bool,
@@ -79,7 +81,7 @@ struct Fit {
 
 impl Totals {
     pub(super) fn push(&mut self, row: Row, width: usize) {
-        self.columns.resize(width, Pattern { has_blank: self.rows > 0, ..Pattern::default() });
+        self.columns.resize(width, Pattern::default());
         self.tail.push_back(row);
         if self.tail.len() > FOOTER_ROWS
             && let Some(row) = self.tail.pop_front()
@@ -194,8 +196,7 @@ impl Totals {
     }
 
     fn keep(&mut self, row: Row, numbers: Numbers) {
-        for (column, pattern) in self.columns.iter_mut().enumerate() {
-            let cell = row.cell(column);
+        for (column, (pattern, cell)) in self.columns.iter_mut().zip(&row.cells).enumerate() {
             if cell.is_blank() {
                 pattern.has_blank = true;
             } else if !pattern.is_free_text {
@@ -205,7 +206,8 @@ impl Totals {
                     || *pattern.shape.get_or_insert_with(|| shape.clone()) != shape;
             }
         }
-        self.has_gaps |= row.follows_gap && self.rows > 0;
+        self.shortest = if self.rows == 0 { row.cells.len() } else { self.shortest.min(row.cells.len()) };
+self.has_gaps |= row.follows_gap && self.rows > 0;
         self.has_lone_cells |= row.filled() == 1;
         self.sums.iter_mut().for_each(|sums| sums.add(&numbers));
         if let Some((count, first)) = &mut self.since_total {
@@ -243,12 +245,13 @@ impl Totals {
     /// Whether it lacks a date, or something before column `until`, that every other row has, or
     /// has something else in its place.
     fn is_odd(&self, row: &Row, until: usize) -> bool {
-        let lacks = |(column, pattern): (usize, &Pattern)| {
-            let matters = column < until || pattern.series().is_some_and(|shape| shape != "9");
-            matters && !pattern.has_blank && row.cell(column).is_blank()
-        };
-        self.rows > 0 && (self.columns.iter().enumerate().any(lacks) || self.breaks_shape(row))
-    }
+        let matters = |column: usize| column < until || self.columns[column].series().is_some_and(|shape| shape != "9");
+        self.rows > 0 && (self.lacking(row).any(matters) || self.breaks_shape(row)) }
+
+/// The columns that it has nothing in, unlike every other row.
+fn lacking(&self, row: &Row) -> impl Iterator<Item = usize> {
+(0..self.shortest).filter(|column| !self.columns[*column].has_blank && row.cell(*column).is_blank())
+}
 
     fn breaks_shape(&self, row: &Row) -> bool {
         self.columns.iter().zip(&row.cells).any(|(pattern, cell)| {
@@ -272,11 +275,7 @@ impl Totals {
         if self.rows == 0 || self.columns.len() < 2 {
             return false;
         }
-        let is_sparse = self
-            .columns
-            .iter()
-            .enumerate()
-            .any(|(column, pattern)| !pattern.has_blank && row.cell(column).is_blank());
+        let is_sparse = self.lacking(row).next().is_some();
         let is_lone = row.filled() == 1
             && !row.cell(row.indent()).is_value()
             && !self.has_lone_cells

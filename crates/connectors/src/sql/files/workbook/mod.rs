@@ -48,9 +48,12 @@ pub(super) fn read(
             let mut reader = book.worksheet_cells_reader(&about.name).map_err(unreadable)?;
             while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(unreadable)? {
                 let value = Data::from(cell.value);
-                if cell.formula.is_some() && value == Data::Empty {
-                    cells.uncomputed.push(cell.pos);
-                }
+                match &value {
+_ if cell.formula.is_none() => {}
+Data::Empty => cells.uncomputed.push(cell.pos),
+Data::Float(0.0) => cells.zeros.push(cell.pos),
+_ => cells.has_result = true,
+}
                 cells.read(cell.pos, &value, &mut budget)?;
             }
         } else {
@@ -85,6 +88,9 @@ struct Cells {
     rows: BTreeMap<u32, Vec<Cell>>,
     errors: Vec<Place>,
     uncomputed: Vec<Place>,
+/// The formulas whose value is 0, and whether any has another.
+zeros: Vec<Place>,
+has_result: bool,
 }
 
 impl Cells {
@@ -172,7 +178,9 @@ impl Cells {
             }
         }
         let mut notes = Vec::new();
-        for (places, what) in [
+        if self.has_result { self.zeros.clear(); }
+for (places, what) in [
+(&self.zeros, "every formula has the stored value 0, as if none was ever computed; open the workbook and save it"),
             (&self.errors, "cells with an error such as #DIV/0! are NULL, so sums leave them out"),
             (
                 &self.uncomputed,
