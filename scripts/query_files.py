@@ -97,6 +97,6 @@ if __name__ == "__main__":
         case [binary]:
             measure(Path(binary))
         case [binary, file, sql]:
-            print(query(Path(binary), Path(file), sql))
+            sys.stdout.buffer.write(f"{query(Path(binary), Path(file), sql)}\n".encode())
         case _:
             sys.exit(__doc__)

@@ -139,15 +139,17 @@ impl Sql {
     }
 
     /// For each file that [`Sql::schema`] or the last query could not load, a sentence that says why.
-pub fn unloaded(&self) -> Vec<String> { self.sources.iter().flat_map(Source::unloaded).collect() }
+    pub fn unloaded(&self) -> Vec<String> {
+        self.sources.iter().flat_map(Source::unloaded).collect()
+    }
 
-/// Opens every source and lists its tables, to learn whether it can be used.
+    /// Opens every source and lists its tables, to learn whether it can be used.
     pub async fn check(&self) -> Result<(), SqlError> {
         for source in self.sources.iter() {
             let (rows, time) = (Rows::new(SCHEMA_COLUMNS, usize::MAX), self.time.min(SCHEMA_TIME));
             let problem = match run(source, source.columns_query(), rows, time, pending()).await {
                 Ok(_) if source.unloaded().is_empty() => continue,
-Ok(_) => source.unloaded().join(" "),
+                Ok(_) => source.unloaded().join(" "),
                 Err(Failure::Timeout | Failure::Halted) => "it did not answer in time".into(),
                 Err(Failure::Refused(why) | Failure::Unknown(why) | Failure::Other(why)) => why,
             };

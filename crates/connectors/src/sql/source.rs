@@ -168,9 +168,14 @@ impl Source {
         }
     }
 
-    pub(super) fn unloaded(&self) -> Vec<String> { match &self.engine { Engine::Files(files, _) => files.unloaded(), _ => Vec::new() } }
+    pub(super) fn unloaded(&self) -> Vec<String> {
+        match &self.engine {
+            Engine::Files(files, _) => files.unloaded(),
+            _ => Vec::new(),
+        }
+    }
 
-pub(super) fn is_sqlite(&self) -> bool {
+    pub(super) fn is_sqlite(&self) -> bool {
         matches!(self.engine, Engine::Sqlite(_))
     }
 

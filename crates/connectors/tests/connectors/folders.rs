@@ -32,7 +32,7 @@ async fn a_folder_gives_its_tables_and_names_what_it_leaves_out() {
     assert_has(&schema, "feb(n INTEGER)\njan(n INTEGER)\nlog(n INTEGER)\n");
     assert_has(&schema, "failed.csv was not loaded: the file is empty");
     assert_has(&schema, "exports: README.txt, old/");
-assert_has(&sql.check().await.unwrap_err().to_string(), "failed.csv was not loaded");
+    assert_has(&sql.check().await.unwrap_err().to_string(), "failed.csv was not loaded");
     assert_has(
         &Sql::new(["exports/old"], dir.path()).err().unwrap().to_string(),
         "the folder has no",

@@ -46,6 +46,9 @@ async fn subtotals_and_footers_are_left_out_too() {
             "are not rows",
         ),
         ("d,a,x\n2026-01-01,p,5\nPage 2\n2026-01-02,q,9\n", "14", "line 3 (Page 2) is not a row"),
+        ("a,x\nN,100\nS,250\nE,75\nHome,425\nUK,30\nFR,45\nAbroad,75\nWorld,500\n", "500", "are totals"),
+        ("a,b,x\np,m,12.5\nq,m,7.25\nr,m,19.75\n\nAlles,,39.5\n", "39.5", "line 6 (Alles 39.5) is a total"),
+        ("what,,sum\nOpening,,100\nCredits,,50\nDebits,,-20\n\nd,a,x,balance\n2026-01-01,p,50,150\n2026-01-02,q,-20,130\n", "30", "but in t_2"),
         ("a,x\np,5\nq,9\nTotal,900\n", "14", "is a total"),
     ])
     .await;
@@ -60,6 +63,7 @@ async fn data_that_adds_up_by_chance_is_kept() {
         ("d,x\n2026-01-01,10\n2026-01-02,20\n2026-01-03,30\n2026-01-04,60\n", "120", "but is kept"),
         ("a,x,price\np,1,2.5\nq,1,9\nr,1,4\ns,3,7\n", "6", "but is kept"),
         ("a,x\np,5\nq,5\n", "10", ""),
+        ("a,x\np,1\nq,1\nr,2\ns,1\nt,2\nu,3\nv,1\n", "11", ""),
         ("a,x\np,0\nq,0\nr,0\n", "0", ""),
         ("a,x,memo\np,10,m\nq,20,n\nr,30,\ns,1,\n", "61", ""),
         ("g,a,x\nE,p,10\n,q,10\n,r,3\nW,s,4\n", "27", ""),

@@ -148,7 +148,7 @@ async fn hidden_rows_errors_and_formulas_without_a_value_are_named() {
     for note in ["are included: 3.", "leave them out: B4.", "to compute them: B5."] {
         assert_has(&seen, note);
     }
-assert_has(&read(&["a|x", "p|=0", "q|=0"], &[]).await, "every formula has the stored value 0");
+    assert_has(&read(&["a|x", "p|=0", "q|=0"], &[]).await, "every formula has the stored value 0");
 }
 
 #[tokio::test]

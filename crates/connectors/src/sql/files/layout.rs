@@ -47,7 +47,16 @@ pub(super) fn tables(mut rows: impl Iterator<Item = Row>) -> Result<Vec<Table>, 
         size(block) == largest
             || (block.has_header() && block.has_values(1) && size(block) * 4 >= largest)
     };
-    let main = blocks.iter().position(is_main).unwrap_or(0);
+    // A bank puts its summary above the transactions, which have more columns.
+    let width = |block: &Block| block.filled.iter().filter(|filled| **filled).count();
+    let is_summary = |at: usize| {
+        blocks[at + 1..].iter().any(|later| {
+            later.rows > 1
+                && width(later) > width(&blocks[at])
+                && size(later) * 2 > size(&blocks[at])
+        })
+    };
+    let main = (0..blocks.len()).find(|at| is_main(&blocks[*at]) && !is_summary(*at)).unwrap_or(0);
     blocks[..=main].rotate_right(1);
     // Among words alone, nothing tells a title from a header.
     let is_doubtful = !blocks[0].has_values(1) && !blocks[0].first.follows_gap;

@@ -103,7 +103,12 @@ impl Loader<'_> {
         mark: Option<Mark>,
         notes: Vec<String>,
     ) -> Result<(), Failure> {
-        if tables.iter().map(|table| (table.rows + table.left_out.len()) * table.columns.len()).sum::<usize>() > MOST_CELLS {
+        if tables
+            .iter()
+            .map(|table| (table.rows + table.left_out.len()) * table.columns.len())
+            .sum::<usize>()
+            > MOST_CELLS
+        {
             return Err(
                 format!("it has over {MOST_CELLS} cells. Import it into a database.").into()
             );

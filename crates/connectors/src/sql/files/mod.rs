@@ -49,8 +49,8 @@ struct Shared {
     /// A table's name, and something about its file that could change an answer.
     notes: Mutex<Vec<(String, String)>>,
     /// Why each file that is not loaded is not.
-unloaded: Mutex<Vec<String>>,
-abandoned: CancellationToken,
+    unloaded: Mutex<Vec<String>>,
+    abandoned: CancellationToken,
 }
 
 /// Tells whether a file has changed since it was loaded.
@@ -64,7 +64,8 @@ impl FileTables {
             files,
             attached,
             loaded: Mutex::default(),
-            notes: Mutex::default(), unloaded: Mutex::default(),
+            notes: Mutex::default(),
+            unloaded: Mutex::default(),
             abandoned,
         };
         Self { shared: Arc::new(shared), _abandon_if_dropped }
@@ -84,9 +85,11 @@ impl FileTables {
         self.shared.attached.iter().map(|(name, _)| name.as_str())
     }
 
-    pub(super) fn unloaded(&self) -> Vec<String> { lock(&self.shared.unloaded).clone() }
+    pub(super) fn unloaded(&self) -> Vec<String> {
+        lock(&self.shared.unloaded).clone()
+    }
 
-pub(super) fn notes(&self, sql: Option<&str>) -> String {
+    pub(super) fn notes(&self, sql: Option<&str>) -> String {
         let notes = lock(&self.shared.notes);
         let apt =
             notes.iter().filter(|(table, _)| sql.is_none_or(|sql| schema::mentions(sql, table)));
@@ -133,12 +136,12 @@ impl Shared {
                     transaction.commit()?;
                 }
                 Err(Failure::Other(why)) => {
-let (path, why) = (file.path.display(), why.trim_end_matches('.'));
-let note = format!("{path} was not loaded: {why}.");
-unloaded.push(note.clone());
-notes.push((name, note));
-}
-Err(failure) => return Err(failure),
+                    let (path, why) = (file.path.display(), why.trim_end_matches('.'));
+                    let note = format!("{path} was not loaded: {why}.");
+                    unloaded.push(note.clone());
+                    notes.push((name, note));
+                }
+                Err(failure) => return Err(failure),
             }
         }
         sqlite::confine(&mut connection, number::is_ambiguous)?;

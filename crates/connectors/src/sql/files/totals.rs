@@ -36,8 +36,8 @@ pub(super) struct Totals {
     /// The last rows, which are judged once it is known how much follows them.
     tail: VecDeque<Row>,
     columns: Vec<Pattern>,
-/// The cells of the shortest row. A row takes time by its own length, not the table's width.
-shortest: usize,
+    /// The cells of the shortest row. A row takes time by its own length, not the table's width.
+    shortest: usize,
     rows: usize,
     has_gaps: bool,
     has_lone_cells: bool,
@@ -46,13 +46,20 @@ shortest: usize,
     /// Those sums where each group of rows began, and the line there.
     groups: Vec<([Sums; 2], usize)>,
     /// Subtotals that have no label to say so. The rest of the table confirms or clears them.
-    suspects: Vec<(Row, Fit)>,
+    suspects: Vec<Suspect>,
     first: Option<(Row, Numbers)>,
     /// How many rows of data have come since the last total, and the first of them.
     since_total: Option<(usize, Option<Row>)>,
     totals: Vec<(usize, String)>,
     remarks: Vec<(usize, String)>,
     doubts: Vec<String>,
+}
+
+struct Suspect {
+    row: Row,
+    fit: Fit,
+    /// Only a footer follows it, or a grand total adds up without it.
+    is_confirmed: bool,
 }
 
 /// What a column's cells have had in common.
@@ -77,6 +84,8 @@ struct Fit {
     weight: usize,
     misses: usize,
     has_mean: bool,
+    /// The sums are those of all the rows above, not of one group.
+    is_whole: bool,
 }
 
 impl Totals {
@@ -155,20 +164,25 @@ impl Totals {
                     && (is_odd || (!is_plain && fit.weight + usize::from(is_apart) > fit.misses))
             }
         };
-        let is_suspect = !is_last && (is_odd || (!is_plain && fit.weight > 1 && fit.misses == 0));
+        let is_suspect = !is_last && (is_odd || (!is_plain && fit.addends > 1 && fit.misses == 0));
         if is_total || is_suspect {
             if let Some((sums, line)) = group.map(|group| self.groups[group].clone()) {
                 // It adds up only with the suspects, so they are data.
-                self.suspects.retain(|(suspect, _)| suspect.line <= line);
+                self.suspects.retain(|suspect| suspect.row.line <= line);
                 self.sums[0] = self.sums[1].plus(&sums[1], -1.0).plus(&sums[0], 1.0);
             }
             let line = row.line;
             self.since_total = is_total.then_some((0, None));
-            if is_total {
+            if is_total && fit.is_whole {
+                self.doubts.clear();
+                self.suspects.iter_mut().for_each(|suspect| suspect.is_confirmed = true);
+            }
+            // A total in the footer may yet show an unlabelled one to be the last row of data.
+            if is_total && (is_labelled || self.tail.is_empty()) {
                 self.totals.push((line, row.quote()));
             } else {
                 self.sums[1].add(&numbers);
-                self.suspects.push((row, fit));
+                self.suspects.push(Suspect { row, fit, is_confirmed: is_total });
             }
             if self.groups.len() == MOST_GROUPS {
                 self.groups.remove(1);
@@ -206,8 +220,9 @@ impl Totals {
                     || *pattern.shape.get_or_insert_with(|| shape.clone()) != shape;
             }
         }
-        self.shortest = if self.rows == 0 { row.cells.len() } else { self.shortest.min(row.cells.len()) };
-self.has_gaps |= row.follows_gap && self.rows > 0;
+        self.shortest =
+            if self.rows == 0 { row.cells.len() } else { self.shortest.min(row.cells.len()) };
+        self.has_gaps |= row.follows_gap && self.rows > 0;
         self.has_lone_cells |= row.filled() == 1;
         self.sums.iter_mut().for_each(|sums| sums.add(&numbers));
         if let Some((count, first)) = &mut self.since_total {
@@ -229,7 +244,8 @@ self.has_gaps |= row.follows_gap && self.rows > 0;
         for (group, (then, _)) in self.groups.iter().enumerate().rev() {
             if is_marked || group == 0 || group + 1 == self.groups.len() {
                 for (view, (now, then)) in self.sums.iter().zip(then).enumerate().take(views) {
-                    let fit = now.fit(then, numbers, is_marked);
+                    let mut fit = now.fit(then, numbers, is_marked);
+                    fit.is_whole = group == 0 && fit.addends > 1;
                     let has_mean = fit.has_mean || best.0.has_mean;
                     if best.0.columns.is_empty() || fit.columns.len() > best.0.columns.len() {
                         let is_with_suspects = view == 1 && !fit.columns.is_empty();
@@ -245,13 +261,17 @@ self.has_gaps |= row.follows_gap && self.rows > 0;
     /// Whether it lacks a date, or something before column `until`, that every other row has, or
     /// has something else in its place.
     fn is_odd(&self, row: &Row, until: usize) -> bool {
-        let matters = |column: usize| column < until || self.columns[column].series().is_some_and(|shape| shape != "9");
-        self.rows > 0 && (self.lacking(row).any(matters) || self.breaks_shape(row)) }
+        let matters = |column: usize| {
+            column < until || self.columns[column].series().is_some_and(|shape| shape != "9")
+        };
+        self.rows > 0 && (self.lacking(row).any(matters) || self.breaks_shape(row))
+    }
 
-/// The columns that it has nothing in, unlike every other row.
-fn lacking(&self, row: &Row) -> impl Iterator<Item = usize> {
-(0..self.shortest).filter(|column| !self.columns[*column].has_blank && row.cell(*column).is_blank())
-}
+    /// The columns that it has nothing in, unlike every other row.
+    fn lacking(&self, row: &Row) -> impl Iterator<Item = usize> {
+        (0..self.shortest)
+            .filter(|column| !self.columns[*column].has_blank && row.cell(*column).is_blank())
+    }
 
     fn breaks_shape(&self, row: &Row) -> bool {
         self.columns.iter().zip(&row.cells).any(|(pattern, cell)| {
@@ -289,19 +309,27 @@ fn lacking(&self, row: &Row) -> impl Iterator<Item = usize> {
 
     /// One subtotal may be chance. Several that still stand out are the table's structure.
     fn settle_suspects(&mut self) {
-        let mut suspects = std::mem::take(&mut self.suspects);
-        suspects.retain(|(row, fit)| {
+        let stands_out = |Suspect { row, fit, .. }: &Suspect| {
             self.is_odd(row, fit.columns[0]) || (fit.weight > 1 && fit.misses == 0)
-        });
-        let is_pattern = suspects.len() + self.totals.len() > 1
-            && (!self.totals.is_empty() || suspects.iter().any(|(_, fit)| fit.addends > 1));
-        for (row, fit) in suspects {
-            if is_pattern || (fit.weight > 0 && self.is_odd(&row, fit.columns[0])) {
-                self.totals.push((row.line, row.quote()));
+        };
+        let strong: Vec<_> =
+            self.suspects.iter().filter(|one| one.is_confirmed || stands_out(one)).collect();
+        let is_pattern = strong.len() + self.totals.len() > 1
+            && (!self.totals.is_empty() || strong.iter().any(|one| one.fit.addends > 1));
+        let (mut totals, mut doubts) = (Vec::new(), Vec::new());
+        for Suspect { row, fit, is_confirmed } in strong {
+            if is_pattern || *is_confirmed || (fit.weight > 0 && self.is_odd(row, fit.columns[0])) {
+                totals.push((row.line, row.quote()));
             } else if fit.addends > 1 {
-                self.doubts.push(row.quote());
+                doubts.push(row.quote());
             }
         }
+        let weak = self.suspects.iter().filter(|one| !one.is_confirmed && !stands_out(one));
+        doubts.extend(
+            weak.filter(|one| one.fit.weight > 0 && one.fit.misses == 0).map(|one| one.row.quote()),
+        );
+        self.totals.append(&mut totals);
+        self.doubts.append(&mut doubts);
     }
 
     /// Reports of advertising and traffic put their total first.

@@ -49,11 +49,11 @@ pub(super) fn read(
             while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(unreadable)? {
                 let value = Data::from(cell.value);
                 match &value {
-_ if cell.formula.is_none() => {}
-Data::Empty => cells.uncomputed.push(cell.pos),
-Data::Float(0.0) => cells.zeros.push(cell.pos),
-_ => cells.has_result = true,
-}
+                    _ if cell.formula.is_none() => {}
+                    Data::Empty => cells.uncomputed.push(cell.pos),
+                    Data::Float(0.0) => cells.zeros.push(cell.pos),
+                    _ => cells.has_result = true,
+                }
                 cells.read(cell.pos, &value, &mut budget)?;
             }
         } else {
@@ -88,9 +88,9 @@ struct Cells {
     rows: BTreeMap<u32, Vec<Cell>>,
     errors: Vec<Place>,
     uncomputed: Vec<Place>,
-/// The formulas whose value is 0, and whether any has another.
-zeros: Vec<Place>,
-has_result: bool,
+    /// The formulas whose value is 0, and whether any has another.
+    zeros: Vec<Place>,
+    has_result: bool,
 }
 
 impl Cells {
@@ -178,9 +178,14 @@ impl Cells {
             }
         }
         let mut notes = Vec::new();
-        if self.has_result { self.zeros.clear(); }
-for (places, what) in [
-(&self.zeros, "every formula has the stored value 0, as if none was ever computed; open the workbook and save it"),
+        if self.has_result {
+            self.zeros.clear();
+        }
+        for (places, what) in [
+            (
+                &self.zeros,
+                "every formula has the stored value 0, as if none was ever computed; open the workbook and save it",
+            ),
             (&self.errors, "cells with an error such as #DIV/0! are NULL, so sums leave them out"),
             (
                 &self.uncomputed,
