@@ -82,6 +82,8 @@ pub(crate) enum Command {
     Rewind(Rewind),
     /// Score a model on a suite of cases, or compare two scores
     Eval(Box<eval::Eval>),
+    /// List, show or stop what runs have left running
+    Jobs(Jobs),
     /// List or remove what runs have remembered
     Memory(Memory),
     /// Let this project's config start programs, widen permissions and choose providers
@@ -304,6 +306,35 @@ pub(crate) struct Rewind {
     /// Do not ask first
     #[arg(short, long)]
     pub(crate) yes: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Jobs {
+    #[command(subcommand)]
+    pub(crate) action: Option<JobsAction>,
+    /// Also list the jobs that have ended
+    #[arg(long, global = true)]
+    pub(crate) all: bool,
+    /// List one JSON object a line
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum JobsAction {
+    /// List the kept jobs that are running (the default)
+    List,
+    /// Print what a job has printed
+    #[command(visible_alias = "logs")]
+    Log {
+        /// Its id, as RUN:N; or N, or the start of RUN, where only one job fits
+        id: String,
+    },
+    /// End jobs, with TERM and then KILL
+    Stop {
+        #[arg(required = true)]
+        ids: Vec<String>,
+    },
 }
 
 #[derive(Args)]

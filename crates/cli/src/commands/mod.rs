@@ -2,6 +2,7 @@
 
 mod doctor;
 mod eval;
+mod jobs;
 mod memory;
 mod reference;
 mod rewind;
@@ -28,6 +29,7 @@ pub(crate) async fn dispatch(command: Option<Command>, chat: Configured) -> anyh
         Command::Debug(args) => show::debug(&args),
         Command::Replay(args) => show::replay(&args),
         Command::Rewind(args) => rewind::rewind(&args).await,
+        Command::Jobs(args) => jobs::jobs(args).await,
         Command::Memory(args) => memory::memory(args),
         Command::Trust(args) => trust::trust(&args),
     }?;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 use windlass::Host;
+use windlass::tools::KeptJob;
 use windlass_core::text::{one_line, printable};
 
 use crate::args::Runs;
@@ -14,6 +15,11 @@ pub(crate) fn runs(args: &Runs) -> Result<()> {
     let mut runs = store.list()?;
     if let Some(oldest) = args.prune {
         runs.retain(|run| !run.running && age(run) >= oldest);
+        for job in KeptJob::all(&store)?.iter().filter(|job| job.is_running()) {
+            if let Some(at) = runs.iter().position(|run| run.id == *job.run()) {
+                warn(format_args!("kept run {}: its job {} is running", runs.remove(at).id, job.id()));
+            }
+        }
         runs.iter().try_for_each(|run| store.remove(&run.id))?;
         warn(format_args!("deleted {} runs", runs.len()));
     } else if runs.is_empty() {

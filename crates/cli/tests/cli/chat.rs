@@ -1,6 +1,7 @@
 //! Bare `windlass`, in a pseudo-terminal and through pipes.
 
 mod commands;
+mod jobs;
 mod typing;
 mod window;
 

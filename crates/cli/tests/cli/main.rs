@@ -11,6 +11,7 @@ mod eval;
 mod files;
 mod formats;
 mod harness;
+mod jobs;
 mod library;
 mod long_runs;
 mod memory;

@@ -63,7 +63,7 @@ fn no_signal_leaves_a_process_or_a_file_behind_and_resume_shows_what_was_printed
                 project.outside("tmp").read_dir().unwrap().count() == 1
             });
             assert_eq!(project.path("").read_dir().unwrap().count(), 0);
-            project.windlass(&["resume", "last"]).exits(0);
+            project.windlass(&["resume", "last"]).exits(0).says("(`sleep 300`) is no longer running");
             assert_has(&told(&fake)[1], &["INTERRUPTED", "half-2"]);
         }
     }
@@ -73,26 +73,17 @@ fn no_signal_leaves_a_process_or_a_file_behind_and_resume_shows_what_was_printed
 fn a_background_command_is_started_read_later_and_stopped() {
     for args in WITH_AND_WITHOUT {
         let project = Project::new();
-        let fake = Fake::with(|request| {
-            let results = request.results();
-            let field = |name| results[0].lines().find_map(|line| line.strip_prefix(name)).unwrap();
-            let await_line = |line| {
-                format!("until grep -q {line} {0}; do sleep 0.05; done; cat {0}", field("log: "))
-            };
-            match results.len() {
-                0 => {
-                    let server =
-                        "until [ -e go ]; do sleep 0.05; done; echo served; sleep 300 | cat";
-                    Turn::call("bash", json!({"command": server, "background": true}))
-                }
-                1 => bash(&format!("touch go; {}", await_line("served"))),
-                2 => bash(&format!("kill {}; {}", field("pid: "), await_line("Ended"))),
-                _ => Turn::answer("done"),
-            }
-        });
-        project.run(&fake, args).exits(0);
-        assert_eq!(told(&fake)[1], "exit code 0\nserved\n");
-        assert_has(&told(&fake)[2], &["exit code 0", "Ended with exit code 143"]);
+        let server = "until [ -e go ]; do sleep 0.05; done; echo served; sleep 300 | cat";
+        let fake = Fake::script([
+            Turn::call("bash", json!({"command": server, "background": true})),
+            Turn::call("bash", json!({"command": "sleep 301", "background": true})),
+            bash("touch go"),
+            Turn::call("job", json!({"id": 1, "until": "served", "stop": true})),
+            Turn::answer("done"),
+        ]);
+        let run = project.run(&fake, args).exits(0).says("job 2 (`sleep 301`)");
+        assert_eq!(told(&fake)[3], "job 1 was stopped.\nserved\n");
+        assert_eq!(run.stop()["ended"], json!(["job 2 (`sleep 301`)"]));
         assert!(!is_in_use(&project));
     }
 }

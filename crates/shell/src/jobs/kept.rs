@@ -1,15 +1,13 @@
 //! Kept jobs as the user sees them, from any process.
 
-use std::io::{self, Write};
 use std::time::SystemTime;
 
 use windlass_core::RunId;
-use windlass_runtime::{Secrets, Store};
+use windlass_runtime::Store;
 
 use super::job::Job;
-use super::log::{self, Position};
+use super::log::{Position, Watch};
 use super::record::JobDir;
-use crate::decode::Decoder;
 
 /// A command that a run started with `keep`, so that it goes on without Windlass.
 pub struct KeptJob {
@@ -109,15 +107,10 @@ impl KeptJob {
         self.job.ports()
     }
 
-    /// Writes what it has printed to `out`, as clean text.
-    pub fn write_log(&self, out: &mut impl Write) -> io::Result<()> {
-        let (mut decoder, mut written) = (Decoder::new(Secrets::default()), Ok(()));
-        log::read(&self.job.dir.path, &mut Position::default(), &mut |chunk| {
-            if written.is_ok() {
-                written = out.write_all(decoder.push(chunk).as_bytes());
-            }
-        });
-        written.and_then(|()| out.write_all(decoder.finish().as_bytes()))
+    /// What it has printed, as clean text: at least the last 8 MiB.
+    pub fn log(&self) -> String {
+        let mut log = Watch::new(&self.job.dir.path, Position::default());
+        log.poll().unwrap_or_default().into()
     }
 
     /// Sends TERM to all its processes, and KILL to those that are left after 5 seconds.

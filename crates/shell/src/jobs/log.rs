@@ -120,7 +120,7 @@ impl Watch {
         let before = self.position;
         self.recent = text::tail(&self.recent, OVERLAP_BYTES).into();
         read(&self.dir, &mut self.position, &mut |chunk| self.recent += &self.decoder.push(chunk));
-        self.recent += &self.decoder.push(&[]);
+        self.recent += &self.decoder.finish();
         (self.position != before).then_some(&self.recent)
     }
 }

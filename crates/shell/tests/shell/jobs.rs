@@ -182,9 +182,7 @@ async fn a_kept_job_outlives_its_run_until_it_is_stopped_daemon_and_all() {
     assert_eq!((kept.id(), kept.is_running()), (format!("{}:2", stop.run), true));
     assert!(is_in_use(workspace.path()));
     kept.stop().await.unwrap();
-    let mut log = vec![];
-    kept.write_log(&mut log).unwrap();
-    assert_eq!((kept.state(), &log[..]), ("was stopped".into(), &b"up\n"[..]));
+    assert_eq!([kept.state(), kept.log()], ["was stopped", "up\n"]);
     assert!(!is_in_use(workspace.path()));
     let (_, news, _) = story(follow_up(&agent, &stop)).await;
     assert_has(&news, &["job 2 (`echo up", "was stopped"]);
