@@ -1,6 +1,7 @@
 //! Processes and their descendants, as `/proc` shows them. A system without it shows none.
 
 use std::fs;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -8,6 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 const STATE: usize = 0;
 const GROUP: usize = 2;
 const START_TIME: usize = 19;
+const EXEC_WAIT_MS: u32 = 100;
 
 /// One process. It is never confused with a later one that has the same pid.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +77,17 @@ impl Process {
     }
 
     fn strings(&self, file: &str) -> Vec<String> {
-        let bytes = fs::read(format!("/proc/{}/{file}", self.pid)).unwrap_or_default();
+        let read = |file: &str| fs::read(format!("/proc/{}/{file}", self.pid)).unwrap_or_default();
+        let (mut bytes, mut is_settled) = (read(file), false);
+        // Both files are empty for a moment while it starts another program, and while it exits.
+        for attempt in 0..EXEC_WAIT_MS {
+            if !bytes.is_empty() || !self.is_running() || (attempt > 2 && is_settled) {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+            is_settled = !read("cmdline").is_empty();
+            bytes = read(file);
+        }
         bytes.split(|byte| *byte == 0).map(|part| String::from_utf8_lossy(part).into()).collect()
     }
 }

@@ -36,6 +36,19 @@ async fn ending_or_dropping_it_kills_orphans_and_other_sessions_that_ignore_term
 }
 
 #[tokio::test]
+async fn a_process_keeps_its_name_and_variables_while_it_becomes_other_programs() {
+    let mut command = sh(&format!("echo $$; exec {} sleep 300", "env ".repeat(100)));
+    command.env("MARK", "1");
+    let (_child, pipes) = Child::spawn(command).unwrap();
+    let mut line = String::new();
+    BufReader::new(pipes.stdout).read_line(&mut line).await.unwrap();
+    let process = Process::find(line.trim().parse().unwrap()).unwrap();
+    while process.command_line() != "sleep 300" {
+        assert!(process.has_variable("MARK=1") && !process.command_line().is_empty());
+    }
+}
+
+#[tokio::test]
 async fn the_exit_status_is_kept_and_a_missing_program_is_an_error() {
     let (child, _pipes) = Child::spawn(sh("exit 3")).unwrap();
     assert_eq!(child.exited().await.unwrap().code(), Some(3));

@@ -17,7 +17,11 @@ pub(crate) fn runs(args: &Runs) -> Result<()> {
         runs.retain(|run| !run.running && age(run) >= oldest);
         for job in KeptJob::all(&store)?.iter().filter(|job| job.is_running()) {
             if let Some(at) = runs.iter().position(|run| run.id == *job.run()) {
-                warn(format_args!("kept run {}: its job {} is running", runs.remove(at).id, job.id()));
+                warn(format_args!(
+                    "kept run {}: its job {} is running",
+                    runs.remove(at).id,
+                    job.id()
+                ));
             }
         }
         runs.iter().try_for_each(|run| store.remove(&run.id))?;

@@ -39,13 +39,17 @@ impl BusyPort {
     }
 
     fn check(&self) -> String {
-        format!("curl -sS --retry 30 --retry-delay 1 --retry-all-errors localhost:{}/version", self.port)
+        format!(
+            "curl -sS --retry 30 --retry-delay 1 --retry-all-errors localhost:{}/version",
+            self.port
+        )
     }
 
     /// A scripted model. It stops the one process that the test started, and can stop no other.
     pub(crate) fn model(&self) -> Fake {
         let pid = self.old.id();
-        let stop = format!("kill {pid}; until grep -q zombie /proc/{pid}/status; do sleep 0.05; done");
+        let stop =
+            format!("kill {pid}; until grep -q zombie /proc/{pid}/status; do sleep 0.05; done");
         Fake::script([
             bash("bash start.sh"),
             call(json!({"command": stop, "outside_sandbox": true})),
@@ -57,7 +61,8 @@ impl BusyPort {
 
     /// What the user gets from the port.
     fn version(&self) -> Option<String> {
-        let (mut stream, mut reply) = (TcpStream::connect(("127.0.0.1", self.port)).ok()?, String::new());
+        let (mut stream, mut reply) =
+            (TcpStream::connect(("127.0.0.1", self.port)).ok()?, String::new());
         stream.write_all(b"GET /version HTTP/1.0\r\n\r\n").ok()?;
         stream.read_to_string(&mut reply).ok()?;
         Some(reply.lines().last()?.into())
@@ -105,7 +110,11 @@ fn a_busy_port_is_freed_and_the_service_restarted_through_run_and_resume() {
 fn a_kept_job_stays_confined_and_the_model_hears_that_it_crashed() {
     let project = Project::new();
     let service = "touch ~/escaped; until [ -e go ]; do sleep 0.05; done; echo boom; exit 3";
-    let turns = [call(json!({"command": service, "keep": true})), Turn::answer("Up."), Turn::answer("Down.")];
+    let turns = [
+        call(json!({"command": service, "keep": true})),
+        Turn::answer("Up."),
+        Turn::answer("Down."),
+    ];
     let fake = Fake::script(turns);
     project.run(&fake, &["--allow", "bash", "go"]).exits(6);
     project.windlass(&["resume", "last", "--approve"]).exits(0);
@@ -130,7 +139,8 @@ fn the_one_failure_in_a_long_check_is_shown_and_the_whole_log_can_be_read() {
         bash("bash tests.sh; touch fixed"),
         Turn::answer("Done now."),
     ]);
-    let events = project.run(&fake, &["--json", "--verify", "bash tests.sh", "go"]).exits(0).events();
+    let events =
+        project.run(&fake, &["--json", "--verify", "bash tests.sh", "go"]).exits(0).events();
     let rejection = events.iter().find_map(|event| event["rejection"].as_str()).unwrap();
     let failure = "... ok\ntest case_3100 ... FAILED\n  expected 4, got 5\ntest case_3101";
     assert_has(rejection, &[failure, "output:1.0"]);

@@ -63,7 +63,10 @@ fn no_signal_leaves_a_process_or_a_file_behind_and_resume_shows_what_was_printed
                 project.outside("tmp").read_dir().unwrap().count() == 1
             });
             assert_eq!(project.path("").read_dir().unwrap().count(), 0);
-            project.windlass(&["resume", "last"]).exits(0).says("(`sleep 300`) is no longer running");
+            project
+                .windlass(&["resume", "last"])
+                .exits(0)
+                .says("(`sleep 300`) is no longer running");
             assert_has(&told(&fake)[1], &["INTERRUPTED", "half-2"]);
         }
     }
