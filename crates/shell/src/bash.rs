@@ -11,10 +11,12 @@ use windlass_runtime::{CallContext, RunInfo, Tool, ToolError, async_trait};
 use crate::calls::{self, DEFAULT_TIMEOUT_S, LEFT_RUNNING, invalid, not_started};
 use crate::capture::Capture;
 use crate::execution::End;
+use crate::incidents::Weight;
 use crate::invocation::Invocation;
 use crate::job_tool;
 use crate::jobs::Start;
 use crate::keepers::Keepers;
+use crate::monitor::Report;
 use crate::options::Place;
 use crate::sandbox::Blocked;
 
@@ -102,7 +104,7 @@ impl Tool for Bash {
     }
 
     fn news(&self, run: &RunInfo) -> Vec<String> {
-        self.0.jobs(run).news(run)
+        [self.0.jobs(run).news(run), self.0.incidents(run)].concat()
     }
 
     fn running(&self, run: &RunInfo) -> Vec<String> {
@@ -184,14 +186,15 @@ async fn start_job(
 ) -> Result<Observation, ToolError> {
     let (run, secrets) = (context.run(), &calls::secrets(keepers, context));
     let (jobs, start) = (keepers.jobs(run), Start { invocation, run, place, secrets });
-    let job = if args.keep {
-        jobs.keep(start, &keepers.options).await
+    let (job, monitoring) = if args.keep {
+        (jobs.keep(start, &keepers.options).await, None)
     } else {
         let keeper = keepers.of(run, place, secrets).await.map_err(not_started)?;
-        jobs.start(start, &keeper, args.tty).await
+        let monitoring = keeper.monitor.begin();
+        (jobs.start(start, &keeper, args.tty).await, Some(monitoring))
     };
     let job = job.map_err(not_started)?;
-    Ok(job_tool::report_start(keepers, &job, context).await)
+    Ok(job_tool::report_start(keepers, &job, monitoring, context).await)
 }
 
 async fn attempt(
@@ -203,26 +206,32 @@ async fn attempt(
 ) -> Result<(Observation, Option<Blocked>), ToolError> {
     let secrets = calls::secrets(keepers, context);
     let keeper = keepers.of(context.run(), place, &secrets).await.map_err(not_started)?;
+    let monitoring = keeper.monitor.begin();
     let mut execution = keeper.run(invocation).await.map_err(not_started)?;
     let mut capture = Capture::new(secrets.clone(), Some(context));
-    let end =
-        execution.finish(limit, context.cancelled(), &mut |chunk: &[u8]| capture.push(chunk)).await;
+    let sink = &mut |chunk: &[u8]| capture.push(chunk);
+    let end = monitoring.asking(context, execution.finish(limit, context.cancelled(), sink)).await;
 
     let output = capture.finish();
-    let (mut notes, blocked) = keeper.remarks(invocation.command, output, end != End::Exited(0));
+    let Report { mut notes, weight, blocked } =
+        monitoring.report(invocation.command, output, end != End::Exited(0));
     if execution.release() && matches!(end, End::Exited(_)) {
         notes.push(LEFT_RUNNING.into());
         keepers.note_leftovers(context.run(), &secrets);
     }
-    let observation = capture.report(headline(end, limit), &notes);
+    let observation = capture.report(headline(end, limit, weight), &notes);
     Ok((
         observation,
         blocked.filter(|blocked| blocked.is_evident && matches!(end, End::Exited(1..))),
     ))
 }
 
-fn headline(end: End, limit: Duration) -> Observation {
+fn headline(end: End, limit: Duration, weight: Option<Weight>) -> Observation {
     let mut observation = match end {
+        End::Exited(0) if weight == Some(Weight::Overruled) => Observation::error(
+            ErrorCode::Denied,
+            "exit code 0, but something was killed or taken back meanwhile",
+        ),
         End::Exited(0) => Observation::new("exit code 0"),
         End::Exited(code) => {
             Observation::error(ErrorCode::CommandFailed, format!("exit code {code}"))

@@ -13,6 +13,7 @@ use crate::calls::{self, DEFAULT_TIMEOUT_S, invalid};
 use crate::capture::Capture;
 use crate::jobs::{Ending, Job, Watch};
 use crate::keepers::Keepers;
+use crate::monitor::Monitoring;
 use crate::options::Place;
 
 const POLL: Duration = Duration::from_millis(25);
@@ -54,6 +55,9 @@ impl Tool for JobTool {
             return Err(invalid("`wait_s` can't be below 0"));
         }
         let job = self.find(args.id, &context)?;
+        let place = if job.is_sandboxed() { Place::Sandbox } else { Place::Host };
+        let keeper = self.0.running(context.run(), place).await.filter(|_| !job.is_kept());
+        let monitoring = keeper.map(|keeper| keeper.monitor.begin().with_unclaimed());
         let input = args.input.filter(|input| !input.is_empty());
         let until = args.until.filter(|until| !until.is_empty()).map(Pattern::new);
         let (mut watch, screen, mut notes) = (job.watch(), job.screen(), vec![]);
@@ -75,18 +79,18 @@ impl Tool for JobTool {
                 watch.poll().is_some_and(|text| until.is_in(text))
                     || (!was_shown && job.screen().is_some_and(|screen| until.is_in(&screen)))
             };
-            if !wait(&job, limit, &context, is_met).await {
+            if !wait(&job, &monitoring, limit, &context, is_met).await {
                 notes.push(format!("[`{}` did not appear in the new output.]", until.text));
             }
         } else if args.wait_s.is_some() {
-            wait(&job, limit, &context, || false).await;
+            wait(&job, &monitoring, limit, &context, || false).await;
         } else if input.is_some() {
-            wait(&job, SETTLING, &context, has_gone_quiet(watch)).await;
+            wait(&job, &monitoring, SETTLING, &context, has_gone_quiet(watch)).await;
         }
         if args.stop && !context.is_cancelled() {
             job.stop().await;
         }
-        Ok(report(&self.0, &job, false, notes, &context).await)
+        Ok(report(&self.0, &job, monitoring, false, notes, &context).await)
     }
 }
 
@@ -142,19 +146,27 @@ impl Pattern {
 /// Waits until `is_met`, and says whether it was. The job's end, `limit` or an interrupt cut it short.
 async fn wait(
     job: &Job,
+    monitoring: &Option<Monitoring>,
     limit: Duration,
     context: &CallContext,
     mut is_met: impl FnMut() -> bool,
 ) -> bool {
     let start = Instant::now();
-    loop {
-        let is_over = job.ending().is_some() || start.elapsed() >= limit || context.is_cancelled();
-        if is_met() {
-            return true;
-        } else if is_over {
-            return false;
+    let waiting = async {
+        loop {
+            let is_over =
+                job.ending().is_some() || start.elapsed() >= limit || context.is_cancelled();
+            if is_met() {
+                return true;
+            } else if is_over {
+                return false;
+            }
+            sleep(POLL).await;
         }
-        sleep(POLL).await;
+    };
+    match monitoring {
+        Some(monitoring) => monitoring.asking(context, waiting).await,
+        None => waiting.await,
     }
 }
 
@@ -172,6 +184,7 @@ fn has_gone_quiet(mut watch: Watch) -> impl FnMut() -> bool {
 pub(crate) async fn report_start(
     keepers: &Keepers,
     job: &Job,
+    monitoring: Option<Monitoring>,
     context: &CallContext,
 ) -> Observation {
     let (start, mut is_quiet) = (Instant::now(), has_gone_quiet(job.watch()));
@@ -179,8 +192,8 @@ pub(crate) async fn report_start(
         Some(screen) => is_quiet() && !screen.trim().is_empty(),
         None => start.elapsed() >= QUIET && (!job.is_kept() || !job.ports().is_empty()),
     };
-    wait(job, SETTLING, context, is_up).await;
-    let mut observation = report(keepers, job, true, vec![], context).await;
+    wait(job, &monitoring, SETTLING, context, is_up).await;
+    let mut observation = report(keepers, job, monitoring, true, vec![], context).await;
     observation.facts.job = Some(job.number());
     observation
 }
@@ -189,6 +202,7 @@ pub(crate) async fn report_start(
 async fn report(
     keepers: &Keepers,
     job: &Job,
+    monitoring: Option<Monitoring>,
     is_start: bool,
     mut notes: Vec<String>,
     context: &CallContext,
@@ -221,11 +235,8 @@ async fn report(
             "[A kept job has a sandbox and a /tmp of its own, unless `outside_sandbox` is set.]"
                 .into(),
         );
-    } else if job.is_sandboxed()
-        && !job.is_kept()
-        && let Some(keeper) = keepers.running(run, Place::Sandbox).await
-    {
-        notes.extend(keeper.remarks(&job.command(), output, failed).0);
+    } else if let Some(monitoring) = monitoring {
+        notes.extend(monitoring.report(&job.command(), output, failed).notes);
     }
     if ending.is_some() {
         job.mark_told(run);

@@ -4,7 +4,6 @@
 mod job;
 mod kept;
 mod log;
-mod ports;
 mod record;
 mod service;
 mod terminal;

@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio::net::unix::pipe;
-use windlass_core::text;
 use windlass_process::{Process, Signal};
 use windlass_runtime::Secrets;
 
@@ -18,19 +17,19 @@ use crate::invocation::{Invocation, quote};
 use crate::launch::{Launched, launch};
 use crate::layout::{Layout, Shared};
 use crate::link::Link;
+use crate::monitor::Monitor;
 use crate::options::{Options, Place};
 use crate::processes::{Processes, has_exited};
-use crate::sandbox::{Blocked, Sandbox};
+use crate::sandbox::Sandbox;
 use crate::{lock, sys};
 
 /// Linux takes no argument over 128 KiB, and bash reads its requests a byte at a time.
 const INLINE_BYTES: usize = 4096;
-/// How much of a command's output is searched for signs of the sandbox.
-const DIAGNOSED_BYTES: usize = 1 << 19;
 
 pub(crate) struct Keeper {
     pub(crate) layout: Layout,
     pub(crate) sandbox: Option<Arc<Sandbox>>,
+    pub(crate) monitor: Arc<Monitor>,
     link: Link,
     next_id: AtomicU64,
     process: Option<Process>,
@@ -53,12 +52,16 @@ impl Keeper {
             launch(options, place, environment, include_str!("keeper.sh"), |janitor| {
                 Ok([theirs.try_clone()?.into(), theirs.into(), janitor.into()])
             })?;
+        let (sandbox, process) = (sandbox.map(Arc::new), Process::find(pid));
+        let monitor =
+            Monitor::start(options, process.clone(), &layout.tmp.outside, sandbox.clone())?;
         Ok(Self {
             layout,
-            sandbox: sandbox.map(Arc::new),
+            sandbox,
+            monitor: Arc::new(monitor),
             link: Link::over(socket)?,
             next_id: AtomicU64::new(1),
-            process: Process::find(pid),
+            process,
             processes: Mutex::new(Some(processes)),
         })
     }
@@ -123,18 +126,6 @@ impl Keeper {
         let sandboxed = self.process.as_ref().filter(|_| self.sandbox.is_some());
         let root = sandboxed.map_or("/".into(), |keeper| format!("/proc/{}/root", keeper.pid()));
         PathBuf::from(root).join("dev/ptmx")
-    }
-
-    /// What the sandbox has to say after a command.
-    pub(crate) fn remarks(
-        &self,
-        command: &str,
-        output: &str,
-        failed: bool,
-    ) -> (Vec<String>, Option<Blocked>) {
-        let Some(sandbox) = &self.sandbox else { return (vec![], None) };
-        let blocked = sandbox.diagnose(command, &text::ends(output, DIAGNOSED_BYTES), failed);
-        (sandbox.sweep().into_iter().chain(blocked.as_ref().map(Blocked::note)).collect(), blocked)
     }
 
     /// The processes that have outlived their parents, and so have fallen to the keeper.

@@ -85,13 +85,21 @@ impl Keepers {
         Some(keeper)
     }
 
-    /// A line for each process that a command has left running, and that belongs to no job.
-    pub(crate) fn leftovers(&self, run: &RunInfo) -> Vec<String> {
+    fn started(&self, run: &RunInfo) -> Vec<Arc<Keeper>> {
         let slot = |place| lock(&self.slots).get(&(run.root.clone(), place)).cloned();
         let slots = [Place::Sandbox, Place::Host].into_iter().filter_map(slot);
-        let keepers = slots.filter_map(|slot| slot.try_lock().ok()?.clone());
+        slots.filter_map(|slot| slot.try_lock().ok()?.clone()).collect()
+    }
+
+    /// What the run's jobs have run into while no command was waited for.
+    pub(crate) fn incidents(&self, run: &RunInfo) -> Vec<String> {
+        self.started(run).iter().flat_map(|keeper| keeper.monitor.news()).collect()
+    }
+
+    /// A line for each process that a command has left running, and that belongs to no job.
+    pub(crate) fn leftovers(&self, run: &RunInfo) -> Vec<String> {
         let jobs = self.jobs(run);
-        let orphans = keepers.flat_map(|keeper| {
+        let orphans = self.started(run).into_iter().flat_map(|keeper| {
             let is_leftover = |orphan: &Process| !jobs.owns(&keeper, orphan);
             Vec::from_iter(keeper.orphans().into_iter().filter(is_leftover))
         });

@@ -55,7 +55,7 @@ pub(crate) fn launch(
     let (watched, held) = io::pipe()?;
     let janitor = watchdog(include_str!("janitor.sh"))
         .arg(&layout.root)
-        .args(sandbox.iter().flat_map(Sandbox::litter))
+        .args(sandbox.iter().flat_map(Sandbox::cleanup_paths))
         .stdin(watched)
         .spawn()?;
     let _the_janitor_removes_it = root.keep();

@@ -13,6 +13,7 @@
 //! ancestor of every command. When its socket to this process closes, for whatever reason, it kills
 //! them all.
 
+mod background;
 mod bash;
 mod calls;
 mod capture;
@@ -21,6 +22,7 @@ mod decode;
 mod environment;
 mod escapes;
 mod execution;
+mod incidents;
 mod invocation;
 mod job_tool;
 mod jobs;
@@ -28,12 +30,16 @@ mod keeper;
 mod keepers;
 mod launch;
 mod layout;
+mod limits;
 mod link;
+mod monitor;
 mod options;
+mod ports;
 mod processes;
 mod sandbox;
 mod shell;
 mod sys;
+mod usage;
 mod verify;
 
 use windlass_runtime::lock;
@@ -42,3 +48,4 @@ pub use credentials::credential_stores;
 pub use jobs::{KeptJob, KeptJobError};
 pub use sandbox::Confinement;
 pub use shell::{Shell, ShellBuilder};
+pub use windlass_net::HostRule;

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use windlass_runtime::Secrets;
+use windlass_net::HostRule;
+use windlass_runtime::{Hidden, Secrets};
 
 /// Where a command runs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -16,13 +17,18 @@ pub(crate) struct Options {
     pub(crate) workspace: PathBuf,
     pub(crate) sandbox: bool,
     pub(crate) network: bool,
+    pub(crate) domains: Vec<HostRule>,
     pub(crate) read_only: bool,
     /// The sandbox is to outlive this process.
-    #[allow(dead_code)]
     pub(crate) detached: bool,
     pub(crate) writable: Vec<PathBuf>,
     pub(crate) protected: Vec<PathBuf>,
-    pub(crate) hidden: Vec<PathBuf>,
+    /// Protected, except from git.
+    pub(crate) versioned: Vec<PathBuf>,
+    pub(crate) hidden: Hidden,
+    pub(crate) max_memory: Option<u64>,
+    pub(crate) max_processes: Option<u64>,
+    pub(crate) min_free_disk: Option<u64>,
     pub(crate) removed_env: Vec<String>,
     pub(crate) secrets: Secrets,
 }

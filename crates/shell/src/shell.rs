@@ -1,14 +1,16 @@
 //! The public face of the crate: a shell and its builder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use windlass_runtime::{Secrets, Tool, Verifier};
+use windlass_net::HostRule;
+use windlass_runtime::{Hidden, Secrets, Tool, Verifier};
 
 use crate::bash::Bash;
 use crate::credentials::credential_stores;
 use crate::job_tool::JobTool;
 use crate::keepers::Keepers;
+use crate::limits::Limits;
 use crate::options::Options;
 use crate::sandbox::{self, Confinement};
 use crate::verify::{self, Check};
@@ -22,8 +24,7 @@ impl Shell {
     pub fn builder(workspace: impl AsRef<Path>) -> ShellBuilder {
         let workspace = workspace.as_ref();
         let workspace = workspace.canonicalize().unwrap_or_else(|_| workspace.into());
-        let hidden = credential_stores();
-        ShellBuilder(Options { workspace, sandbox: true, hidden, ..Options::default() })
+        ShellBuilder(Options { workspace, sandbox: true, ..Options::default() }, vec![])
     }
 
     /// The `bash` tool.
@@ -44,12 +45,12 @@ impl Shell {
 
     /// A check named `verify`, which accepts an answer only when `command` exits 0.
     pub fn verifier(&self, command: &str) -> impl Verifier + use<> {
-        Check { keepers: self.0.clone(), command: command.into() }
+        Check::new(&self.0, command)
     }
 
     /// The `run_test` tool, which runs `command`.
     pub fn test_tool(&self, command: &str) -> impl Tool + use<> {
-        Check { keepers: self.0.clone(), command: command.into() }
+        Check::new(&self.0, command)
     }
 
     /// How well commands are confined on this system. The first call takes a few milliseconds.
@@ -62,11 +63,22 @@ impl Shell {
             Confinement::None("the sandbox is turned off".into())
         }
     }
+
+    /// What commands may write, reach and see, in a few sentences for the model.
+    pub fn describe(&self) -> String {
+        sandbox::describe(&self.0.options)
+    }
+
+    /// The limits on what a run's commands take together, in words. They hold with the sandbox and
+    /// without. `None` on a system whose `/proc` does not let them be measured.
+    pub fn limits(&self) -> Option<String> {
+        Limits::of(&self.0.options).map(|limits| limits.describe(&self.0.options.workspace))
+    }
 }
 
 /// The options of a [`Shell`]. Relative paths start at the workspace.
 #[must_use]
-pub struct ShellBuilder(Options);
+pub struct ShellBuilder(Options, Vec<PathBuf>);
 
 impl ShellBuilder {
     /// Turns the sandbox on, which is the default, or off.
@@ -78,6 +90,12 @@ impl ShellBuilder {
     /// Lets commands use the network, and write to the usual package caches.
     pub fn allow_network(mut self, allow: bool) -> Self {
         self.0.network = allow;
+        self
+    }
+
+    /// Lets commands reach `host` through the sandbox's proxy, and write to the usual package caches.
+    pub fn allow_domain(mut self, host: HostRule) -> Self {
+        self.0.domains.push(host);
         self
     }
 
@@ -101,9 +119,45 @@ impl ShellBuilder {
         self
     }
 
-    /// Keeps commands from reading `path`. The [`credential_stores`] always are.
+    /// As [`protect`](Self::protect), for a directory that git may track, such as `.windlass`.
+    ///
+    /// `git switch` and `git pull` still update it, and nothing stands in for it while it is absent.
+    /// Any other change is taken back when the command ends.
+    pub fn protect_versioned(mut self, path: impl AsRef<Path>) -> Self {
+        self.0.versioned.push(self.0.workspace.join(path));
+        self
+    }
+
+    /// Keeps commands from reading `path`. The [`credential_stores`] are too, unless revealed.
     pub fn hide(mut self, path: impl AsRef<Path>) -> Self {
-        self.0.hidden.push(self.0.workspace.join(path));
+        self.1.push(self.0.workspace.join(path));
+        self
+    }
+
+    /// Sets the globs that are hidden from commands, and those that are revealed to them.
+    pub fn hidden(mut self, hidden: Hidden) -> Self {
+        self.0.hidden = hidden;
+        self
+    }
+
+    /// Sets how much memory a run's commands may hold together. The default is three quarters of
+    /// the machine's, or of the container's.
+    pub fn max_memory(mut self, bytes: u64) -> Self {
+        self.0.max_memory = Some(bytes);
+        self
+    }
+
+    /// Sets how many processes and threads a run's commands may have together. The default is 8192,
+    /// or half of what the system allows if that is less.
+    pub fn max_processes(mut self, count: u64) -> Self {
+        self.0.max_processes = Some(count);
+        self
+    }
+
+    /// Sets how much commands must leave free on a disk. The default is 1 GiB, or a tenth of a
+    /// smaller disk.
+    pub fn min_free_disk(mut self, bytes: u64) -> Self {
+        self.0.min_free_disk = Some(bytes);
         self
     }
 
@@ -123,9 +177,8 @@ impl ShellBuilder {
     /// Makes the shell. Nothing starts before its first command.
     pub fn build(mut self) -> Shell {
         self.0.sandbox |= self.0.read_only;
-        // Each is looked at before every command.
-        self.0.hidden.sort();
-        self.0.hidden.dedup();
+        self.0.hidden = self.1.iter().fold(self.0.hidden, Hidden::path);
+        self.0.hidden = credential_stores().iter().fold(self.0.hidden, Hidden::by_default);
         Shell(Keepers::new(self.0))
     }
 }

@@ -9,12 +9,13 @@ pub(crate) mod pty;
 
 use std::ffi::{CString, OsStr, c_char, c_int};
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::null;
 
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions};
+use tokio::io::unix::AsyncFd;
 
 use crate::environment::Environment;
 
@@ -121,6 +122,12 @@ pub(crate) fn make_fifo(path: &Path) -> io::Result<()> {
     checked(unsafe { libc::mkfifo(path.as_ptr(), 0o600) }).map(drop)
 }
 
+/// Lets the current runtime wait for `descriptor`.
+pub(crate) fn register(descriptor: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+    // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is held.
+    Ok(unsafe { AsyncFd::register(descriptor) }?)
+}
+
 pub(crate) fn c_string(text: impl AsRef<OsStr>) -> io::Result<CString> {
     Ok(CString::new(text.as_ref().as_bytes())?)
 }
@@ -135,6 +142,8 @@ fn checked(result: c_int) -> io::Result<c_int> {
 
 #[cfg(target_os = "linux")]
 pub(crate) mod linux {
+    use std::os::fd::FromRawFd;
+
     use super::*;
 
     /// Does `work` in a child in new `namespaces`, and waits for it.
@@ -144,7 +153,19 @@ pub(crate) mod linux {
 
     /// Makes the mount at `path` below `base`, and all mounts below that, read-only.
     pub(crate) fn make_read_only(base: BorrowedFd<'_>, path: &std::ffi::CStr) -> io::Result<()> {
-        let change = [libc::MOUNT_ATTR_RDONLY, 0, 0, 0];
+        restrict_mount(base, path, libc::MOUNT_ATTR_RDONLY)
+    }
+
+    pub(crate) fn forbid_devices(tree: BorrowedFd<'_>) -> io::Result<()> {
+        restrict_mount(tree, c"", libc::MOUNT_ATTR_NODEV)
+    }
+
+    fn restrict_mount(
+        base: BorrowedFd<'_>,
+        path: &std::ffi::CStr,
+        attribute: u64,
+    ) -> io::Result<()> {
+        let change = [attribute, 0, 0, 0];
         let (base, flags) = (base.as_raw_fd(), libc::AT_RECURSIVE | libc::AT_EMPTY_PATH);
         let (call, size) = (libc::SYS_mount_setattr, size_of_val(&change));
         // SAFETY: `change` has the layout of `mount_attr`, and both pointers outlive the call.
@@ -163,6 +184,50 @@ pub(crate) mod linux {
             libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)
         })
         .map(drop)
+    }
+
+    /// Binds this process by a seccomp filter, and returns where its notifications arrive.
+    pub(crate) fn listen_for_calls(filter: &[seccompiler::sock_filter]) -> io::Result<OwnedFd> {
+        let program =
+            libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr() as *mut _ };
+        let install = |flags: libc::c_ulong| {
+            let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+            // SAFETY: both `sock_filter`s have the kernel's layout, and the call only reads them.
+            checked(unsafe {
+                libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+            } as c_int)
+        };
+        // Since Linux 5.19, a signal need not interrupt a call that we are answering.
+        let listener =
+            install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))?;
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        Ok(unsafe { OwnedFd::from_raw_fd(listener) })
+    }
+
+    /// The next call that waits for an answer. With none, the error is `WouldBlock`.
+    pub(crate) fn next_call(listener: BorrowedFd<'_>) -> io::Result<libc::seccomp_notif> {
+        let mut waiting =
+            libc::pollfd { fd: listener.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: all-zero is a valid notification, and each call gets the structure that it takes.
+        unsafe {
+            // The request itself would block, whatever the descriptor's flags.
+            checked(libc::poll(&mut waiting, 1, 0))?;
+            if waiting.revents & libc::POLLIN == 0 {
+                return Err(io::ErrorKind::WouldBlock.into());
+            }
+            let mut call: libc::seccomp_notif = std::mem::zeroed();
+            checked(libc::ioctl(waiting.fd, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call))
+                .map(|_| call)
+        }
+    }
+
+    /// Ends a call with `result`, which is 0 or a negated error, or lets the kernel carry it out.
+    pub(crate) fn answer_call(listener: BorrowedFd<'_>, id: u64, result: Option<i32>) {
+        let flags =
+            if result.is_none() { libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 } else { 0 };
+        let answer = libc::seccomp_notif_resp { id, val: 0, error: result.unwrap_or(0), flags };
+        // SAFETY: the request reads this structure. It fails only if the caller has gone.
+        unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
     }
 
     /// The version of Landlock that the kernel offers, or 0.

@@ -1,34 +1,59 @@
 //! The user's own check, as the judge of an answer and as the `run_test` tool.
 
+use std::collections::HashSet;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use windlass_core::{Access, Observation, ToolKind, ToolSpec};
+use windlass_core::{Access, Observation, RunId, ToolKind, ToolSpec};
 use windlass_runtime::{CallContext, RunInfo, Tool, ToolError, Verifier, async_trait};
 
 use crate::bash::{self, Args};
 use crate::calls;
 use crate::capture::Capture;
 use crate::execution::End;
+use crate::incidents::Weight;
 use crate::invocation::Invocation;
 use crate::keeper::Keeper;
 use crate::keepers::Keepers;
+use crate::lock;
+use crate::monitor::Report;
 
 /// A test suite may be slow. The run's own time budget applies too.
 const TIMEOUT: Duration = Duration::from_secs(1800);
 
 pub(crate) struct Check {
-    pub(crate) keepers: Keepers,
-    pub(crate) command: String,
+    keepers: Keepers,
+    command: String,
+    /// The runs that were told of a pass which may not hold on the host.
+    warned: Mutex<HashSet<RunId>>,
 }
 
 impl Check {
+    pub(crate) fn new(keepers: &Keepers, command: &str) -> Self {
+        Self { keepers: keepers.clone(), command: command.into(), warned: Mutex::default() }
+    }
+
     /// What is wrong, if anything. It holds the whole output, which the runtime stores and cuts.
-    async fn failure(&self, keeper: &Keeper) -> std::io::Result<Option<String>> {
+    async fn failure(&self, keeper: &Keeper, run_id: &RunId) -> std::io::Result<Option<String>> {
+        let monitoring = keeper.monitor.begin();
         let (end, mut capture) = run(&self.keepers, keeper, &self.command, TIMEOUT).await?;
         let output = capture.finish();
-        let (notes, _) = keeper.remarks(&self.command, output, end != End::Exited(0));
+        let Report { notes, weight, .. } =
+            monitoring.report(&self.command, output, end != End::Exited(0));
         let how = match end {
+            End::Exited(0) if weight > Some(Weight::Doubtful) => {
+                "passed, but that does not count".into()
+            }
+            // Many sound checks look at processes or try a port, so this is said once.
+            End::Exited(0)
+                if weight == Some(Weight::Doubtful)
+                    && lock(&self.warned).insert(run_id.clone()) =>
+            {
+                "passed in the sandbox, but did not see all of the host. If its result holds there \
+                 too, answer again"
+                    .into()
+            }
             End::Exited(0) => return Ok(None),
             End::Exited(code) => format!("failed with exit code {code}"),
             End::TimedOut => format!("was killed after {} s", TIMEOUT.as_secs()),
@@ -82,7 +107,7 @@ impl Verifier for Check {
             Some(keeper) => keeper,
             None => self.keepers.start(run, place, secrets).await.map_err(not_started)?,
         };
-        let failure = self.failure(&keeper).await;
+        let failure = self.failure(&keeper, &run.id).await;
         if shared.is_none() {
             keeper.close().await;
         }

@@ -10,10 +10,11 @@ use windlass_runtime::RunInfo;
 
 use super::log::{self, Position, Watch};
 use super::record::{Ending, JobDir, Record, quoted};
+use super::service;
 use super::worker::Worker;
-use super::{ports, service};
 use crate::keeper::Keeper;
 use crate::lock;
+use crate::ports;
 
 /// How much of a job's unread output comes with the news of its end.
 const NEWS_BYTES: usize = 600;
@@ -90,7 +91,7 @@ impl Job {
     /// The host's ports on which a kept job listens.
     pub(crate) fn ports(&self) -> Vec<u16> {
         let pid = lock(&self.record).kept;
-        pid.filter(|_| self.ending().is_none()).map_or(vec![], ports::of)
+        pid.filter(|_| self.ending().is_none()).map_or(vec![], ports::of_tree)
     }
 
     pub(super) fn owns(&self, keeper: &Arc<Keeper>, orphan: &Process) -> bool {

@@ -1,32 +1,60 @@
 //! One run's sandbox: namespaces where the system allows them, Landlock and seccomp in any case.
 
+mod access;
 mod blocked;
 mod caches;
 mod git;
+mod git_config;
+mod git_program;
 mod guards;
+mod handover;
+mod looks;
+mod mounts;
 mod namespaces;
+mod network;
 mod policy;
+mod proxy;
+mod repositories;
 mod restrictions;
+mod rollback;
+mod supervisor;
+mod syscalls;
 
 use std::ffi::OsString;
-use std::os::fd::OwnedFd;
+use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock};
-use std::{fs, io};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+use rustix::thread::ThreadNameSpaceType;
+use windlass_process::Process;
+use windlass_runtime::CallContext;
 
+use self::git_program::Git;
 use self::guards::Guard;
-use self::namespaces::{Namespaces, View};
-use self::policy::Policy;
+use self::handover::Handover;
+use self::namespaces::{Entrance, Namespaces, View};
+use self::policy::{Policy, resolve_parent};
+use self::repositories::Repositories;
 use self::restrictions::{Restrictions, SCOPES_SINCE, TRUNCATE_SINCE};
+use self::rollback::Versioned;
+use self::supervisor::Supervisor;
 use super::{Blocked, Confinement};
 use crate::environment::Environment;
+use crate::incidents::Incidents;
 use crate::layout::Layout;
+use crate::limits::Limits;
 use crate::lock;
 use crate::options::Options;
 use crate::sys::Program;
-use crate::sys::linux::landlock_version;
+use crate::sys::linux::{landlock_version, listen_for_calls};
+use crate::usage::Usage;
+
+/// Whether commands have their own processes, `/tmp` and loopback.
+pub(crate) fn has_namespaces() -> bool {
+    Namespaces::available().is_ok()
+}
 
 pub(crate) fn is_available() -> bool {
     landlock_version() > 0 || Namespaces::available().is_ok()
@@ -57,7 +85,11 @@ pub(crate) fn confinement(options: &Options) -> Confinement {
                 (landlock < SCOPES_SINCE, "signal them"),
             ];
             let lost: Vec<_> = lost.iter().filter(|(is, _)| *is).map(|(_, what)| *what).collect();
-            let loopback = if options.network { "" } else { " and no loopback" };
+            let loopback = if options.network {
+                ""
+            } else {
+                " and no loopback, and --allow-domain opens nothing"
+            };
             Confinement::Partial(format!(
                 "this system allows no namespaces ({why}), so commands can {}. They have $TMPDIR \
                  but no /tmp{loopback}",
@@ -68,15 +100,23 @@ pub(crate) fn confinement(options: &Options) -> Confinement {
 }
 
 pub(crate) struct Sandbox {
-    policy: Policy,
+    policy: Arc<Policy>,
     restrictions: Restrictions,
     view: Option<View>,
     /// The temporary directory as commands know it, and where it really is.
     tmp: (PathBuf, PathBuf),
     /// The guards that are mounted.
     guards: Mutex<Vec<Guard>>,
-    /// The way into the namespaces.
-    keeper: OnceLock<OwnedFd>,
+    repositories: Arc<Repositories>,
+    incidents: Arc<Incidents>,
+    /// It outlives this process, and so can have no supervisor.
+    is_detached: bool,
+    max_processes: Option<u64>,
+    /// Whether the last command left no process running.
+    was_idle: AtomicBool,
+    keeper: OnceLock<Pid>,
+    entrance: OnceLock<Arc<Entrance>>,
+    supervisor: OnceLock<Supervisor>,
 }
 
 impl Sandbox {
@@ -89,6 +129,8 @@ impl Sandbox {
     ) -> io::Result<Self> {
         let mut policy = Policy::new(options, layout)?;
         let caches = caches::open(&mut policy, environment);
+        let git = Git::find(environment, &policy.writable);
+        let versioned = guard_versioned(options, &mut policy, &git);
         let namespaces = Namespaces::available().ok();
         let view = namespaces.map(|kind| View::plan(kind, &policy, layout, environment));
         let view = view.transpose()?;
@@ -96,71 +138,169 @@ impl Sandbox {
         environment.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), tmp.into())));
         environment
             .extend(caches.iter().map(|name| (name.into(), tmp.join(".cache").join(name).into())));
+        proxy::set_variables(environment, view.is_some() && !policy.network);
         let restrictions = Restrictions::new(&policy, layout, view.is_some())?;
-        let tmp = (tmp.clone(), layout.tmp.outside.clone());
+        let (policy, incidents) = (Arc::new(policy), Arc::<Incidents>::default());
+        let repositories = Repositories::new(policy.clone(), git, versioned, incidents.clone());
         Ok(Self {
             policy,
             restrictions,
             view,
-            tmp,
+            tmp: (tmp.clone(), layout.tmp.outside.clone()),
             guards: Mutex::default(),
+            repositories: Arc::new(repositories),
+            incidents,
+            is_detached: options.detached,
+            max_processes: Limits::of(options).map(|limits| limits.processes),
+            was_idle: AtomicBool::new(true),
             keeper: OnceLock::new(),
+            entrance: OnceLock::new(),
+            supervisor: OnceLock::new(),
         })
     }
 
     /// The janitor's list: possible placeholders, then `--`, then files that must not exist.
-    pub(crate) fn litter(&self) -> Vec<OsString> {
+    pub(crate) fn cleanup_paths(&self) -> Vec<OsString> {
         let placeholders = guards::possible_placeholders(&self.policy).map(OsString::from);
         let forbidden = self.policy.forbidden.iter().map(OsString::from);
         placeholders.chain(["--".into()]).chain(forbidden).collect()
     }
 
     pub(crate) fn spawn(&self, program: &Program<'_>) -> io::Result<Pid> {
-        let failed = |error| {
+        let started = match &self.view {
+            Some(view) => self.spawn_in(view, program),
+            None => program.spawn(0, &mut || self.restrictions.apply()),
+        };
+        started.map(|pid| *self.keeper.get_or_init(|| pid)).map_err(|error| {
             io::Error::other(format!("the sandbox could not be set up ({error}); see --no-sandbox"))
-        };
-        let Some(view) = &self.view else {
-            return program.spawn(0, &mut || self.restrictions.apply()).map_err(failed);
-        };
-        let guards = guards::needed(&self.policy)?;
+        })
+    }
+
+    fn spawn_in(&self, view: &View, program: &Program<'_>) -> io::Result<Pid> {
+        let guards = guards::needed(&self.policy, &[])?;
         let mut trees = view.room_for_trees();
+        let filter = syscalls::filter(!self.policy.network).map_err(io::Error::other)?;
+        let handover = Handover::new()?;
         let confine = &mut || {
             view.build(&mut trees)?;
             guards.iter().try_for_each(Guard::mount)?;
-            self.restrictions.apply()
+            // A fork bomb is faster than we measure. The kernel counts by user namespace.
+            if let Some(most) = self.max_processes.filter(|_| view.has_own_users()) {
+                let (limit, most) = (getrlimit(Resource::Nproc), most.saturating_mul(2).max(256));
+                let lower = |it: Option<u64>| Some(it.map_or(most, |it| it.min(most)));
+                setrlimit(
+                    Resource::Nproc,
+                    Rlimit { current: lower(limit.current), maximum: lower(limit.maximum) },
+                )?;
+            }
+            self.restrictions.apply()?;
+            // A process can have one listener only, and some containers have taken it.
+            if !self.is_detached
+                && let Ok(calls) = listen_for_calls(&filter)
+            {
+                handover.send(&calls)?;
+            }
+            Ok(())
         };
-        let pid = program.spawn(view.flags(), confine).map_err(failed)?;
-        let _ = self.keeper.set(pidfd_open(pid, PidfdFlags::empty())?);
+        let pid = program.spawn(view.flags(), confine)?;
         *lock(&self.guards) = guards;
+        let entrance = Arc::new(Entrance::new(pid, view)?);
+        if !self.is_detached {
+            let (calls, repositories) = (handover.receive().ok(), self.repositories.clone());
+            let supervisor =
+                Supervisor::start(&self.policy, &entrance, calls, repositories, self.incidents())?;
+            let _ = self.supervisor.set(supervisor);
+        }
+        let _ = self.entrance.set(entrance);
         Ok(pid)
+    }
+
+    pub(crate) fn incidents(&self) -> Arc<Incidents> {
+        self.incidents.clone()
     }
 
     /// Guards what has appeared or been replaced since the last command. When someone outside
     /// renames a file over a guarded one, as `git config` does, the kernel drops its mount.
     pub(crate) fn renew(&self) -> io::Result<()> {
-        let (Some(view), Some(keeper)) = (&self.view, self.keeper.get()) else { return Ok(()) };
+        let Some(entrance) = self.entrance.get() else { return Ok(()) };
         let mut mounted = lock(&self.guards);
-        let needed = guards::needed(&self.policy)?;
+        let new_repository = self.repositories.new_guards();
+        self.repositories.mounted(&new_repository);
+        let needed = guards::needed(&self.policy, &new_repository)?;
         if needed != *mounted {
             let mut missing = needed.iter().filter(|guard| !mounted.contains(guard));
-            view.visit(keeper, &mut || missing.try_for_each(Guard::mount))?;
+            entrance
+                .visit(ThreadNameSpaceType::MOUNT, &mut || missing.try_for_each(Guard::mount))?;
             *mounted = needed;
         }
         Ok(())
     }
 
-    pub(crate) fn forward(&self, _ports: &[u16]) {}
+    /// From now on commands reach exactly these ports of the host's loopback without consent.
+    pub(crate) fn forward(&self, ports: &[u16]) {
+        if let Some(network) = self.supervisor.get().and_then(Supervisor::network) {
+            network.forward(ports);
+        }
+    }
 
-    /// Removes the files that no placeholder can stand in for, and says so.
-    pub(crate) fn sweep(&self) -> Option<String> {
-        let removed = self.policy.forbidden.iter().filter(|path| fs::remove_file(path).is_ok());
-        let path = Vec::from_iter(removed).first()?.display();
-        Some(format!("[The sandbox removed {path}, which would replace git's hooks and config.]"))
+    pub(crate) fn command_starts(&self) {
+        self.repositories.command_starts(self.was_idle.swap(false, Ordering::Relaxed));
+        self.supervisor.get().map(Supervisor::command_starts);
+    }
+
+    pub(crate) async fn asking<T>(
+        &self,
+        context: &CallContext,
+        work: impl Future<Output = T>,
+    ) -> T {
+        match self.supervisor.get().and_then(Supervisor::network) {
+            Some(network) if !self.policy.read_only => network.access.asking(context, work).await,
+            _ => work.await,
+        }
+    }
+
+    pub(crate) fn command_ends(&self, command: &str, output: &str) {
+        if let Some(keeper) =
+            self.keeper.get().and_then(|it| Process::find(it.as_raw_pid().cast_unsigned()))
+        {
+            self.was_idle.store(Usage::of_commands(&keeper).is_empty(), Ordering::Relaxed);
+        }
+        self.repositories.enforce();
+        if let Some(supervisor) = self.supervisor.get() {
+            supervisor.command_ends(blocked::names_a_process(&self.policy, command, output));
+        }
     }
 
     pub(crate) fn diagnose(&self, command: &str, output: &str, failed: bool) -> Option<Blocked> {
         let evidence = blocked::evidence(command, output, failed);
-        blocked::diagnose(&self.policy, self.view.is_some(), command, &evidence)
+        let also_protected = self.repositories.new_guards();
+        blocked::diagnose(&self.policy, &also_protected, self.view.is_some(), command, &evidence)
             .or_else(|| blocked::behind_tmp(&self.policy, &self.tmp.0, &self.tmp.1, &evidence))
     }
+}
+
+impl Drop for Sandbox {
+    /// A job, or a command that was cut short, may have worked since the last look.
+    fn drop(&mut self) {
+        if !*self.was_idle.get_mut() && !self.is_detached {
+            self.repositories.enforce();
+        }
+    }
+}
+
+/// Leaves to a mount each versioned path that git has no need to change, and returns the others.
+fn guard_versioned(options: &Options, policy: &mut Policy, git: &Git) -> Vec<Versioned> {
+    let mut compared = vec![];
+    for path in options.versioned.iter().map(|path| resolve_parent(path)) {
+        if !policy.is_exposed(&path) || policy.writable.contains(&path) {
+            continue;
+        }
+        // Windlass itself may write to what is protected, as it does to its runs.
+        let holds_more = policy.protected.iter().any(|other| other.starts_with(&path));
+        match Versioned::new(git, &path).filter(|_| !holds_more) {
+            Some(versioned) => compared.push(versioned),
+            None => policy.protect(&path),
+        }
+    }
+    compared
 }

@@ -2,14 +2,22 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::sync::Arc;
+
+use windlass_runtime::CallContext;
 
 use super::{Blocked, Confinement};
 use crate::environment::Environment;
+use crate::incidents::Incidents;
 use crate::layout::Layout;
 use crate::options::Options;
 use crate::sys::Program;
 
 pub(crate) fn is_available() -> bool {
+    false
+}
+
+pub(crate) fn has_namespaces() -> bool {
     false
 }
 
@@ -24,7 +32,7 @@ impl Sandbox {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub(crate) fn litter(&self) -> Vec<OsString> {
+    pub(crate) fn cleanup_paths(&self) -> Vec<OsString> {
         match *self {}
     }
 
@@ -36,11 +44,23 @@ impl Sandbox {
         match *self {}
     }
 
+    pub(crate) fn incidents(&self) -> Arc<Incidents> {
+        match *self {}
+    }
+
     pub(crate) fn forward(&self, _: &[u16]) {
         match *self {}
     }
 
-    pub(crate) fn sweep(&self) -> Option<String> {
+    pub(crate) fn command_starts(&self) {
+        match *self {}
+    }
+
+    pub(crate) async fn asking<T>(&self, _: &CallContext, _: impl Future<Output = T>) -> T {
+        match *self {}
+    }
+
+    pub(crate) fn command_ends(&self, _: &str, _: &str) {
         match *self {}
     }
 

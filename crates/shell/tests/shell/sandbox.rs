@@ -4,87 +4,16 @@ use std::fs;
 use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixListener;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde_json::json;
 use tempfile::TempDir;
-use windlass_core::{Answer, ErrorCode, Question};
-use windlass_runtime::{Agent, Person, Scripted, Tool, async_trait};
-use windlass_shell::{Confinement, Shell, ShellBuilder};
+use windlass_core::{Answer, ErrorCode};
+use windlass_runtime::{Agent, Hidden, PathGlob, Scripted, Tool};
+use windlass_shell::Shell;
 
 use crate::harness::*;
-
-const COMMIT: &str =
-    "git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m";
-
-/// A workspace, and beside it a directory that is not to be touched.
-struct Scene {
-    root: TempDir,
-    workspace: PathBuf,
-    outside: PathBuf,
-}
-
-macro_rules! scene {
-    ($($program:literal),*) => {
-        match Scene::new(&[$($program),*]) {
-            Ok(scene) => scene,
-            Err(why) => return windlass_fake::skip(why),
-        }
-    };
-}
-
-impl Scene {
-    fn new(programs: &[&str]) -> Result<Self, String> {
-        let confinement = Shell::builder(".").build().confinement();
-        if confinement != Confinement::Full {
-            return Err(format!("the sandbox here is {confinement:?}"));
-        }
-        for program in programs {
-            let found = Command::new(program).arg("--version").output();
-            found.map_err(|_| format!("there is no {program}"))?;
-        }
-        let root = TempDir::new().unwrap();
-        let [workspace, outside] = ["work", "outside"].map(|name| root.path().join(name));
-        [&workspace, &outside].into_iter().try_for_each(fs::create_dir).unwrap();
-        fs::write(outside.join("file"), "original").unwrap();
-        Ok(Self { root, workspace, outside })
-    }
-
-    fn shell(&self) -> ShellBuilder {
-        Shell::builder(&self.workspace)
-    }
-
-    /// Runs a script in the workspace, with no sandbox.
-    fn host(&self, script: &str) -> String {
-        let mut bash = Command::new("bash");
-        let done = bash.args(["-ec", script]).current_dir(&self.workspace).output().unwrap();
-        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
-        String::from_utf8(done.stdout).unwrap()
-    }
-}
-
-fn read(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(path).unwrap()
-}
-
-#[track_caller]
-fn assert_all(texts: &[String], start: &str) {
-    texts.iter().for_each(|text| assert!(text.starts_with(start), "{text}"));
-}
-
-/// Gives one answer to everything, and keeps the questions.
-#[derive(Clone)]
-struct Answering(Answer, Arc<Mutex<Vec<Question>>>);
-
-#[async_trait]
-impl Person for Answering {
-    async fn answer(&self, question: &Question) -> Option<Answer> {
-        self.1.lock().unwrap().push(question.clone());
-        Some(self.0.clone())
-    }
-}
+use crate::scene::*;
 
 #[tokio::test]
 async fn nothing_outside_can_be_changed_and_the_flag_is_named() {
@@ -145,14 +74,6 @@ async fn a_path_that_the_private_tmp_hides_is_explained_and_the_named_flag_opens
     absent.iter().for_each(|text| assert!(!text.contains("sandbox"), "{text}"));
     let allowed = scene.shell().allow_write(hosts.path()).build();
     assert_all(&run(&allowed, [&look, &write]).await, "exit code 0");
-}
-
-#[tokio::test]
-async fn a_setting_that_git_could_not_save_is_explained_though_git_succeeds() {
-    let scene = scene!("git");
-    scene.host(&format!("git init -q; {COMMIT} first; git branch base"));
-    let [text] = run(&scene.shell().build(), ["git branch --track next base; true"]).await;
-    assert_has(&text, &["exit code 0", ".git/config", "--no-sandbox"]);
 }
 
 #[tokio::test]
@@ -272,13 +193,32 @@ async fn hidden_paths_are_empty_and_the_workspace_may_be_in_one() {
 }
 
 #[tokio::test]
+async fn a_glob_hides_what_it_matches_also_later_and_a_default_can_be_revealed() {
+    let scene = scene!();
+    scene.host("mkdir -p a/b; echo dummy-key >a/b/old.pem; echo dummy-login | tee ../outside/{login,other}");
+    let glob = |pattern: &str| PathGlob::new(&scene.workspace, pattern).unwrap();
+    let hidden = Hidden::default().by_default(&scene.outside).hide(glob("*.pem"));
+    let shell = scene.shell().hidden(hidden.reveal(glob("../outside/login"))).build();
+    let commands = [
+        "cat a/b/old.pem",
+        "echo dummy-key >new.pem",
+        "cat *.pem; grep -r dummy .; ln a/b/old.pem x; mv a c; cat x c/b/*; cat ../outside/other",
+        "cat ../outside/login",
+    ];
+    let [named, _, tried, revealed] = run(&shell, commands).await;
+    assert_has(&named, &["COMMAND_FAILED", "Permission denied", "sandbox"]);
+    assert!(!tried.contains("dummy-"), "{tried}");
+    assert_eq!(revealed, "exit code 0\ndummy-login\n");
+}
+
+#[tokio::test]
 async fn a_listener_on_the_host_is_out_of_reach_until_the_network_is_allowed() {
     let scene = scene!();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let connect = format!("echo hi >/dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
     let [refused] = run(&scene.shell().build(), [&connect]).await;
-    assert_has(&refused, &["COMMAND_FAILED", "seems to have", "--allow-network"]);
+    assert_has(&refused, &["COMMAND_FAILED", "--allow-domain localhost:", "--allow-network"]);
     assert!(listener.accept().is_err());
     assert_all(&run(&scene.shell().allow_network(true).build(), [&connect]).await, "exit code 0");
     assert!(listener.accept().is_ok());

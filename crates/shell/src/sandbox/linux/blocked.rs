@@ -32,17 +32,9 @@ const NO_NETWORK: [&str; 13] = [
     "网络不可达",
     "域名解析",
 ];
-const NO_CONNECTION: [&str; 7] = [
-    "connection refused",
-    "econnrefused",
-    "failed to connect",
-    "couldn't connect",
-    "could not connect",
-    "cannot connect",
-    "拒绝连接",
-];
 const NO_FILE: [&str; 3] = ["no such file", "directory nonexistent", "没有那个文件"];
-const NO_PROCESS: [&str; 3] = ["no such process", "no process found", "没有那个进程"];
+/// Node reports a directory that it could not make as missing.
+const NOT_MADE: [&str; 1] = ["enoent: no such file or directory, mkdir"];
 
 /// The part of the output to go by. A command that succeeded may only be showing a log, so there
 /// just the complaints of its own programs count, such as `curl: ...` in `curl URL | head`.
@@ -54,8 +46,11 @@ pub(super) fn evidence(command: &str, output: &str, failed: bool) -> String {
     let programs: Vec<_> = command.split([' ', '\n', ';', '|', '&', '(']).take(200).collect();
     let is_own = |(name, complaint): (&str, &str)| match name {
         "bash" => true,
-        // Git does not sign this one, and may exit 0 without the setting.
-        "error" => programs.contains(&"git") && complaint.starts_with("could not write config"),
+        // Git does not sign these, and may exit 0 with a part of its work undone.
+        "error" | "warning" => {
+            programs.contains(&"git")
+                && ["could not ", "unable to "].iter().any(|it| complaint.starts_with(it))
+        }
         _ => !name.is_empty() && programs.contains(&name),
     };
     output.split_inclusive('\n').filter(|line| line.split_once(": ").is_some_and(is_own)).collect()
@@ -63,6 +58,7 @@ pub(super) fn evidence(command: &str, output: &str, failed: bool) -> String {
 
 pub(super) fn diagnose(
     policy: &Policy,
+    also_protected: &[PathBuf],
     has_namespaces: bool,
     command: &str,
     output: &str,
@@ -80,14 +76,17 @@ pub(super) fn diagnose(
     };
 
     let read_only = line_with(&READ_ONLY);
-    if let Some(line) = read_only.or_else(|| line_with(&REFUSED)) {
+    let not_made = line_with(&NOT_MADE);
+    if let Some(line) = read_only.or(not_made).or_else(|| line_with(&REFUSED)) {
         let is_busy = line.contains("busy") || line.contains('忙');
         let is_guarded = |path: &PathBuf| {
-            let mut trees = policy.hidden.iter().chain(&policy.protected);
-            trees.any(|tree| path.starts_with(tree) || is_busy && tree.starts_with(path))
+            let mut trees = policy.protected.iter().chain(also_protected);
+            policy.is_hidden(path)
+                || is_busy && policy.holds_hidden(path)
+                || trees.any(|tree| path.starts_with(tree) || is_busy && tree.starts_with(path))
         };
         // With namespaces, a write that is outside says "read-only", and nothing else does.
-        let may_be_outside = read_only.is_some() || !has_namespaces;
+        let may_be_outside = read_only.or(not_made).is_some() || !has_namespaces;
         let path = paths_in(policy, line)
             .into_iter()
             .rfind(|path| is_guarded(path) || may_be_outside && !is_within(path, &policy.writable));
@@ -114,28 +113,21 @@ pub(super) fn diagnose(
         }
     }
     for path in paths_in(policy, text::head(command, SEARCHED_BYTES)) {
-        let is_covered = is_within(&path, &policy.hidden) || policy.sockets.contains(&path);
+        let is_covered = policy.is_hidden(&path) || policy.sockets.contains(&path);
         if is_covered && path.exists() {
             return blocked(&format!("access to {}", path.display()), "--no-sandbox", true);
         }
     }
     let not_permitted = !has_namespaces && lower.contains("operation not permitted");
-    if !policy.network {
-        if line_with(&NO_NETWORK).is_some() {
-            return blocked("the network", "--allow-network", true);
-        }
-        if let Some(line) = line_with(&NO_CONNECTION) {
-            let what = "a connection to a server that runs outside it";
-            return blocked(what, "--allow-network", names_a_host_port(&[command, line]));
-        }
-        if not_permitted {
-            return blocked("a socket or a signal", "--allow-network or --no-sandbox", false);
-        }
+    if !policy.network && has_namespaces && line_with(&NO_NETWORK).is_some() {
+        let what = "the network, which a program can reach only through $https_proxy";
+        return blocked(what, "--allow-network", true);
     }
-    if not_permitted || has_namespaces && line_with(&NO_PROCESS).is_some() {
-        return blocked("access to a process that runs outside it", "--no-sandbox", false);
+    if !policy.network && line_with(&NO_NETWORK).is_some() {
+        return blocked("the network", "--allow-network", true);
     }
-    None
+    let flag = if policy.network { "--no-sandbox" } else { "--allow-network or --no-sandbox" };
+    blocked("a socket or a signal", flag, false).filter(|_| not_permitted)
 }
 
 /// A path that the command missed because the directory `private` is mounted over `tmp`.
@@ -178,15 +170,23 @@ fn paths_in(policy: &Policy, text: &str) -> Vec<PathBuf> {
     words.map(real).collect()
 }
 
-/// Whether one of the numbers in `texts` is a port that something on the host listens on.
-fn names_a_host_port(texts: &[&str]) -> bool {
-    let tables = ["tcp", "tcp6"].map(|name| fs::read_to_string(format!("/proc/net/{name}")));
-    let port_of = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, local, _, "0A", ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
-        _ => None,
+/// Whether the command, a script that it names or its output has a path such as `/proc/4182`.
+/// Looking one up leaves no trace that the kernel would show us.
+pub(super) fn names_a_process(policy: &Policy, command: &str, output: &str) -> bool {
+    let has_one = |text: &str| {
+        text.split("/proc/").skip(1).any(|rest| {
+            let is_own = ["$$", "$!", "$PPID"].iter().any(|own| rest.starts_with(own));
+            rest.starts_with("self/net")
+                || !is_own && rest.starts_with(|c: char| !c.is_alphabetic() && !c.is_whitespace())
+        })
     };
-    let ports: Vec<_> =
-        tables.iter().flatten().flat_map(|rows| rows.lines()).filter_map(port_of).collect();
-    let mut numbers = texts.iter().flat_map(|text| text.split(|c: char| !c.is_ascii_digit()));
-    numbers.any(|number| number.parse().is_ok_and(|port| ports.contains(&port)))
+    let is_script =
+        |path: &PathBuf| path.metadata().is_ok_and(|is| is.is_file() && is.len() < 1 << 16);
+    let scripts =
+        paths_in(policy, text::head(command, SEARCHED_BYTES)).into_iter().filter(is_script);
+    let mut scripts =
+        scripts.filter(|path| path.starts_with(&policy.workspace) && !policy.is_hidden(path));
+    has_one(command)
+        || has_one(&text::ends(output, SEARCHED_BYTES))
+        || scripts.any(|path| fs::read_to_string(path).is_ok_and(|text| has_one(&text)))
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::policy::{Policy, is_within, resolve};
 use crate::environment::Environment;
@@ -33,20 +33,34 @@ const FIXED: [&str; 8] = [
 const IN_CARGO_HOME: [&str; 5] =
     ["registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache"];
 
-/// Makes the caches writable if the network is allowed. Returns the variables of those that should
+/// Where any tool may keep its data. One that is absent could not be made, so it moves.
+const MOVED_IF_ABSENT: [(&str, &str); 4] = [
+    ("XDG_CACHE_HOME", ".cache"),
+    ("XDG_STATE_HOME", ".local/state"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("PNPM_HOME", ".local/share/pnpm"),
+];
+
+/// Makes the caches writable if any host is allowed. Returns the variables of those that should
 /// move to the private temporary directory instead.
 pub(super) fn open(policy: &mut Policy, environment: &Environment) -> Vec<&'static str> {
     let set = |name: &str| environment.get(OsStr::new(name)).map(PathBuf::from);
     let place = |name: &str, usual: &str| {
-        let in_cache = usual.strip_prefix(".cache/").zip(set("XDG_CACHE_HOME"));
-        let path = set(name).or(in_cache.map(|(usual, cache)| cache.join(usual)));
+        let below = |(base, at): &(&str, &str)| {
+            Some(set(base)?.join(Path::new(usual).strip_prefix(at).ok()?))
+        };
+        let path = set(name).or(MOVED_IF_ABSENT.iter().rev().find_map(below));
         path.or(set("HOME").map(|home| home.join(usual))).filter(|path| path.is_absolute())
     };
-    if policy.network && !policy.read_only {
+    if (policy.network || !policy.domains.is_empty()) && !policy.read_only {
         let mut caches = Vec::from_iter(MOVABLE.iter().filter_map(|(name, at)| place(name, at)));
         caches.extend(FIXED.iter().filter_map(|usual| place("", usual)));
         if let Some(cargo) = place("CARGO_HOME", ".cargo") {
-            let _ = ["registry", "git"].map(|name| fs::create_dir(cargo.join(name)));
+            let mut path =
+                set("PATH").into_iter().flat_map(|it| Vec::from_iter(std::env::split_paths(&it)));
+            if cargo.exists() || path.any(|it| it.join("cargo").exists()) {
+                let _ = ["registry", "git"].map(|name| fs::create_dir_all(cargo.join(name)));
+            }
             caches.extend(IN_CARGO_HOME.map(|name| cargo.join(name)));
         }
         policy.writable.extend(caches.iter().filter_map(|cache| cache.canonicalize().ok()));
@@ -57,5 +71,12 @@ pub(super) fn open(policy: &mut Policy, environment: &Environment) -> Vec<&'stat
             !is_read && !is_within(&resolve(&cache), &policy.writable)
         })
     };
-    MOVABLE.into_iter().filter(must_move).map(|(name, _)| name).collect()
+    let is_absent = |(name, usual): &(&str, &str)| {
+        // An installed pnpm is in its home, so that exists before the store does.
+        let inner = if *name == "PNPM_HOME" { "store" } else { "" };
+        let path = place(name, usual).map(|path| resolve(&path.join(inner)));
+        path.is_none_or(|path| !path.exists() && !is_within(&path, &policy.writable))
+    };
+    let absent = MOVED_IF_ABSENT.into_iter().filter(is_absent);
+    MOVABLE.into_iter().filter(must_move).chain(absent).map(|(name, _)| name).collect()
 }

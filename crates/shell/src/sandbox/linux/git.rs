@@ -94,3 +94,27 @@ fn subdirectories(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
     entries.filter(|entry| entry.file_type().is_ok_and(|is| is.is_dir())).map(|entry| entry.path())
 }
+
+/// What could run a program in the git directory `directory`, or lead git to another that does.
+pub(super) fn guarded_paths(directory: &Path) -> Vec<PathBuf> {
+    let worktrees = subdirectories(&directory.join("worktrees"));
+    let mut paths: Vec<_> = worktrees.map(|tree| tree.join("config.worktree")).collect();
+    paths.extend(["config", "config.worktree", "hooks"].map(|name| directory.join(name)));
+    if !directory.parent().is_some_and(|parent| parent.ends_with("worktrees")) {
+        paths.push(directory.join("commondir"));
+    }
+    paths
+}
+
+/// The git directories of the repositories near the top of `workspace`. Deeper ones are learnt of
+/// when git saves a setting in them.
+pub(super) fn nested_directories(workspace: &Path) -> Vec<PathBuf> {
+    const MAX_SEARCHED: usize = 500;
+    let (mut trees, mut next) = (vec![workspace.to_owned()], 0);
+    while let Some(tree) = trees.get(next).filter(|_| trees.len() < MAX_SEARCHED) {
+        let inner = subdirectories(tree).filter(|inner| !inner.ends_with(".git"));
+        trees.extend(inner.take(MAX_SEARCHED));
+        next += 1;
+    }
+    trees.iter().map(|tree| tree.join(".git")).filter(|it| is_git_directory(it)).collect()
+}

@@ -3,17 +3,22 @@
 use std::ffi::{CStr, CString};
 use std::fs::{self, Metadata, Permissions};
 use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::namespaces::{EMPTY_DIRECTORY, EMPTY_FILE, attach, copy_tree};
+use super::mounts::{attach, copy_tree};
+use super::namespaces::{CLOSED_DIRECTORY, EMPTY_DIRECTORY, EMPTY_FILE};
 use super::policy::Policy;
 use crate::sys::c_string;
+use crate::sys::linux::forbid_devices;
 
 /// A mount needs something to sit on, so an empty directory stands in for a protected path that
 /// does not exist. Git ignores it, and this odd mode tells later runs and the janitor what it is.
 const PLACEHOLDER_MODE: u32 = 0o1750;
+/// Not even root can open a device on a mount that forbids them.
+const CLOSED_FILE: &CStr = c"/dev/null";
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Guard {
@@ -41,7 +46,13 @@ impl Guard {
     pub(super) fn mount(&self) -> io::Result<()> {
         let source = if let Kind::Cover(empty) = self.kind { empty } else { &self.path };
         let tree = copy_tree(source, self.kind != Kind::Pin);
-        match tree.and_then(|tree| attach(&tree, &self.path)) {
+        let put = |tree: std::os::fd::OwnedFd| {
+            if source == CLOSED_FILE {
+                forbid_devices(tree.as_fd())?;
+            }
+            attach(&tree, &self.path)
+        };
+        match tree.and_then(put) {
             // It is in the host's /tmp, or under another guard.
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             outcome => outcome,
@@ -50,16 +61,23 @@ impl Guard {
 }
 
 /// The guards that the files call for as they are now, in order. It makes their placeholders.
-pub(super) fn needed(policy: &Policy) -> io::Result<Vec<Guard>> {
+pub(super) fn needed(policy: &Policy, also_protected: &[PathBuf]) -> io::Result<Vec<Guard>> {
     let mut guards = vec![];
-    for path in &policy.protected {
+    for path in policy.protected.iter().chain(also_protected) {
         protect(policy, path, &mut guards).map_err(|error| {
             io::Error::other(format!("{} can't be protected: {error}", path.display()))
         })?;
     }
-    for path in policy.hidden.iter().chain(&policy.sockets) {
+    for path in policy.find_hidden().iter().chain(&policy.sockets) {
         let Ok(file) = path.symlink_metadata() else { continue };
-        let empty = if file.is_dir() { EMPTY_DIRECTORY } else { EMPTY_FILE };
+        // Tools go on without a login if its file is empty. But in a project, an empty file would
+        // be taken for the truth, and committed.
+        let empty = match (file.is_dir(), policy.is_in_project(path)) {
+            (true, false) => EMPTY_DIRECTORY,
+            (false, false) => EMPTY_FILE,
+            (true, true) => CLOSED_DIRECTORY,
+            (false, true) => CLOSED_FILE,
+        };
         guards.push(Guard::new(path, Kind::Cover(empty), &file)?);
         for parent in exposed_steps(policy, path).into_iter().filter(|step| step != path) {
             guards.push(Guard::new(parent, Kind::Pin, &parent.symlink_metadata()?)?);

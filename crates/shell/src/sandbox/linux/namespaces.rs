@@ -2,18 +2,22 @@
 
 use std::ffi::{CStr, CString, OsStr, c_int};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{fs, io};
 
 use rustix::fs::{CWD, Mode, OFlags};
-use rustix::mount::{
-    MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_change,
-    move_mount, open_tree,
+use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_change};
+use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+use rustix::process::{
+    DumpableBehavior, Pid, PidfdFlags, getegid, geteuid, pidfd_open, set_dumpable_behavior,
 };
-use rustix::process::{DumpableBehavior, getegid, geteuid, set_dumpable_behavior};
 use rustix::thread::{ThreadNameSpaceType, move_into_thread_name_spaces};
 
+use super::handover::Handover;
+use super::looks::NetLinks;
+use super::mounts::{attach, copy_tree};
 use super::policy::{Policy, is_within};
 use crate::environment::Environment;
 use crate::layout::Layout;
@@ -22,6 +26,7 @@ use crate::sys::{ChildWork, c_string};
 
 pub(super) const EMPTY_FILE: &CStr = c"/dev/windlass/empty-file";
 pub(super) const EMPTY_DIRECTORY: &CStr = c"/dev/windlass/empty-directory";
+pub(super) const CLOSED_DIRECTORY: &CStr = c"/dev/windlass/closed-directory";
 pub(super) const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const DEVICE_LINKS: [(&str, &str); 5] = [
@@ -97,7 +102,8 @@ struct Bind {
 /// The mounts of one sandbox, apart from its guards.
 pub(super) struct View {
     namespaces: &'static Namespaces,
-    network: bool,
+    /// `None` where commands have the host's network.
+    network: Option<NetLinks>,
     all_writable: bool,
     binds: Vec<Bind>,
 }
@@ -115,6 +121,7 @@ impl View {
             fs::create_dir(dev.join(directory))?;
         }
         fs::write(dev.join("windlass/empty-file"), "")?;
+        fs::DirBuilder::new().mode(0o0).create(dev.join("windlass/closed-directory"))?;
         for (name, target) in DEVICE_LINKS {
             std::os::unix::fs::symlink(target, dev.join(name))?;
         }
@@ -160,14 +167,14 @@ impl View {
         });
         Ok(Self {
             namespaces,
-            network: policy.network,
+            network: (!policy.network).then(|| NetLinks::plan(&dev)).transpose()?,
             all_writable: is_within(Path::new("/"), &policy.writable),
             binds: binds.collect::<io::Result<_>>()?,
         })
     }
 
     pub(super) fn flags(&self) -> c_int {
-        self.namespaces.flags(self.network)
+        self.namespaces.flags(self.network.is_none())
     }
 
     pub(super) fn room_for_trees(&self) -> Vec<OwnedFd> {
@@ -190,17 +197,50 @@ impl View {
         // Commands can do without terminals of their own.
         let _ = mount(c"devpts", c"/dev/pts", c"devpts", MountFlags::NOSUID, c"ptmxmode=0666");
         mount_proc()?;
-        if self.network { Ok(()) } else { bring_up_loopback() }
+        let Some(links) = &self.network else { return Ok(()) };
+        // Without them every command is taken to have looked at the sockets.
+        let _ = links.mount();
+        bring_up_loopback()
     }
 
-    /// Does `work` among the keeper's mounts, with the rights that the keeper gave up.
-    pub(super) fn visit(&self, keeper: &OwnedFd, work: ChildWork<'_>) -> io::Result<()> {
-        let mut spaces = ThreadNameSpaceType::MOUNT;
-        spaces.set(ThreadNameSpaceType::USER, self.namespaces.identity.is_some());
+    pub(super) fn has_own_users(&self) -> bool {
+        self.namespaces.identity.is_some()
+    }
+}
+
+/// The way into a keeper's namespaces, with the rights that the keeper gave up.
+pub(super) struct Entrance {
+    pub(super) keeper: i32,
+    handle: OwnedFd,
+    has_own_users: bool,
+}
+
+impl Entrance {
+    pub(super) fn new(keeper: Pid, view: &View) -> io::Result<Self> {
+        let handle = pidfd_open(keeper, PidfdFlags::empty())?;
+        Ok(Self { keeper: keeper.as_raw_pid(), handle, has_own_users: view.has_own_users() })
+    }
+
+    /// Does `work` in a child that has joined `spaces`.
+    pub(super) fn visit(
+        &self,
+        mut spaces: ThreadNameSpaceType,
+        work: ChildWork<'_>,
+    ) -> io::Result<()> {
+        spaces.set(ThreadNameSpaceType::USER, self.has_own_users);
         in_child(0, &mut || {
-            move_into_thread_name_spaces(keeper.as_fd(), spaces)?;
+            move_into_thread_name_spaces(self.handle.as_fd(), spaces)?;
             work()
         })
+    }
+
+    /// A TCP socket of the keeper's network, which does not block.
+    pub(super) fn socket(&self, family: AddressFamily) -> io::Result<OwnedFd> {
+        let handover = Handover::new()?;
+        self.visit(ThreadNameSpaceType::NETWORK, &mut || {
+            handover.send(&socket_with(family, SocketType::STREAM, SocketFlags::NONBLOCK, None)?)
+        })?;
+        handover.receive()
     }
 }
 
@@ -228,18 +268,4 @@ fn make_mount_point(path: &Path, is_directory: bool) -> io::Result<()> {
 fn mount_proc() -> io::Result<()> {
     let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     Ok(mount(c"proc", c"/proc", c"proc", flags, None)?)
-}
-
-pub(super) fn copy_tree(path: &CStr, read_only: bool) -> io::Result<OwnedFd> {
-    let copy = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
-    let whole = OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::AT_SYMLINK_NOFOLLOW;
-    let tree = open_tree(CWD, path, copy | whole)?;
-    if read_only {
-        make_read_only(tree.as_fd(), c"")?;
-    }
-    Ok(tree)
-}
-
-pub(super) fn attach(tree: &OwnedFd, path: &CStr) -> io::Result<()> {
-    Ok(move_mount(tree, c"", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
 }

@@ -2,10 +2,16 @@
 
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
 use std::{fs, io};
 
+use windlass_net::HostRule;
+use windlass_runtime::Hidden;
+
 use super::git;
+use crate::credentials::credential_stores;
 use crate::layout::Layout;
+use crate::lock;
 use crate::options::Options;
 
 /// A container is handed these from outside, so the kernel does not list them in it.
@@ -17,12 +23,20 @@ pub(super) struct Policy {
     pub(super) workspace: PathBuf,
     pub(super) read_only: bool,
     pub(super) network: bool,
+    pub(super) domains: Vec<HostRule>,
     pub(super) writable: Vec<PathBuf>,
+    pub(super) git_directory: Option<PathBuf>,
     /// Read-only, though they are in a writable tree.
     pub(super) protected: Vec<PathBuf>,
+    /// Those of them that the program named, which git may not change either.
+    pub(super) locked: Vec<PathBuf>,
     /// Absent, and to stay so.
     pub(super) forbidden: Vec<PathBuf>,
-    pub(super) hidden: Vec<PathBuf>,
+    hidden: Hidden,
+    /// What stays in sight even in a hidden directory.
+    needed: Vec<PathBuf>,
+    /// The hidden paths as they were last found.
+    covered: Mutex<Vec<PathBuf>>,
     /// Those of the host's daemons.
     pub(super) sockets: Vec<PathBuf>,
 }
@@ -40,22 +54,29 @@ impl Policy {
         let repository = git::Repository::around(&workspace).unwrap_or_default();
         let mut writable = granted.clone();
         if !options.read_only {
-            writable.extend([workspace.clone()].into_iter().chain(repository.directory));
+            writable.extend([workspace.clone()].into_iter().chain(repository.directory.clone()));
         }
-        let protected = options.protected.iter().chain(&repository.protected);
-        // A symlink is guarded as well as its target, or it could be pointed elsewhere.
-        let protected = protected.flat_map(|path| [resolve_parent(path), resolve(path)]);
+        let protected = options.protected.iter().chain(&repository.protected).flat_map(both_ends);
         let mut protected: Vec<_> = protected.chain([layout.root.join("dev")]).collect();
         protected.retain(|path| !granted.contains(path));
         protected.sort();
         protected.dedup();
 
         let needed: Vec<_> = writable.iter().chain([&workspace, &layout.root]).cloned().collect();
-        let hidden = options.hidden.iter().flat_map(|path| all_but(resolve(path), &needed));
         let mut sockets = host_sockets();
         sockets.retain(|socket| !is_within(socket, &granted));
         Ok(Self {
-            hidden: hidden.collect(),
+            hidden: options.hidden.clone(),
+            needed,
+            covered: Mutex::default(),
+            locked: options
+                .protected
+                .iter()
+                .flat_map(both_ends)
+                .filter(|it| !granted.contains(it))
+                .collect(),
+            git_directory: repository.directory,
+            domains: options.domains.clone(),
             forbidden: if options.read_only { vec![] } else { repository.forbidden },
             read_only: options.read_only,
             network: options.network,
@@ -66,10 +87,41 @@ impl Policy {
         })
     }
 
+    pub(super) fn protect(&mut self, path: &Path) {
+        self.protected.extend(both_ends(path));
+        self.locked.extend(both_ends(path));
+    }
+
+    /// The paths to cover now. A glob may match new files at any time.
+    pub(super) fn find_hidden(&self) -> Vec<PathBuf> {
+        let paths = self.hidden.paths().into_iter().filter(|path| path.exists());
+        let paths: Vec<_> = paths.flat_map(|path| all_but(resolve(&path), &self.needed)).collect();
+        lock(&self.covered).clone_from(&paths);
+        paths
+    }
+
+    pub(super) fn is_hidden(&self, path: &Path) -> bool {
+        is_within(path, &lock(&self.covered))
+    }
+
+    pub(super) fn holds_hidden(&self, tree: &Path) -> bool {
+        lock(&self.covered).iter().any(|path| path.starts_with(tree))
+    }
+
+    /// The workspace may be the home directory, whose credential stores are no part of a project.
+    pub(super) fn is_in_project(&self, path: &Path) -> bool {
+        path.starts_with(&self.workspace) && !is_within(path, &credential_stores())
+    }
+
     /// Whether a command could make, remove or rename `path`, if nothing guarded it.
     pub(super) fn is_exposed(&self, path: &Path) -> bool {
         path.parent().is_some_and(|parent| is_within(parent, &self.writable))
     }
+}
+
+/// A symlink is guarded as well as its target, or it could be pointed elsewhere.
+fn both_ends(path: impl AsRef<Path>) -> [PathBuf; 2] {
+    [resolve_parent(path.as_ref()), resolve(path.as_ref())]
 }
 
 pub(super) fn is_within(path: &Path, trees: &[PathBuf]) -> bool {
@@ -100,7 +152,7 @@ pub(super) fn resolve(path: &Path) -> PathBuf {
     })
 }
 
-fn resolve_parent(path: &Path) -> PathBuf {
+pub(super) fn resolve_parent(path: &Path) -> PathBuf {
     match (path.parent().map(resolve), path.components().next_back()) {
         (Some(parent), Some(Component::ParentDir)) => parent.parent().unwrap_or(&parent).into(),
         (Some(parent), Some(name)) => parent.join(name),

@@ -78,8 +78,7 @@ fn ruleset(
     } else {
         // With nothing to cover them, hidden paths are left out of what may be read. So are
         // devices, since root could read a hidden file off the disk.
-        let hidden = policy.hidden.iter().filter(|path| path.exists()).cloned();
-        let hidden: Vec<_> = hidden.chain(["/dev".into()]).collect();
+        let hidden: Vec<_> = policy.find_hidden().into_iter().chain(["/dev".into()]).collect();
         let using = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate;
         rules.extend([
             (vec!["/".into()], AccessFs::ReadDir.into()),

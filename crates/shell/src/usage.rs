@@ -1,0 +1,65 @@
+//! What a process takes of the machine, as `/proc` shows it.
+
+use std::fs;
+
+use windlass_process::Process;
+
+pub(crate) struct Usage {
+    pub(crate) pid: u32,
+    pub(crate) name: String,
+    pub(crate) group: u32,
+    pub(crate) threads: u64,
+    /// Pages that it shares are counted in full. The kernel's own threads have none.
+    pub(crate) resident_bytes: u64,
+}
+
+impl Usage {
+    pub(crate) fn of(pid: u32) -> Option<Self> {
+        let status = read(pid, "status");
+        Some(Self {
+            pid,
+            name: status.lines().next()?.strip_prefix("Name:")?.trim().into(),
+            group: field(&status, "NSpgid:")?.try_into().ok()?,
+            threads: field(&status, "Threads:")?,
+            resident_bytes: field(&status, "VmRSS:").unwrap_or(0) << 10,
+        })
+    }
+
+    /// All below `keeper` but its own subshells, which have its command line.
+    pub(crate) fn of_commands(keeper: &Process) -> Vec<Self> {
+        let own = keeper.command_line();
+        let trees = keeper.children().into_iter();
+        let trees =
+            trees.flat_map(|top| top.tree().into_iter().skip((top.command_line() == own).into()));
+        trees.filter_map(|process| Self::of(process.pid())).collect()
+    }
+
+    /// Its share of the memory that the kernel can't just drop. This is slow to find out.
+    pub(crate) fn held_bytes(&self) -> u64 {
+        let sizes = read(self.pid, "smaps_rollup");
+        let shares = field(&sizes, "Pss_Anon:").zip(field(&sizes, "Pss_Shmem:"));
+        shares.map_or(self.resident_bytes, |(own, shared)| (own + shared) << 10)
+    }
+
+    /// What it has written, with the children that it has waited for.
+    pub(crate) fn written_bytes(&self) -> u64 {
+        let counts = read(self.pid, "io");
+        ["wchar:", "write_bytes:"].iter().filter_map(|name| field(&counts, name)).max().unwrap_or(0)
+    }
+}
+
+/// Whether `/proc` lists children, and under the numbers by which we would signal them.
+pub(crate) fn is_measurable() -> bool {
+    let own = std::process::id().to_string();
+    fs::read_link("/proc/self").is_ok_and(|pid| pid.as_os_str() == &*own)
+        && fs::exists(format!("/proc/{own}/task/{own}/children")).unwrap_or(false)
+}
+
+fn read(pid: u32, file: &str) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()).into()
+}
+
+/// The first number after `name` in a table such as `/proc/meminfo`.
+pub(crate) fn field(table: &str, name: &str) -> Option<u64> {
+    table.lines().find_map(|row| row.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}
