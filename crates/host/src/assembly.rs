@@ -128,7 +128,7 @@ impl Toolbox {
         if able {
             agent = agent.tools([plan_tool()]).delegation();
         }
-        let surroundings = Surroundings::of(workspace, "on", able);
+        let surroundings = Surroundings::of(workspace, &self.shell.describe(), able);
         Ok((agent.instructions(&surroundings.text), surroundings))
     }
 }

@@ -8,7 +8,8 @@ use windlass_shell::{Confinement, credential_stores};
 
 use crate::settings::on;
 use crate::{
-    Error, Options, Request, Settings, Source, Time, Warnings, Workspace, Written, provider,
+    ByteSize, Error, Options, Request, Settings, Source, Time, Warnings, Workspace, Written,
+    provider,
 };
 
 /// An operator's options: the defaults of every run, and the widest that a client may ask for.
@@ -101,7 +102,11 @@ fn confine(
         approval,
         no_sandbox,
         allow_network,
+        allow_domain,
         allow_host,
+        max_memory,
+        max_processes,
+        min_free_disk,
         allow_read,
         allow_write,
         allow,
@@ -147,6 +152,7 @@ fn confine(
         !(widest.deny.is_empty() && widest.stop_on.is_empty() && widest.hooks.is_empty())
             || widest.approval.unwrap_or_default() != Default::default();
     let time = |options: &Option<Written<Time>>| options.as_ref().map(|time| time.value.0);
+    let bytes = |size: &Option<Written<ByteSize>>| size.as_ref().map(|size| size.value.0);
     let rate = |price: &Option<Written<_>>| price.as_ref().map(|price| price.value);
     let is_priced = widest.max_cost.is_some() || widest.price.is_some();
     let is_local = |source: &String| {
@@ -171,6 +177,17 @@ fn confine(
         ("approval", exceeds(widest.approval.map(strictness), approval.map(strictness))),
         ("no-sandbox", on(*no_sandbox) && !on(widest.no_sandbox)),
         ("allow-network", on(*allow_network) && !on(widest.allow_network)),
+        (
+            "allow-domain",
+            !on(widest.allow_network) && !is_among(allow_domain, &widest.allow_domain),
+        ),
+        // These guard the worker's machine, so one that it has not set keeps its default.
+        ("max-memory", bytes(max_memory) > bytes(&widest.max_memory)),
+        ("max-processes", *max_processes > widest.max_processes),
+        (
+            "min-free-disk",
+            min_free_disk.is_some() && bytes(min_free_disk) != bytes(&widest.min_free_disk),
+        ),
         ("allow-host", !is_among(allow_host, &widest.allow_host)),
         (
             "allow-read",
@@ -192,6 +209,7 @@ fn confine(
     }
     // These add nothing to the worker's own, which have the passwords, and may be changed later.
     (*base_url, *allow_read, *allow_write, *allow_host, *allow, *mcp_config) = Default::default();
+    allow_domain.clear();
     db.retain(|source| !public.db.contains(source));
     db.iter_mut().for_each(|source| *source = workspace.join(&*source).to_string_lossy().into());
     Ok(asked)
@@ -265,6 +283,8 @@ mod tests {
             ("approval = 'read-only'", "approval = 'ask'", "--approval"),
             ("", "no_sandbox = true", "--no-sandbox"),
             ("", "allow_network = true", "--allow-network"),
+            ("allow_domain = ['a']", "allow_domain = ['b']", "--allow-domain"),
+            ("", "max_memory = '1T'", "--max-memory"),
             ("allow_host = ['a']", "allow_host = ['b']", "--allow-host"),
             ("", "allow_read = ['ROOT']", "--allow-read"),
             ("allow_read = ['ROOT']", "allow_write = ['ROOT']", "--allow-write"),

@@ -41,7 +41,7 @@ impl Connectors {
         if !options.db.is_empty() {
             all.add_databases(settings).await?;
         }
-        if on(options.allow_network) {
+        if on(options.allow_network) || !options.allow_domain.is_empty() {
             all.add_web(settings);
         }
         if options.keys().any(|key| matches!(key, "mcpServers" | "mcp_config")) {
@@ -79,8 +79,14 @@ impl Connectors {
         #[cfg(feature = "http")]
         {
             use windlass_connectors::HttpGet;
-            let hosts = settings.options.allow_host.iter();
-            self.tools.push(Arc::new(hosts.fold(HttpGet::new(), HttpGet::allow_host)));
+            let options = &settings.options;
+            let tool = options.allow_host.iter().fold(HttpGet::new(), HttpGet::allow_host);
+            let is_open = on(options.allow_network);
+            self.tools.push(Arc::new(if is_open {
+                tool
+            } else {
+                tool.only_domains(options.domains())
+            }));
         }
     }
 

@@ -32,7 +32,7 @@ pub use request::Request;
 pub use session::{Session, Work};
 pub use session_builder::SessionBuilder;
 pub use settings::{
-    ConfigFile, Options, Protocol, Settings, Source, Time, Written, host_data, provider,
+    ByteSize, ConfigFile, Options, Protocol, Settings, Source, Time, Written, host_data, provider,
 };
 pub use updates::{SessionUpdate, Subscription};
 pub use warnings::Warnings;

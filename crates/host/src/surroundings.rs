@@ -29,7 +29,7 @@ impl Surroundings {
         );
         let mut changing = String::new();
         if details {
-            fixed += &format!("System: {}; the shell is bash\nSandbox: {sandbox}\n", system());
+            fixed += &format!("System: {}; the shell is bash\n{sandbox}\n", system());
             changing = format!("Git: {}\nTop level: {}\n", git(root), listing(root));
         }
         Self { text: format!("{fixed}{changing}</surroundings>"), fixed }

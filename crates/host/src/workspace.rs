@@ -74,11 +74,14 @@ impl Workspace {
             .remove_env(&self.key_variables)
             .secrets(self.secrets.clone());
         let shell = options.allow_write.iter().fold(shell, ShellBuilder::allow_write);
-        // Guarding an absent directory takes a placeholder, which would trip `git clone` and
-        // `git stash -u`. A config that a command creates there is untrusted anyway.
+        let shell = options.domains().fold(shell, ShellBuilder::allow_domain);
+        let shell = options.max_memory.iter().fold(shell, |it, size| it.max_memory(size.value.0));
+        let shell = options.max_processes.into_iter().fold(shell, ShellBuilder::max_processes);
+        let shell =
+            options.min_free_disk.iter().fold(shell, |it, size| it.min_free_disk(size.value.0));
         let own = self.root.join(PROJECT_DIR);
-        let guarded = self.protected().into_iter();
-        let guarded = guarded.filter(|path| *path != own || path.symlink_metadata().is_ok());
+        let shell = shell.protect_versioned(&own);
+        let guarded = self.protected().into_iter().filter(|path| *path != own);
         let shell = guarded.fold(shell, ShellBuilder::protect);
         self.hidden.iter().fold(shell, ShellBuilder::hide)
     }
@@ -96,7 +99,7 @@ impl Workspace {
             .workspace(&self.root)
             .confined(confined)
             .ask_each_command(!confined && !on(self.options.no_sandbox))
-            .network(on(self.options.allow_network))
+            .network(on(self.options.allow_network) || !self.options.allow_domain.is_empty())
             .preview(move |call| files.preview(call)))
     }
 

@@ -74,8 +74,9 @@ pub use windlass_host::{Host, Session, Settings, Workspace};
 #[cfg(feature = "host")]
 pub mod host {
     pub use windlass_host::{
-        Ceiling, ConfigFile, Environment, Error, Home, McpTable, Options, Protocol, Request,
-        SessionBuilder, SessionUpdate, Source, Subscription, Time, Warnings, Work, Written,
+        ByteSize, Ceiling, ConfigFile, Environment, Error, Home, McpTable, Options, Protocol,
+        Request, SessionBuilder, SessionUpdate, Source, Subscription, Time, Warnings, Work,
+        Written,
     };
 }
 
@@ -110,7 +111,7 @@ pub mod tools {
     pub use windlass_connectors::{Sql, SqlError};
     #[cfg(feature = "tools")]
     pub use windlass_shell::{
-        Confinement, KeptJob, KeptJobError, Shell, ShellBuilder, credential_stores,
+        Confinement, HostRule, KeptJob, KeptJobError, Shell, ShellBuilder, credential_stores,
     };
     #[cfg(feature = "tools")]
     pub use windlass_tools::{

@@ -39,6 +39,11 @@ pub(crate) async fn doctor(args: &Configured) -> Result<u8> {
         report(&format_args!("model {name}"), model(name, &settings).await)?;
     }
     report(&"sandbox", sandbox(&settings))?;
+    let limits = Workspace::new(&settings).shell().build().limits();
+    report(
+        &"limits on commands",
+        limits.context("none, since this system's /proc can't measure them"),
+    )?;
     let rules = Workspace::new(&settings).rules(&Warnings::to(|text| warn(text)));
     report(&"approval rules", rules.map(|_| "readable".into()).map_err(Into::into))?;
     for source in &options.db {

@@ -9,15 +9,14 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
 use windlass::tools::{Confinement, Shell};
-use windlass_fake::{Fake, Turn};
 
 use crate::harness::{Finish, Project};
-use crate::shell::{assert_has, bash, script, told};
+use crate::shell::{assert_has, script, told};
 
 const NOBODY: u32 = 65534;
 
 /// Whether the sandbox is whole here, and each of these commands succeeds.
-fn can_test(needs: &[&str]) -> bool {
+pub(crate) fn can_test(needs: &[&str]) -> bool {
     let confinement = Shell::builder(".").build().confinement();
     if confinement != Confinement::Full {
         windlass_fake::skip(format_args!("the sandbox here is {confinement:?}"));
@@ -27,7 +26,7 @@ fn can_test(needs: &[&str]) -> bool {
     failing.inspect(|need| windlass_fake::skip(format_args!("`{need}` fails here"))).is_none()
 }
 
-fn on_host(project: &Project, script: &str) -> bool {
+pub(crate) fn on_host(project: &Project, script: &str) -> bool {
     let mut shell = Command::new("bash");
     shell.args(["-ec", script]).current_dir(project.path("")).env_clear();
     shell.env("PATH", "/usr/local/bin:/usr/bin:/bin").output().unwrap().status.success()
@@ -44,10 +43,10 @@ fn through(wrapper: &[&str], program: &Path, command: &Command) -> Command {
 }
 
 /// A web server on a free loopback port, killed when dropped.
-struct Server(Child, u16);
+pub(crate) struct Server(Child, pub(crate) u16);
 
 impl Server {
-    fn start(directory: &Path) -> Self {
+    pub(crate) fn start(directory: &Path) -> Self {
         let mut python = Command::new("python3");
         python.args(["-um", "http.server", "-b", "127.0.0.1", "0"]).current_dir(directory);
         let mut child = python.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -217,41 +216,6 @@ fn pytest_runs_a_test_that_uses_a_temporary_file_and_its_own_port() {
     let fake = script(&["python3 -m pytest -q"]);
     Project::new().file("test_it.py", test).run(&fake, &["go"]).exits(0);
     assert_has(&told(&fake)[0], &["exit code 0", "1 passed"]);
-}
-
-#[test]
-fn one_approved_step_outside_stops_the_old_process_and_the_service_starts() {
-    if !can_test(&["python3 -V", "ss -V"]) {
-        return;
-    }
-    let project = Project::new();
-    let mut old = Server::start(&project.outside("home"));
-    let (pid, port) = (old.0.id(), old.1);
-    let project = project.file("start.sh", format!("python3 -um http.server -b 127.0.0.1 {port}"));
-    // It checks that what it found is the test's own process, and so can stop no other.
-    let stop = format!(
-        "pid=$(ss -Hltnp 'sport = :{port}' | grep -oP 'pid=\\K\\d+'); echo held by $pid
-         [ $pid = {pid} ] && kill $pid; while ss -Hltn 'sport = :{port}' | grep -q .; do sleep 0.05; done"
-    );
-    let fake = Fake::script([
-        bash("bash start.sh"),
-        bash(&format!("ss -Hltnp 'sport = :{port}'")),
-        Turn::call("bash", json!({"command": stop, "outside_sandbox": true})),
-        Turn::call("bash", json!({"command": "bash start.sh", "background": true})),
-        bash("until grep -h Serving /tmp/background-*.log; do sleep 0.05; done"),
-        Turn::answer("An old process held the port. It is stopped, and the service starts."),
-    ]);
-    let run =
-        project.run(&fake, &["--json", "--allow-network", "The service won't start"]).exits(6);
-    assert!(old.0.try_wait().unwrap().is_none());
-    project.windlass(&["resume", &run.id(), "--approve"]).exits(0);
-
-    let told = told(&fake);
-    assert_has(&told[0], &["COMMAND_FAILED", "Address already in use"]);
-    assert!(told[1].contains(&port.to_string()) && !told[1].contains("pid="), "{}", told[1]);
-    assert_has(&told[2], &["exit code 0", &format!("held by {pid}")]);
-    assert_has(&told[4], &[&format!("Serving HTTP on 127.0.0.1 port {port}")]);
-    assert!(old.0.try_wait().unwrap().is_some());
 }
 
 #[test]

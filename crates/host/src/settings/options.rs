@@ -12,9 +12,10 @@ use windlass_approvals::{Hook, Mode};
 use windlass_core::address::{split_password, without_keys};
 use windlass_core::{Limits, Money, Policy, Price};
 use windlass_models::{ModelConfig, ProviderConfig, Providers, Reasoning};
+use windlass_net::HostRule;
 
 use super::layer::options;
-use super::values::{Protocol, Time, Written};
+use super::values::{ByteSize, Protocol, Time, Written};
 use crate::McpTable;
 
 const MODEL: &str = "Model";
@@ -79,6 +80,8 @@ options! {
         no_sandbox: Option<bool> = [value_name = "BOOL"];
         /// Let commands use the network, and offer http_get
         allow_network: Option<bool> = [value_name = "BOOL"];
+        /// Let commands and http_get reach this host, and not the rest of the network; may repeat
+        allow_domain: Vec<Written<HostRule>> = [value_name = "HOST[:PORT]"];
         /// Let http_get reach this private host; may repeat
         allow_host: Vec<String> = [value_name = "HOST[:PORT]"];
         /// Let the file tools read here too; may repeat
@@ -92,6 +95,12 @@ options! {
         deny: Vec<String> = [long = "deny-rule", id = "deny_rule", value_name = "RULE"];
         /// End the run at a call like this; may repeat
         stop_on: Vec<String> = [value_name = "RULE"];
+        /// Memory that commands may hold together, such as 4G [default: 3/4 of the machine's]
+        max_memory: Option<Written<ByteSize>> = [value_name = "SIZE"];
+        /// Processes and threads that commands may have together [default: 8192]
+        max_processes: Option<u64> = [value_name = "N"];
+        /// Disk space that commands must leave free [default: 1G]
+        min_free_disk: Option<Written<ByteSize>> = [value_name = "SIZE"];
     }
     TOOLS {
         /// A database, or a CSV or TSV file, for query_sql; may repeat
@@ -139,6 +148,10 @@ impl Options {
         policy
     }
 
+    pub(crate) fn domains(&self) -> impl Iterator<Item = HostRule> {
+        self.allow_domain.iter().map(|host| host.value.clone())
+    }
+
     /// The model that takes the steps.
     pub fn model_name(&self) -> &str {
         self.model.as_deref().unwrap_or("local")
@@ -165,6 +178,7 @@ impl Options {
             ("context_window", self.context_window),
             ("max_steps", self.max_steps),
             ("max_tokens", self.max_tokens),
+            ("max_processes", self.max_processes),
             ("verify_rounds", self.verify_rounds.map(u64::from)),
         ];
         counts.into_iter().find_map(|(key, count)| (count == Some(0)).then_some(key))

@@ -43,6 +43,22 @@ impl FromStr for Time {
     }
 }
 
+/// An amount of memory or disk, written as `512M` or `4 GiB`. Every unit is a power of 1024.
+#[derive(Clone, Copy)]
+pub struct ByteSize(pub(crate) u64);
+
+impl FromStr for ByteSize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match parse_size::Config::new().with_binary().parse_size(text) {
+            // Whoever writes 512 does not mean bytes.
+            Ok(bytes @ 0x10_0000..) => Ok(Self(bytes)),
+            _ => Err(format!("`{text}` is not a size of at least 1M, such as 512M or 4G")),
+        }
+    }
+}
+
 /// A value that is stored as the user wrote it. `parse` makes one.
 #[derive(Clone, PartialEq)]
 pub struct Written<T> {
