@@ -22,7 +22,12 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 TABLE = ROOT / "crates/models/src/catalogue/models.tsv"
 EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
-RATES = {"input": "input", "output": "output", "cacheRead": "cache_read", "cacheWrite": "cache_write"}
+RATES = {
+    "input": "input",
+    "output": "output",
+    "cacheRead": "cache_read",
+    "cacheWrite": "cache_write",
+}
 # pi-ai's providers, and the lists of ours that each fills.
 LISTS = {
     "anthropic": ["anthropic"],
@@ -61,15 +66,28 @@ Rows = dict[tuple[str, str], Row]
 
 
 def parse(table: str) -> Rows:
-    cells = (line.split("\t") for line in table.splitlines() if not line.startswith("#"))
+    cells = (
+        line.split("\t") for line in table.splitlines() if not line.startswith("#")
+    )
     return {(it[0], it[1]): Row(it[2], it[3], json.loads(it[4])) for it in cells}
 
 
 def from_litellm(wheel: Path) -> str:
     with zipfile.ZipFile(wheel) as files, tempfile.TemporaryDirectory() as folder:
-        table = files.extract("litellm/model_prices_and_context_window_backup.json", folder)
+        table = files.extract(
+            "litellm/model_prices_and_context_window_backup.json", folder
+        )
         cargo = os.environ.get("CARGO", "cargo")
-        example = [cargo, "run", "-q", "-p", "windlass-models", "--example", "catalogue", table]
+        example = [
+            cargo,
+            "run",
+            "-q",
+            "-p",
+            "windlass-models",
+            "--example",
+            "catalogue",
+            table,
+        ]
         return subprocess.check_output(example, cwd=ROOT, text=True)
 
 
@@ -78,7 +96,9 @@ def from_pi(package: tarfile.TarFile, provider: str) -> list[Json]:
     if data is None:
         raise SystemExit(f"pi-ai has no provider {provider}")
     models = (model for api in json.load(data).values() for model in api.values())
-    return [it for it in models if it["type"] == "chat" and not it["id"].endswith(":batch")]
+    return [
+        it for it in models if it["type"] == "chat" and not it["id"].endswith(":batch")
+    ]
 
 
 def controls(model: Json) -> list[str]:
@@ -142,7 +162,9 @@ def main() -> None:
     for key, row in rows.items():
         if key in before and "reasoning" in before[key].model:
             row.model.setdefault("reasoning", before[key].model["reasoning"])
-    sources = "-".join(arguments.litellm.name.split("-")[:2]) + " and " + arguments.pi.stem
+    sources = (
+        "-".join(arguments.litellm.name.split("-")[:2]) + " and " + arguments.pi.stem
+    )
     lines = [line for line in table.splitlines() if line.startswith("# date: ")]
     for key, row in sorted(rows.items()):
         model_json = json.dumps(row.model, separators=(",", ":"), sort_keys=True)

@@ -3,32 +3,16 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use windlass_core::Money;
 
 use crate::stream::items;
 use crate::transport::Endpoint;
-use crate::{ModelConfig, PriceConfig};
+use crate::{Discovery, ModelConfig, PriceConfig};
 
 const TO_ANSWER: Duration = Duration::from_secs(5);
 const TO_LOAD: Duration = Duration::from_secs(300);
-
-/// Where a kind of server tells of its models.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Discovery {
-    /// Nowhere, so it is not asked.
-    None,
-    /// `/v1/models`, as vLLM and OpenRouter fill it.
-    Models,
-    /// llama.cpp's `/props`.
-    Llamacpp,
-    /// Ollama's `/api/ps` and `/api/show`.
-    Ollama,
-}
 
 impl Discovery {
     /// What the server says of the model called `id`. A server that says nothing is no error.

@@ -111,6 +111,11 @@ impl Figures {
         info
     }
 
+    pub(crate) fn is_priced(&self) -> bool {
+        let known = [&self.given, &self.served, &self.listed];
+        self.given_price.is_some() || known.iter().any(|model| model.price.is_some())
+    }
+
     /// What the user should know before any money is spent, each to follow the model's name.
     pub(crate) fn warnings(&self, info: &ModelInfo) -> Vec<String> {
         let known = [&self.given, &self.served, &self.listed];
@@ -121,8 +126,7 @@ impl Figures {
             assumes.push(format!("a window of {} tokens", info.context_window));
             options.push("--context-window");
         }
-        let is_priced = self.given_price.is_some() || known.iter().any(|it| it.price.is_some());
-        if !is_priced && !self.is_self_hosted {
+        if !self.is_priced() && !self.is_self_hosted {
             lacks.push("price");
             assumes.push(info.price.map_or("that this server is free".into(), |price| {
                 format!("{} in and {} out per million tokens", price.input, price.output)

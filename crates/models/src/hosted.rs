@@ -96,6 +96,11 @@ impl Hosted {
         self
     }
 
+    /// Whether its price is a guess, or missing, since nothing lists one.
+    pub fn lacks_price(&self) -> bool {
+        !self.figures.is_priced()
+    }
+
     /// What its user should be told: that it is retired, that its window or price is assumed, or
     /// that its server gives it a small window.
     pub fn warnings(&self) -> Vec<String> {

@@ -47,9 +47,8 @@ mod transport;
 
 pub use builder::HostedBuilder;
 pub use catalogue::{Catalogue, CatalogueError, Listing, ModelConfig};
-pub use discover::Discovery;
 pub use error::BuildError;
 pub use hosted::Hosted;
 pub use price::PriceConfig;
-pub use provider::{Api, Preset, ProviderConfig, Providers};
+pub use provider::{Api, Discovery, Preset, ProviderConfig, Providers};
 pub use reasoning::Reasoning;

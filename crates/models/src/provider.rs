@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::fields::Fields;
-use crate::{BuildError, Catalogue, Discovery, Listing, ModelConfig, PriceConfig};
+use crate::{BuildError, Catalogue, Listing, ModelConfig, PriceConfig};
 
 /// A longer chain of `like` is taken for a circle.
 const MOST_LIKES: usize = 8;
@@ -29,6 +29,21 @@ pub enum Api {
     Responses,
     /// Anthropic Messages, at `BASE/v1/messages`.
     Messages,
+}
+
+/// Where a kind of server tells of its models.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Discovery {
+    /// Nowhere, so it is not asked.
+    None,
+    /// `/v1/models`, as vLLM and OpenRouter fill it.
+    Models,
+    /// llama.cpp's `/props`.
+    Llamacpp,
+    /// Ollama's `/api/ps` and `/api/show`.
+    Ollama,
 }
 
 /// A `[providers.NAME]` table. A field that is set replaces that of the preset of the same name.
