@@ -38,6 +38,16 @@ fn dollars<'de, D: Deserializer<'de>>(from: D) -> Result<Money, D::Error> {
 }
 
 impl PriceConfig {
+    /// The input, in tokens, above which other rates apply.
+    pub fn first_tier(&self) -> Option<u64> {
+        self.tiers.iter().map(|(above, _)| *above).min()
+    }
+
+    /// Whether it is lower in some hours.
+    pub fn has_off_peak(&self) -> bool {
+        self.off_peak.is_some()
+    }
+
     /// What `usage` costs, if the request both began and ended in off-peak hours.
     pub(crate) fn off_peak_cost(&self, usage: &Usage, span: [Timestamp; 2]) -> Option<Money> {
         let OffPeak { price, hours } = self.off_peak.as_deref()?;
