@@ -86,6 +86,13 @@ pub(crate) enum Command {
     Jobs(Jobs),
     /// List or remove what runs have remembered
     Memory(Memory),
+    /// List the known models, with their windows and prices
+    #[command(after_help = "Examples:
+  windlass models deepseek
+  windlass models --update")]
+    Models(Models),
+    /// Show what was spent by day, model and project
+    Usage(Usage),
     /// Let this project's config start programs, widen permissions and choose providers
     Trust(Trust),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
@@ -365,4 +372,29 @@ pub(crate) struct Trust {
     /// Withdraw the trust
     #[arg(long)]
     pub(crate) revoke: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Models {
+    /// List only the models whose names hold this, such as deepseek or sonnet
+    pub(crate) word: Option<String>,
+    /// Download current models and prices, for all later runs
+    #[arg(long)]
+    pub(crate) update: bool,
+    /// Where --update finds LiteLLM's table [default: its repository on GitHub]
+    #[arg(long, value_name = "URL_OR_FILE", requires = "update")]
+    pub(crate) from: Option<String>,
+    /// Print one JSON object a line
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Usage {
+    /// How many days to cover, today included
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..))]
+    pub(crate) days: u16,
+    /// Print one JSON object
+    #[arg(long)]
+    pub(crate) json: bool,
 }

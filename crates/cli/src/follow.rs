@@ -137,6 +137,7 @@ impl Follower {
                 " --approve, or --deny".into()
             }
             Reason::Timeout => " --timeout LONGER".into(),
+            Reason::MaxCost => " --max-cost HIGHER, or --max-cost-per-day if that was it".into(),
             _ if exit::code(*reason) == 3 => {
                 format!(" --{} HIGHER", reason.to_string().replace('_', "-"))
             }

@@ -94,6 +94,7 @@ fn confine(
         max_tool_calls,
         max_tokens,
         max_cost,
+        max_cost_per_day,
         timeout,
         verify,
         require_evidence,
@@ -154,7 +155,7 @@ fn confine(
     let time = |options: &Option<Written<Time>>| options.as_ref().map(|time| time.value.0);
     let bytes = |size: &Option<Written<ByteSize>>| size.as_ref().map(|size| size.value.0);
     let rate = |price: &Option<Written<_>>| price.as_ref().map(|price| price.value);
-    let is_priced = widest.max_cost.is_some() || widest.price.is_some();
+    let is_priced = widest.max_cost.or(widest.max_cost_per_day).is_some() || widest.price.is_some();
     let is_local = |source: &String| {
         let file = workspace.join(source).canonicalize();
         file.is_ok_and(|file| file.starts_with(workspace) && !is_credential(&file))
@@ -166,6 +167,7 @@ fn confine(
         ("max-tool-calls", exceeds(*max_tool_calls, widest.max_tool_calls)),
         ("max-tokens", exceeds(*max_tokens, widest.max_tokens)),
         ("max-cost", exceeds(*max_cost, widest.max_cost)),
+        ("max-cost-per-day", exceeds(*max_cost_per_day, widest.max_cost_per_day)),
         ("timeout", exceeds(time(timeout), time(&widest.timeout))),
         (
             "verify",
@@ -272,6 +274,8 @@ mod tests {
             ("max_tool_calls = 5", "max_tool_calls = 6", "--max-tool-calls"),
             ("max_tokens = 5", "max_tokens = 6", "--max-tokens"),
             ("max_cost = 1", "max_cost = 1.5", "--max-cost"),
+            ("max_cost_per_day = 1", "max_cost_per_day = 2", "--max-cost-per-day"),
+            ("max_cost_per_day = 1", "price = '0,0'", "--price"),
             ("timeout = '1m'", "timeout = '61s'", "--timeout"),
             ("deny = ['bash(curl *)']", "verify = 'curl x'", "--verify"),
             ("approval = 'read-only'", "verify = 'touch x'", "--verify"),

@@ -9,6 +9,7 @@ use windlass_runtime::{AgentBuilder, Listing, Model, Store};
 use crate::connectors::Connectors;
 use crate::models::{ModelCache, Models};
 use crate::settings::project_dirs;
+use crate::spending::Metered;
 use crate::{Environment, Error, Home, Settings, Toolbox, Warnings};
 
 /// Starts and reopens [`Session`](crate::Session)s, which share its models. Clones are cheap.
@@ -68,9 +69,20 @@ impl Host {
         }
     }
 
-    /// The model `name`, with the address, price and window that `settings` give it.
-    pub fn model(&self, name: &str, settings: &Settings) -> Result<Arc<dyn Model>, Error> {
-        self.models.get(name, settings)
+    /// The model `name`, with the address, price and window that `settings` and its server give
+    /// it. What it spends is recorded, and kept under the daily cap.
+    pub async fn model(
+        &self,
+        name: &str,
+        settings: &Settings,
+        warnings: &Warnings,
+    ) -> Result<Arc<dyn Model>, Error> {
+        Ok(Metered::around(self.models.get(name, settings, warnings).await?, settings))
+    }
+
+    /// Fails as [`model`](Self::model) would, but sends no request.
+    pub fn check_model(&self, name: &str, settings: &Settings) -> Result<(), Error> {
+        crate::models::check(name, settings)
     }
 
     /// The agent of a session, for a driver that owns its loop, and the toolbox to close after it.
@@ -82,35 +94,43 @@ impl Host {
         task: &str,
         warnings: &Warnings,
     ) -> Result<(AgentBuilder, Toolbox), Error> {
-        let models = self.models(settings, None, warnings)?;
+        let models = self.models(settings, None, warnings).await?;
         let toolbox =
             Toolbox::new(settings, Connectors::open(settings, warnings).await?, warnings)?;
         Ok((toolbox.agent(settings, models, task, warnings).await?.0, toolbox))
     }
 
     /// The models that `settings` name, or else a program's `own` alone.
-    pub(crate) fn models(
+    pub(crate) async fn models(
         &self,
         settings: &Settings,
         own: Option<Arc<dyn Model>>,
         warnings: &Warnings,
     ) -> Result<Models, Error> {
         if let Some(main) = own {
+            // A scripted model has no price, and is no part of what the user spends.
+            let main =
+                if main.info().price.is_some() { Metered::around(main, settings) } else { main };
             return Ok(Models { main, fallback: None, summary: None });
         }
         let options = &settings.options;
-        let main = self.model(options.model_name(), settings)?;
+        let main = self.model(options.model_name(), settings, warnings).await?;
         if options.is_embedded() {
             warnings.add(format_args!(
                 "{} is a small model that runs on this machine; for real work name a stronger one, such as -m deepseek/deepseek-flash",
                 main.info().name
             ));
         }
-        let other = |name: &Option<String>| name.as_ref().map(|name| self.model(name, settings));
-        Ok(Models {
-            main,
-            fallback: other(&options.fallback_model).transpose()?,
-            summary: other(&options.summary_model).transpose()?,
-        })
+        let mut models = Models { main, fallback: None, summary: None };
+        let others = [
+            (&mut models.fallback, &options.fallback_model),
+            (&mut models.summary, &options.summary_model),
+        ];
+        for (model, name) in others {
+            if let Some(name) = name {
+                *model = Some(self.model(name, settings, warnings).await?);
+            }
+        }
+        Ok(models)
     }
 }

@@ -4,6 +4,7 @@
 //! outlasts a run, and opens each run as a [`Session`].
 
 mod assembly;
+mod catalogue;
 mod ceiling;
 mod changes;
 mod connectors;
@@ -16,6 +17,7 @@ mod request;
 mod session;
 mod session_builder;
 mod settings;
+mod spending;
 mod surroundings;
 mod updates;
 mod warnings;
@@ -34,6 +36,7 @@ pub use session_builder::SessionBuilder;
 pub use settings::{
     ByteSize, ConfigFile, Options, Protocol, Settings, Source, Time, Written, host_data, provider,
 };
+pub use spending::{Spending, Spent};
 pub use updates::{SessionUpdate, Subscription};
 pub use warnings::Warnings;
 pub use workspace::Workspace;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use windlass_core::Price;
 use windlass_models::{Hosted, HostedBuilder, ModelConfig, ProviderConfig, Providers, Reasoning};
 use windlass_runtime::{Agent, AgentBuilder, JsonProtocol, Model, lock};
 
-use crate::{Environment, Error, Protocol, Settings, provider};
+use crate::{Environment, Error, Protocol, Settings, Warnings, provider};
 
 /// How many models are kept for later runs.
 const MOST_KEPT: usize = 32;
@@ -28,20 +29,52 @@ impl Models {
     }
 }
 
+/// A model, and what each session that uses it is told.
+#[derive(Clone)]
+struct Built {
+    model: Arc<dyn Model>,
+    warnings: Vec<String>,
+}
+
 /// The models that runs share, so that connections are reused and an embedded one is loaded once.
 #[derive(Default)]
-pub(crate) struct ModelCache(Mutex<Vec<(Choice, Arc<dyn Model>)>>);
+pub(crate) struct ModelCache(Mutex<Vec<(Choice, Built)>>);
 
 impl ModelCache {
-    pub(crate) fn get(&self, name: &str, settings: &Settings) -> Result<Arc<dyn Model>, Error> {
-        let (choice, mut kept) = (Choice::of(name, settings), lock(&self.0));
-        if let Some((_, model)) = kept.iter().find(|(known, _)| *known == choice) {
-            return Ok(model.clone());
-        }
-        let model = choice.build()?;
-        kept.insert(0, (choice, model.clone()));
-        kept.truncate(MOST_KEPT);
-        Ok(model)
+    pub(crate) async fn get(
+        &self,
+        name: &str,
+        settings: &Settings,
+        warnings: &Warnings,
+    ) -> Result<Arc<dyn Model>, Error> {
+        let choice = Choice::of(name, settings);
+        let find = |kept: &[(Choice, Built)]| {
+            kept.iter().find(|(known, _)| *known == choice).map(|(_, built)| built.clone())
+        };
+        let known = find(&lock(&self.0));
+        let built = match known {
+            Some(built) => built,
+            None => {
+                let new = choice.build(settings, warnings).await?;
+                // Another session may have built it meanwhile.
+                let mut kept = lock(&self.0);
+                find(&kept).unwrap_or_else(|| {
+                    kept.insert(0, (choice, new.clone()));
+                    kept.truncate(MOST_KEPT);
+                    new
+                })
+            }
+        };
+        built.warnings.iter().for_each(|warning| warnings.add(warning));
+        Ok(built.model)
+    }
+}
+
+/// Whether the model `name` can be built, with no request to its server.
+pub(crate) fn check(name: &str, settings: &Settings) -> Result<(), Error> {
+    match provider(name) {
+        "local" => embedded(name, None).map(drop),
+        _ => Choice::of(name, settings).hosted(&settings.providers(&Warnings::default())).map(drop),
     }
 }
 
@@ -83,14 +116,28 @@ impl Choice {
         }
     }
 
-    fn build(&self) -> Result<Arc<dyn Model>, Error> {
-        let name = &self.name;
-        if provider(name) == "local" {
-            return embedded(name.split_once('/').map_or("", |(_, name)| name), self.window);
+    async fn build(&self, settings: &Settings, warnings: &Warnings) -> Result<Built, Error> {
+        if provider(&self.name) == "local" {
+            return Ok(Built { model: embedded(&self.name, self.window)?, warnings: vec![] });
         }
+        let providers = settings.providers(warnings);
+        // A server is not made to load a model that may never be used.
+        let asking = self.hosted(&providers)?.discover(self.is_main);
+        let time = Duration::from_millis(settings.options.limits().time_ms);
+        let hosted =
+            tokio::time::timeout(time, asking).await.or_else(|_| self.hosted(&providers))?;
+        let warnings = hosted.warnings();
+        let model: Arc<dyn Model> = match self.protocol {
+            Some(Protocol::Json) => Arc::new(JsonProtocol(hosted)),
+            _ => Arc::new(hosted),
+        };
+        Ok(Built { model, warnings })
+    }
+
+    fn hosted(&self, providers: &Providers) -> Result<Hosted, Error> {
+        let name = &self.name;
         let build = |price: Option<Price>| {
-            let providers = Providers::new(self.providers.clone(), self.models.clone());
-            let builder = Hosted::builder(name).providers(providers);
+            let builder = Hosted::builder(name).providers(providers.clone());
             let builder = builder.environment(self.environment.variables());
             let builder = self.base_url.iter().fold(builder, HostedBuilder::base_url);
             let builder = self.window.into_iter().fold(builder, HostedBuilder::context_window);
@@ -98,9 +145,7 @@ impl Choice {
             price.into_iter().fold(builder, HostedBuilder::price).build()
         };
         let hosted = match (self.price, build(None)?) {
-            (Some(price), listed) if self.is_main || listed.info().price.is_none() => {
-                build(Some(price))?
-            }
+            (Some(price), listed) if self.is_main || listed.lacks_price() => build(Some(price))?,
             (_, listed) => listed,
         };
         if self.needs_price && hosted.info().price.is_none() {
@@ -108,16 +153,14 @@ impl Choice {
                 "--max-cost needs the price of {name}, which is unknown; give it with --price IN,OUT"
             )));
         }
-        Ok(match self.protocol {
-            Some(Protocol::Json) => Arc::new(JsonProtocol(hosted)),
-            _ => Arc::new(hosted),
-        })
+        Ok(hosted)
     }
 }
 
 #[cfg(feature = "local")]
 fn embedded(name: &str, window: Option<u64>) -> Result<Arc<dyn Model>, Error> {
     use windlass_local::Local;
+    let name = name.split_once('/').map_or("", |(_, name)| name);
     Ok(Arc::new(window.into_iter().fold(Local::new(name), Local::context_window)))
 }
 

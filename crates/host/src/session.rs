@@ -83,7 +83,8 @@ impl Session {
     ) -> Result<Self, Error> {
         let Additions { model, warnings, once, .. } = &additions;
         settings.warnings().iter().for_each(|warning| warnings.add(warning));
-        let (began, models) = (Instant::now(), host.models(&settings, model.clone(), warnings)?);
+        let (began, models) =
+            (Instant::now(), host.models(&settings, model.clone(), warnings).await?);
         let toolbox = open_toolbox(&settings, &additions).await?;
         let unpaid = if *once { began.elapsed() } else { Duration::ZERO };
         Ok(Self(Arc::new(Shared {
@@ -193,7 +194,7 @@ impl Session {
         let mut parts = parts.lock().await;
         let (parts, shapes_tools) = (parts.as_mut().ok_or(Error::Closed)?, layer.shape_tools());
         let settings = self.settings().with_layer(layer, Source::Program)?;
-        let models = host.models(&settings, additions.model.clone(), &additions.warnings)?;
+        let models = host.models(&settings, additions.model.clone(), &additions.warnings).await?;
         let mut ended = vec![];
         if shapes_tools {
             let toolbox = open_toolbox(&settings, additions).await?;

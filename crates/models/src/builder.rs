@@ -184,7 +184,6 @@ impl HostedBuilder {
             Ok(())
         };
         add("content-type", "application/json", "")?;
-        add("user-agent", concat!("windlass/", env!("CARGO_PKG_VERSION")), "")?;
         if is_messages {
             add("anthropic-version", "2023-06-01", "")?;
         }

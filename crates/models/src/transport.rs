@@ -163,25 +163,11 @@ impl Endpoint {
     }
 
     async fn connect(&self) -> Result<Client, Failure> {
-        // This fails only if the program has chosen a provider already, which is as good.
-        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // A redirect would carry the key to wherever it points.
-        let no_redirects = reqwest::redirect::Policy::none();
-        let mut builder = Client::builder().connect_timeout(CONNECT).redirect(no_redirects);
-        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
-            builder = builder.no_proxy();
-        }
-        let built = match self.url.scheme() {
-            "http" => Ok(builder.tls_certs_only([]).build()),
-            // This reads the system's certificates.
-            _ => tokio::task::spawn_blocking(|| builder.build()).await,
-        };
-        let fatal = |error: &dyn Error| {
-            Failure::new(Fault::Fatal, format!("HTTP could not be set up: {}", cause(error)))
-        };
-        built.map_err(|error| fatal(&error))?.map_err(|error| fatal(&error))
+        let built =
+            windlass_net::build(windlass_net::client_for(&self.url).connect_timeout(CONNECT));
+        let fatal =
+            |error| Failure::new(Fault::Fatal, format!("HTTP could not be set up: {error}"));
+        built.await.map_err(fatal)
     }
 
     fn unreachable(&self, error: reqwest::Error) -> Failure {

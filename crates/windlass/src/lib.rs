@@ -57,8 +57,8 @@
 pub use windlass_core::{
     Access, Answer, Ask, Block, Call, CallId, Context, Decision, ErrorCode, Event, Facts, Fault,
     Finish, Image, Json, Limits, Message, ModelError, ModelInfo, Money, NoticeKind, Observation,
-    Origin, PlanItem, PlanStatus, Policy, Price, Purpose, Question, Reason, Record, Reply, Role,
-    RunId, Setup, State, Stop, ToolCall, ToolKind, ToolSpec, Totals, Usage, Waiting,
+    Origin, PlanItem, PlanStatus, Policy, Price, Purpose, Question, Reason, Record, Reply, Retry,
+    Role, RunId, Setup, State, Stop, ToolCall, ToolKind, ToolSpec, Totals, Usage, Waiting,
 };
 pub use windlass_runtime::{
     Agent, AgentBuilder, CallContext, Delta, Error, FnTool, GlobError, Hidden, Journal,
@@ -75,8 +75,8 @@ pub use windlass_host::{Host, Session, Settings, Workspace};
 pub mod host {
     pub use windlass_host::{
         ByteSize, Ceiling, ConfigFile, Environment, Error, Home, McpTable, Options, Protocol,
-        Request, SessionBuilder, SessionUpdate, Source, Subscription, Time, Warnings, Work,
-        Written,
+        Request, SessionBuilder, SessionUpdate, Source, Spending, Spent, Subscription, Time,
+        Warnings, Work, Written,
     };
 }
 
@@ -86,8 +86,8 @@ pub mod models {
     pub use windlass_local::Local;
     #[cfg(feature = "hosted")]
     pub use windlass_models::{
-        Api, BuildError, Hosted, HostedBuilder, ModelConfig, Preset, PriceConfig, ProviderConfig,
-        Providers, Reasoning,
+        Api, BuildError, Catalogue, CatalogueError, Discovery, Hosted, HostedBuilder, Listing,
+        ModelConfig, Preset, PriceConfig, ProviderConfig, Providers, Reasoning,
     };
 }
 

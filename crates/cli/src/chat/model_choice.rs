@@ -1,6 +1,5 @@
 //! Choosing a model, and at the first start saving the choice.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
@@ -77,13 +76,11 @@ pub(super) async fn choose(console: &mut impl Console, options: &Options) -> Opt
 
 /// Each model on offer, and why. One that ends in `/` still needs its name.
 fn offers(options: &Options) -> Vec<(String, String)> {
-    let defaults: BTreeMap<String, String> =
-        toml::from_str(include_str!("default_models.toml")).expect("the defaults are valid");
     let is_set = |name: &&String| std::env::var_os(name).is_some_and(|key| !key.is_empty());
     let presets = options.providers().list();
     let hosted = presets.iter().filter(|preset| preset.base_url.is_some()).filter_map(|preset| {
         let key = preset.key_variables.iter().find(is_set)?;
-        let name = defaults.get(&preset.name).map_or("", String::as_str);
+        let name = preset.default_model.as_deref().unwrap_or_default();
         Some((format!("{}/{name}", preset.name), format!("{key} is set")))
     });
     let embedded = "a small model on this machine: no key, a large download, simple tasks only";

@@ -115,7 +115,7 @@ fn describe(settings: &Settings) -> String {
 
 /// Sends a hosted model one tiny request, which is the only real check of an address and a key.
 async fn model(name: &str, settings: &Settings) -> Result<String> {
-    let model = Host::new().model(name, settings)?;
+    let model = Host::new().model(name, settings, &Warnings::to(|text| warn(text))).await?;
     let info = model.info();
     if provider(name) == "local" {
         return Ok(format!(

@@ -4,12 +4,14 @@ mod doctor;
 mod eval;
 mod jobs;
 mod memory;
+mod models;
 mod reference;
 mod rewind;
 mod run;
 mod runs;
 mod show;
 mod trust;
+mod usage;
 
 use crate::args::{Command, Configured};
 
@@ -31,6 +33,8 @@ pub(crate) async fn dispatch(command: Option<Command>, chat: Configured) -> anyh
         Command::Rewind(args) => rewind::rewind(&args).await,
         Command::Jobs(args) => jobs::jobs(args).await,
         Command::Memory(args) => memory::memory(args),
+        Command::Models(args) => models::models(&args).await,
+        Command::Usage(args) => usage::usage(&args),
         Command::Trust(args) => trust::trust(&args),
     }?;
     Ok(0)

@@ -6,6 +6,7 @@ mod render;
 mod screen;
 mod stderr;
 mod surface;
+mod table;
 
 pub(crate) use self::age::{age, ago};
 pub(crate) use self::line::{Line, TAB};
@@ -13,3 +14,4 @@ pub(crate) use self::render::*;
 pub(crate) use self::screen::Screen;
 pub(crate) use self::stderr::{divert_warnings, is_dumb, say, warn};
 pub(crate) use self::surface::{Surface, Voice};
+pub(crate) use self::table::print_table;

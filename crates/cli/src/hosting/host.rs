@@ -34,7 +34,7 @@ impl Host {
         (own.hidden, own.secrets) = (hidden, secrets);
         let (host, warnings) = (windlass::Host::new(), Warnings::to(|text| warn(text)));
         if let Some(model) = &own.options.model {
-            host.model(model, &own)?;
+            host.check_model(model, &own)?;
         }
         let ceiling = Ceiling::new(own, &flags.workspace, flags.allow_model.clone(), &warnings)?;
         Ok(Self(host, ceiling, warnings))

@@ -219,12 +219,12 @@ fn the_first_start_offers_providers_with_keys_and_saves_the_choice() {
     let project = Project::new().config(format!("\u{feff}{old}"));
     let open = || Window::open(project.command(&[]).env("DEEPSEEK_API_KEY", "dummy-key"), 100);
     let window = open();
-    window.shows("1 deepseek/deepseek-chat  DEEPSEEK_API_KEY is set").shows("PROVIDER/NAME:");
+    window.shows("1 deepseek/deepseek-flash  DEEPSEEK_API_KEY is set").shows("PROVIDER/NAME:");
     assert_eq!(window.text().contains("2 local"), cfg!(feature = "local"));
     assert!(!window.text().contains("anthropic"));
     window.send("anthropic/any").shows("ANTHROPIC_API_KEY").send("1").shows("/help lists");
     window.send("hi").shows("Hello.");
-    let saved = format!("\u{feff}model = \"deepseek/deepseek-chat\"\r\n{old}");
+    let saved = format!("\u{feff}model = \"deepseek/deepseek-flash\"\r\n{old}");
     assert_eq!(project.read("../windlass/config.toml"), saved);
     assert!(!open().shows("/help lists").text().contains("No model"));
 }

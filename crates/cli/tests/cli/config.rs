@@ -195,7 +195,7 @@ fn an_untrusted_project_cannot_switch_a_safeguard_off() {
 #[test]
 fn variables_name_a_model_with_its_address_and_price_over_the_config() {
     let (project, fake) =
-        (Project::new().config("model = \"deepseek/deepseek-chat\""), agreeable());
+        (Project::new().config("model = \"deepseek/deepseek-flash\""), agreeable());
     let mut command = project.command(&["-C", ".", "run", "--json", "Go."]);
     command.envs([
         ("WINDLASS_BASE_URL", fake.url().as_str()),

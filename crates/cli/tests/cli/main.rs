@@ -22,5 +22,6 @@ mod run;
 mod sandbox;
 mod shell;
 mod sizes;
+mod spending;
 mod trace;
 mod undo;

@@ -121,7 +121,7 @@ impl Settings {
     }
 
     /// What a run recorded as its [host data](host_data), perhaps for another `workspace`. Only
-    /// the tables of the config are read afresh.
+    /// the tables of the config, and its cap over all runs, are read afresh.
     pub fn recorded(
         host: &Value,
         workspace: Option<&Path>,
@@ -129,10 +129,12 @@ impl Settings {
     ) -> Result<Self, Error> {
         let own = host["workspace"].as_str().ok_or(Error::NotResumable)?;
         let options = serde_json::from_value(host["options"].clone());
-        let options = options.map_err(|why| Error::setting("the run's options", why))?;
+        let mut options: Options =
+            options.map_err(|why| Error::setting("the run's options", why))?;
         let settings = Self::new(workspace.unwrap_or(own.as_ref()), environment)?;
-        let mut settings = settings.with_user_file()?.with_project_file()?;
-        settings.retain(|key| Options::heading(key).is_none());
+        let mut settings = settings.with_user_file()?.with_project_file()?.with_variables()?;
+        settings.retain(|key| Options::heading(key).is_none() || key == "max_cost_per_day");
+        options.max_cost_per_day.take_if(|_| settings.options.max_cost_per_day.is_some());
         Ok(settings.under(options, |_| Source::Run))
     }
 

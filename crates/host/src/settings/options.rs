@@ -52,8 +52,10 @@ options! {
         max_tool_calls: Option<u64> = [value_name = "N"];
         /// Input and output tokens [default: 20000000]
         max_tokens: Option<u64> = [value_name = "N"];
-        /// Dollars [default: 10, where the price is known]
+        /// Dollars [default: 10, unless the model is on your own server]
         max_cost: Option<Money> = [value_name = "DOLLARS"];
+        /// Dollars for all your runs together, from midnight to midnight
+        max_cost_per_day: Option<Money> = [value_name = "DOLLARS"];
         /// Working time, such as 90s or 2h [default: 60m]
         timeout: Option<Written<Time>> = [value_name = "TIME"];
         /// Warn when a cycle of calls has run this often, and stop two later; 0 is off [default: 3]

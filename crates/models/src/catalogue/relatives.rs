@@ -29,6 +29,7 @@ impl Catalogue {
         same.or_else(|| {
             let mut newest = nearest().max_by_key(|listing| version(&listing.name))?.clone();
             newest.model.price = nearest().max_by_key(|it| cost(it))?.model.price.clone();
+            newest.model.price.iter_mut().for_each(|price| price.off_peak = None);
             Some(newest)
         })
     }

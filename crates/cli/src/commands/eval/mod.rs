@@ -51,7 +51,7 @@ pub(crate) async fn eval(mut args: Eval) -> Result<u8> {
 
 async fn score(args: &Eval, suite: &Suite, settings: Settings, mut signals: Signals) -> Result<u8> {
     let mut tested = Tested::new(settings, suite)?;
-    tested.choose_models(suite, args.bare, args.judge.as_deref()).map_err(misuse)?;
+    tested.choose_models(suite, args.bare, args.judge.as_deref()).await.map_err(misuse)?;
     let dir = std::path::absolute(args.out.clone().unwrap_or_else(|| tested.usual_dir(suite)))?;
     let evaluation = Evaluation::open(suite, &dir, &tested.label(), tested.description());
     let mut evaluation = evaluation.map_err(misuse)?.repeats(args.repeats);

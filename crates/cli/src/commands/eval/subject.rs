@@ -54,7 +54,7 @@ impl Tested {
         Ok(Self { host, settings, model: None, judge: None, bare: false, warnings })
     }
 
-    pub(super) fn choose_models(
+    pub(super) async fn choose_models(
         &mut self,
         suite: &Suite,
         bare: bool,
@@ -63,7 +63,10 @@ impl Tested {
         if let (Some(case), None) = (suite.cases().iter().find(|case| case.needs_judge()), judge) {
             bail!("{} has a model-judged check; name its model with --judge", case.name());
         }
-        self.judge = judge.map(|name| self.host.model(name, &self.settings)).transpose()?;
+        let warnings = windlass::host::Warnings::to(|text| warn(text));
+        if let Some(name) = judge {
+            self.judge = Some(self.host.model(name, &self.settings, &warnings).await?);
+        }
         if suite.cases().iter().all(|case| case.is_playback()) {
             return Ok(());
         }
@@ -76,9 +79,11 @@ impl Tested {
         }
         let Options { fallback_model, summary_model, .. } = &self.settings.options;
         for name in fallback_model.iter().chain(summary_model) {
-            self.host.model(name, &self.settings)?;
+            self.host.check_model(name, &self.settings)?;
         }
-        self.model = Some(self.host.model(self.settings.options.model_name(), &self.settings)?);
+        self.model = Some(
+            self.host.model(self.settings.options.model_name(), &self.settings, &warnings).await?,
+        );
         Ok(())
     }
 
