@@ -1,8 +1,8 @@
 //! The commands and their arguments. The options that shape a run are the host's.
 
 pub(crate) mod eval;
+mod globs;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -34,8 +34,9 @@ pub(crate) struct Cli {
 impl Cli {
     /// Parses this process's arguments, in which options may also stand before the command.
     pub(crate) fn read() -> Self {
+        let words = globs::repeat_db(std::env::args_os());
         let command_first = || {
-            let mut words: Vec<OsString> = std::env::args_os().collect();
+            let mut words = words.clone();
             let at = words
                 .iter()
                 .skip(1)
@@ -43,7 +44,8 @@ impl Cli {
             words[1..=at + 1].rotate_right(1);
             Self::try_parse_from(words).ok()
         };
-        Self::try_parse().unwrap_or_else(|error| command_first().unwrap_or_else(|| error.exit()))
+        Self::try_parse_from(&words)
+            .unwrap_or_else(|error| command_first().unwrap_or_else(|| error.exit()))
     }
 }
 

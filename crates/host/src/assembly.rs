@@ -42,6 +42,8 @@ impl Toolbox {
         drop(workspace.rules(warnings)?);
         let skills = conventions(settings, u64::MAX / 8).readable;
         let files = skills.iter().fold(workspace.files()?, Files::allow_read);
+        #[cfg(feature = "sql")]
+        let files = files.describe_binary(windlass_connectors::Sql::describe_workbook);
         let shell = workspace.shell().build();
         match shell.confinement() {
             _ if on(settings.options.no_sandbox) => {}

@@ -39,7 +39,7 @@ impl Connectors {
     pub(crate) async fn open(settings: &Settings, warnings: &Warnings) -> Result<Self, Error> {
         let (mut all, options) = (Self::default(), &settings.options);
         if !options.db.is_empty() {
-            all.add_databases(settings).await?;
+            all.add_databases(settings, warnings).await?;
         }
         if on(options.allow_network) || !options.allow_domain.is_empty() {
             all.add_web(settings);
@@ -58,19 +58,24 @@ impl Connectors {
     }
 
     #[cfg(feature = "sql")]
-    async fn add_databases(&mut self, settings: &Settings) -> Result<(), Error> {
+    async fn add_databases(
+        &mut self,
+        settings: &Settings,
+        warnings: &Warnings,
+    ) -> Result<(), Error> {
         let (sources, workspace) = (settings.options.db.clone(), settings.workspace.clone());
         let opening = move || windlass_connectors::Sql::new(&sources, workspace);
         let opened = tokio::task::spawn_blocking(opening).await;
         let sql = opened.map_err(|why| Error::setting("--db", why))??;
         self.instructions += &sql.schema().await;
+        sql.unloaded().iter().for_each(|why| warnings.add(why));
         self.secrets.extend(sql.secrets());
         self.tools.push(Arc::new(sql));
         Ok(())
     }
 
     #[cfg(not(feature = "sql"))]
-    async fn add_databases(&mut self, _: &Settings) -> Result<(), Error> {
+    async fn add_databases(&mut self, _: &Settings, _: &Warnings) -> Result<(), Error> {
         Err(Error::Feature { what: "`db`", feature: "sql" })
     }
 

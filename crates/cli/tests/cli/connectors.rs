@@ -124,6 +124,54 @@ fn a_write_is_an_observation_and_a_missing_source_is_a_wrong_command_line() {
 }
 
 #[test]
+fn a_folder_or_a_pattern_gives_all_its_files_whether_or_not_the_shell_expands_it() {
+    let project = Project::new().file("in/a.csv", "n\n1\n").file("in/b.csv", "n\n2\n");
+    for args in [
+        &["--db", "in", "Add"][..],
+        &["--db", "in/*.csv", "Add"],
+        &["--db", "in/a.csv", "in/b.csv", "Add"],
+        &["Add", "--db", "in/a.csv", "in/b.csv"],
+    ] {
+        let fake = calling(&[("query_sql", json!({"sql": "SELECT a.n + b.n AS n FROM a, b"}))]);
+        project.run(&fake, args).exits(0);
+        assert_eq!(observations(&fake), ["n\n3\n(1 row)"], "{args:?}");
+    }
+    let project = project.file("in/bad.csv", "a,b\n\"open,\nx,y\n");
+    project.run(&calling(&[]), &["--db", "in", "Add"]).exits(0).says("bad.csv was not loaded");
+}
+
+#[test]
+fn read_file_shows_what_a_workbook_holds_and_how_to_query_it() {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    let row = |cell| format!("<table:table-row><table:table-cell {cell}/></table:table-row>");
+    let rows = row("office:string-value='price'") + &row("office:value='12.5'");
+    for (name, text) in [
+        ("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", "<manifest:manifest/>"),
+        ("content.xml", &format!("<table:table table:name='S'>{rows}</table:table>")),
+    ] {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(text.as_bytes()).unwrap();
+    }
+    let project = Project::new().file("book.ods", zip.finish().unwrap().into_inner());
+    let fake = calling(&[("read_file", json!({"path": "book.ods"}))]);
+    project.run(&fake, &["Look"]).exits(0);
+    let seen = &observations(&fake)[0];
+    assert!(seen.contains("--db ") && seen.contains("Table book. Rows: 1.\nprice\n12.5"), "{seen}");
+}
+
+#[test]
+fn a_config_that_was_pasted_from_a_page_is_refused_with_the_cause() {
+    for (config, cause) in [
+        ("max_steps\u{a0}= 5\n", "U+00A0"),
+        ("verify = “make”\n", "U+201C"),
+        ("```toml\nmax_steps = 5\n```\n", "code fence"),
+    ] {
+        Project::new().config(config).run(&calling(&[]), &["Look"]).exits(2).says(cause);
+    }
+}
+
+#[test]
 fn a_database_password_is_stored_nowhere_and_a_resumed_run_takes_it_from_the_environment() {
     let Some(server) = service("WINDLASS_TEST_POSTGRES") else { return };
     let (project, password) = (Project::new(), "test p@ss/word");

@@ -50,7 +50,8 @@ impl ConfigFile {
             // The error's own display quotes the line, which may hold a key.
             let before = text.bytes().take(error.span().map_or(0, |span| span.start));
             let line = 1 + before.filter(|byte| *byte == b'\n').count();
-            Error::Config { path: path.clone(), line, why: advice(error.message()) }
+            let cause = text.lines().nth(line - 1).and_then(pasted).unwrap_or_default();
+            Error::Config { path: path.clone(), line, why: advice(error.message()) + &cause }
         })
     }
 }
@@ -59,6 +60,20 @@ impl ConfigFile {
 pub(crate) fn project_dirs(dir: &Path) -> impl Iterator<Item = &Path> {
     let depth = dir.ancestors().position(|dir| dir.join(".git").exists()).unwrap_or(0);
     dir.ancestors().take(depth + 1)
+}
+
+/// What came into `line` by copying it from a page or a chat, which the parser does not name.
+fn pasted(line: &str) -> Option<String> {
+    if line.starts_with("```") {
+        return Some("; remove the lines of the code fence".into());
+    }
+    // Such characters are at home in a string or a comment.
+    let syntax = line.split(['"', '\'', '#']).next()?;
+    let odd = syntax.chars().find(|c| !c.is_ascii() && !c.is_alphanumeric())?;
+    Some(format!(
+        "; it holds `{odd}` (U+{:04X}), so type its spaces, quotes and signs again",
+        u32::from(odd)
+    ))
 }
 
 /// The parser's complaint with what to do: for an unknown key, the one that was probably meant.
