@@ -13,7 +13,13 @@ use windlass::tools::McpConfig;
 use windlass::{Image, Observation, PlanItem, PlanStatus, Question, ToolCall, UserMessage};
 use windlass_core::text::revealed;
 
+use super::errors::invalid;
 use crate::display::call_line;
+
+/// A request's `cwd`, which must not depend on where the editor started this process.
+pub(super) fn workspace(cwd: &Path) -> Result<&Path, agent_client_protocol::Error> {
+    cwd.is_absolute().then_some(cwd).ok_or_else(|| invalid("`cwd` must be an absolute path"))
+}
 
 pub(super) fn message(blocks: Vec<ContentBlock>) -> Result<UserMessage> {
     let mut message = UserMessage::default();
@@ -65,6 +71,10 @@ fn path_of(uri: &str) -> String {
 
 /// The editor's own MCP servers, in the form that config has.
 pub(super) fn servers(servers: &[McpServer]) -> Result<McpConfig> {
+    let remote = |kind: &str, url: &str, headers: &[acp::HttpHeader]| {
+        let headers: Value = headers.iter().map(|one| (&*one.name, &*one.value)).collect();
+        json!({"type": kind, "url": url, "headers": headers})
+    };
     let mut named = Map::new();
     for server in servers {
         match server {
@@ -76,11 +86,12 @@ pub(super) fn servers(servers: &[McpServer]) -> Result<McpConfig> {
                 )
             }
             McpServer::Http(http) => {
-                let headers: Value =
-                    http.headers.iter().map(|one| (&*one.name, &*one.value)).collect();
-                named.insert(http.name.clone(), json!({"url": http.url, "headers": headers}))
+                named.insert(http.name.clone(), remote("http", &http.url, &http.headers))
             }
-            _ => bail!("only stdio and streamable HTTP MCP servers are supported"),
+            McpServer::Sse(sse) => {
+                named.insert(sse.name.clone(), remote("sse", &sse.url, &sse.headers))
+            }
+            _ => bail!("only stdio, HTTP and SSE MCP servers are supported"),
         };
     }
     Ok(serde_json::from_value(named.into())?)

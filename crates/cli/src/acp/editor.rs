@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use agent_client_protocol::v1::schema::{
-    ContentChunk, PermissionOption, PermissionOptionKind, RequestPermissionOutcome,
-    RequestPermissionRequest, SessionId, SessionNotification, SessionUpdate, ToolCall,
-    ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
+    ContentChunk, Cost, MessageId, PermissionOption, PermissionOptionKind,
+    RequestPermissionOutcome, RequestPermissionRequest, SessionId, SessionNotification,
+    SessionUpdate, ToolCall, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
+    UsageUpdate,
 };
 use windlass::{
-    Answer, Block, CallId, Delta, Event, Observer, Person, Purpose, Question, Record, Reply,
+    Answer, Block, CallId, Delta, Event, Fault, Observer, Person, Purpose, Question, Record, Reply,
     RunInfo, async_trait,
 };
+use windlass_core::State;
 use windlass_runtime::lock;
 
 use super::content;
@@ -26,12 +28,27 @@ pub(super) struct Editor {
     session: SessionId,
     workspace: PathBuf,
     latest: Arc<Mutex<Latest>>,
+    history: Arc<Mutex<History>>,
     /// The kind of each tool that the run or a sub-agent has been offered.
     kinds: Arc<Mutex<HashMap<String, windlass::ToolKind>>>,
 }
 
+/// The run as far as the editor has been told of it.
+#[derive(Default)]
+struct History {
+    state: State,
+    /// The number of its records, which names each message the same way when it is loaded again.
+    records: u64,
+    /// The tokens in the context: the provider's count at the latest step, or else our estimate.
+    used: u64,
+}
+
 #[derive(Default)]
 struct Latest {
+    /// The record that asked for the reply in hand. A retry has another, and so is a new message.
+    request: u64,
+    /// Why that request failed.
+    fault: Option<Fault>,
     /// Whether the reply in hand has come as a stream, of text and of reasoning.
     text: bool,
     reasoning: bool,
@@ -50,8 +67,8 @@ fn call_name(run: &RunInfo, call: CallId) -> String {
 
 impl Editor {
     pub(super) fn new(link: Link, session: SessionId, workspace: &Path) -> Self {
-        let (latest, kinds) = Default::default();
-        Self { link, session, workspace: workspace.to_owned(), latest, kinds }
+        let (latest, history, kinds) = Default::default();
+        Self { link, session, workspace: workspace.to_owned(), latest, history, kinds }
     }
 
     fn latest(&self) -> MutexGuard<'_, Latest> {
@@ -63,18 +80,78 @@ impl Editor {
         let _ = self.link.send_notification(SessionNotification::new(self.session.clone(), update));
     }
 
-    pub(super) fn say(&self, text: &str) {
-        self.send(SessionUpdate::AgentMessageChunk(ContentChunk::new(text.into())));
+    fn chunk(&self, record: u64, part: &str, text: &str) -> ContentChunk {
+        let message = MessageId::new(format!("{}/{record}/{part}", self.session));
+        ContentChunk::new(text.into()).message_id(message)
+    }
+
+    /// Text that is no part of the model's reply.
+    fn apart(&self, part: &str, text: &str) -> ContentChunk {
+        self.chunk(lock(&self.history).records, part, text)
+    }
+
+    fn say(&self, text: &str) {
+        self.send(SessionUpdate::AgentMessageChunk(self.chunk(
+            self.latest().request,
+            "reply",
+            text,
+        )));
     }
 
     fn think(&self, text: &str) {
-        self.send(SessionUpdate::AgentThoughtChunk(ContentChunk::new(text.into())));
+        self.send(SessionUpdate::AgentThoughtChunk(self.chunk(
+            self.latest().request,
+            "thought",
+            text,
+        )));
+    }
+
+    /// Says something in the harness's own words.
+    pub(super) fn announce(&self, text: &str) {
+        self.send(SessionUpdate::AgentMessageChunk(self.apart("stop", text)));
+    }
+
+    fn remark(&self, text: &str) {
+        self.send(SessionUpdate::AgentThoughtChunk(self.apart("remark", text)));
+    }
+
+    /// Why the latest request to the model failed, if it did.
+    pub(super) fn fault(&self) -> Option<Fault> {
+        self.latest().fault
+    }
+
+    /// Folds in a record of the run itself, and reports the context's size and the cost so far.
+    fn follow(&self, record: &Record) {
+        let mut history = lock(&self.history);
+        history.records += 1;
+        history.state.apply(record);
+        let History { state, records, used } = &mut *history;
+        match &record.event {
+            Event::Replied { purpose: Purpose::Step, reply, .. } => {
+                *used = reply.usage.input_tokens.saturating_add(reply.usage.output_tokens);
+            }
+            Event::Compacted { .. } => *used = state.context_tokens(),
+            _ => {}
+        }
+        match &record.event {
+            Event::Requested { .. } => {
+                *self.latest() = Latest { request: *records, ..Latest::default() }
+            }
+            Event::ModelFailed { error, .. } => self.latest().fault = Some(error.fault),
+            Event::User { .. } => self.latest().fault = None,
+            Event::Replied { .. } | Event::Compacted { .. } | Event::Stopped { .. } => {
+                let cost = state.total().cost_usd.map(|cost| Cost::new(cost.dollars(), "USD"));
+                let usage = UsageUpdate::new(*used, state.model().context_window);
+                self.send(SessionUpdate::UsageUpdate(usage.cost(cost)));
+            }
+            _ => {}
+        }
     }
 
     /// An editor knows what its user has just typed, but not what a loaded run was told.
     pub(super) fn echo_user(&self, event: &Event) {
         if let Event::Started { task: text, .. } | Event::User { text, .. } = event {
-            self.send(SessionUpdate::UserMessageChunk(ContentChunk::new(text.as_str().into())));
+            self.send(SessionUpdate::UserMessageChunk(self.apart("user", text)));
         }
     }
 
@@ -103,10 +180,12 @@ impl Observer for Editor {
                 fields,
             )))
         };
+        if run.depth == 0 {
+            self.follow(record);
+        }
         match &record.event {
             Event::Started { setup, .. } | Event::Configured { setup } => lock(&self.kinds)
                 .extend(setup.tools.iter().map(|tool| (tool.name.clone(), tool.kind))),
-            Event::Requested { .. } if run.depth == 0 => *self.latest() = Latest::default(),
             Event::Replied { purpose: Purpose::Step, step, reply } => {
                 self.replied(run, *step, reply)
             }
@@ -147,13 +226,13 @@ impl Observer for Editor {
             }
             event => remark(event)
                 .into_iter()
-                .for_each(|remark| self.think(&format!("\n\n[{remark}]\n\n"))),
+                .for_each(|remark| self.remark(&format!("\n\n[{remark}]\n\n"))),
         }
     }
 
     fn delta(&self, run: &RunInfo, delta: &Delta) {
         match delta {
-            Delta::Status(text) => self.think(&format!("{text}\n\n")),
+            Delta::Status(text) => self.remark(&format!("{text}\n\n")),
             Delta::Text(text) if run.depth == 0 => {
                 self.latest().text = true;
                 self.say(text);

@@ -2,6 +2,8 @@
 
 mod content;
 mod editor;
+mod errors;
+mod list;
 mod thread;
 
 use std::collections::BTreeMap;
@@ -9,15 +11,18 @@ use std::sync::{Arc, Mutex};
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    AgentCapabilities, CancelNotification, Implementation, InitializeRequest, InitializeResponse,
-    LoadSessionRequest, LoadSessionResponse, McpCapabilities, NewSessionRequest,
-    NewSessionResponse, PromptCapabilities, PromptRequest, PromptResponse, SessionId,
+    AgentCapabilities, CancelNotification, CloseSessionRequest, CloseSessionResponse,
+    Implementation, InitializeRequest, InitializeResponse, ListSessionsRequest, LoadSessionRequest,
+    LoadSessionResponse, McpCapabilities, NewSessionRequest, NewSessionResponse,
+    PromptCapabilities, PromptRequest, PromptResponse, SessionCapabilities,
+    SessionCloseCapabilities, SessionId, SessionListCapabilities,
 };
-use agent_client_protocol::{Agent, Error, Stdio, on_receive_notification, on_receive_request};
+use agent_client_protocol::{Agent, Stdio, on_receive_notification, on_receive_request};
 use anyhow::Result;
 use windlass::Host;
 use windlass::host::Options;
 
+use self::errors::no_session;
 use self::thread::Thread;
 use crate::signals::Signals;
 
@@ -55,7 +60,7 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
                     threads.add(&name, thread);
                     NewSessionResponse::new(name)
                 });
-                responder.respond_with_result(made.map_err(refusal))
+                responder.respond_with_result(made)
             },
             on_receive_request!(),
         )
@@ -67,28 +72,38 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
                 }
                 let loaded = Thread::load(host, &request, flags, link)
                     .map(|thread| threads.add(&request.session_id, thread));
-                responder.respond_with_result(
-                    loaded.map(|()| LoadSessionResponse::new()).map_err(refusal),
-                )
+                responder.respond_with_result(loaded.map(|()| LoadSessionResponse::new()))
             },
             on_receive_request!(),
         )
         .on_receive_request(
             async |request: PromptRequest, responder, _| {
                 let Some(thread) = threads.get(&request.session_id) else {
-                    return responder.respond_with_error(refusal(anyhow::anyhow!(
-                        "there is no session {}",
-                        request.session_id
-                    )));
+                    return responder.respond_with_error(no_session(&request.session_id));
                 };
                 // The connection must go on reading, for permissions and for a cancel.
                 let working = thread.prompt(request.prompt);
                 tokio::spawn(async move {
-                    responder.respond_with_result(
-                        working.await.map(PromptResponse::new).map_err(refusal),
-                    )
+                    responder.respond_with_result(working.await.map(PromptResponse::new))
                 });
                 Ok(())
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |request: ListSessionsRequest, responder, _| {
+                responder.respond_with_result(list::page(host, &request))
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |request: CloseSessionRequest, responder, _| {
+                let Some(thread) = threads.all().remove(&request.session_id.to_string()) else {
+                    return responder.respond_with_error(no_session(&request.session_id));
+                };
+                thread.cancel();
+                thread.close().await;
+                responder.respond(CloseSessionResponse::new())
             },
             on_receive_request!(),
         )
@@ -113,17 +128,14 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
 }
 
 fn abilities() -> InitializeResponse {
+    let sessions = SessionCapabilities::new()
+        .list(SessionListCapabilities::new())
+        .close(SessionCloseCapabilities::new());
     let abilities = AgentCapabilities::new()
         .load_session(true)
+        .session_capabilities(sessions)
         .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
-        .mcp_capabilities(McpCapabilities::new().http(true));
+        .mcp_capabilities(McpCapabilities::new().http(true).sse(true));
     let about = Implementation::new("windlass", env!("CARGO_PKG_VERSION"));
     InitializeResponse::new(ProtocolVersion::V1).agent_capabilities(abilities).agent_info(about)
-}
-
-/// Editors show an error's message, and seldom its data.
-fn refusal(error: anyhow::Error) -> Error {
-    let mut refusal = Error::internal_error();
-    refusal.message = format!("{error:#}");
-    refusal
 }

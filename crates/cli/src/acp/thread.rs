@@ -1,20 +1,22 @@
 //! An editor's thread of conversation, which the protocol calls a session.
 
-use std::path::Path;
 use std::sync::Arc;
 
+use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::{
     ContentBlock, LoadSessionRequest, McpServer, NewSessionRequest, SessionId, StopReason,
 };
-use anyhow::{Result, bail};
 use tokio::sync::{OnceCell, watch};
 use windlass::host::{Environment, Options, Source};
-use windlass::{Host, Observer, Reason, RunId, RunInfo, Session, Settings, Store};
+use windlass::{Fault, Host, Observer, Reason, RunId, RunInfo, Session, Settings, Store};
 use windlass_host::host_data;
 
 use super::content;
 use super::editor::{Editor, Link};
+use super::errors::{coded, invalid, saying};
 use crate::display::warn;
+
+type Result<T> = std::result::Result<T, Error>;
 
 pub(super) struct Thread {
     host: Host,
@@ -33,7 +35,11 @@ impl Thread {
         flags: &Options,
         link: Link,
     ) -> Result<Self> {
-        let settings = with_flags(Settings::load(&request.cwd)?, flags, &request.mcp_servers)?;
+        let settings = with_flags(
+            Settings::load(content::workspace(&request.cwd)?).map_err(coded)?,
+            flags,
+            &request.mcp_servers,
+        )?;
         let run = Store::new_id();
         let editor = Editor::new(link, SessionId::new(run.as_str()), &settings.workspace);
         Ok(Self::of(host, run, settings, editor))
@@ -46,11 +52,11 @@ impl Thread {
         flags: &Options,
         link: Link,
     ) -> Result<Self> {
-        let (store, dir): (_, &Path) = (host.store()?, &request.cwd);
-        let run = host.find(&request.session_id.to_string(), dir)?;
-        let records = store.read(&run)?;
-        let settings =
-            Settings::recorded(&host_data(&records), Some(dir), &Environment::current())?;
+        let (store, dir) = (host.store().map_err(coded)?, content::workspace(&request.cwd)?);
+        let run = host.find(&request.session_id.to_string(), dir).map_err(coded)?;
+        let records = store.read(&run).map_err(coded)?;
+        let settings = Settings::recorded(&host_data(&records), Some(dir), &Environment::current())
+            .map_err(coded)?;
         let settings = with_flags(settings, flags, &request.mcp_servers)?;
         let editor = Editor::new(link, request.session_id.clone(), &settings.workspace);
         let info = RunInfo::new(run.clone(), store.dir(&run));
@@ -96,7 +102,7 @@ impl Thread {
         blocks: Vec<ContentBlock>,
         mut cancels: watch::Receiver<()>,
     ) -> Result<StopReason> {
-        let message = content::message(blocks)?;
+        let message = content::message(blocks).map_err(invalid)?;
         let open = || {
             let editor = self.editor.clone();
             let session = self.host.session(self.settings.clone()).named(self.run.clone());
@@ -108,28 +114,31 @@ impl Thread {
         let session = tokio::select! {
             biased;
             _ = cancels.changed() => return Ok(StopReason::Cancelled),
-            session = self.session.get_or_try_init(open) => session?,
+            session = self.session.get_or_try_init(open) => session.map_err(coded)?,
         };
-        let stop = session.send(message).await?;
+        let stop = session.send(message).await.map_err(coded)?;
         let detail = stop.detail.unwrap_or_default();
         let reason = match stop.reason {
-            _ if cancels.has_changed()? => return Ok(StopReason::Cancelled),
+            _ if cancels.has_changed().unwrap_or(true) => return Ok(StopReason::Cancelled),
             Reason::Answered => return Ok(StopReason::EndTurn),
             Reason::Interrupted | Reason::AwaitingApproval => return Ok(StopReason::Cancelled),
-            Reason::Failed => bail!(detail),
+            Reason::Failed if self.editor.fault() == Some(Fault::Auth) => {
+                return Err(saying(Error::auth_required(), detail));
+            }
+            Reason::Failed => return Err(saying(Error::internal_error(), detail)),
             Reason::MaxTokens | Reason::MaxCost => StopReason::MaxTokens,
             Reason::MaxSteps | Reason::MaxToolCalls | Reason::Timeout => {
                 StopReason::MaxTurnRequests
             }
             _ => StopReason::EndTurn,
         };
-        self.editor.say(&format!("\n\nStopped ({}): {detail}", stop.reason));
+        self.editor.announce(&format!("\n\nStopped ({}): {detail}", stop.reason));
         Ok(reason)
     }
 }
 
 fn with_flags(settings: Settings, flags: &Options, servers: &[McpServer]) -> Result<Settings> {
     let mut layer = flags.clone();
-    layer.mcp_servers = content::servers(servers)?;
-    Ok(settings.with_layer(layer, Source::CommandLine)?)
+    layer.mcp_servers = content::servers(servers).map_err(invalid)?;
+    settings.with_layer(layer, Source::CommandLine).map_err(coded)
 }

@@ -7,64 +7,77 @@ import asyncio
 import json
 import os
 import sys
+from typing import Any, cast
 
-from acp import PROTOCOL_VERSION, RequestError, spawn_agent_process
+from acp import PROTOCOL_VERSION, Client, RequestError, spawn_agent_process
+from acp.client import ClientSideConnection
 from acp.schema import AllowedOutcome, RequestPermissionResponse, TextContentBlock
+from pydantic import BaseModel
 
 
-def report(kind, /, **fields):
+def report(kind: str, /, **fields: object) -> None:
     print(json.dumps({"heard": kind, **fields}), flush=True)
 
 
-def plain(model):
+def plain(model: BaseModel) -> dict[str, Any]:
     return model.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 class Editor:
-    def __init__(self):
-        self.choice = None
+    def __init__(self) -> None:
+        self.session = ""
+        self.choice: str | None = None
         self.working = asyncio.Event()
 
-    async def request_permission(self, session_id, tool_call, options, **_):
+    async def request_permission(
+        self, tool_call: BaseModel, options: list[Any], **_: object
+    ) -> RequestPermissionResponse:
         report("permission", **plain(tool_call))
         chosen = next(option for option in options if option.kind == self.choice)
         outcome = AllowedOutcome(outcome="selected", option_id=chosen.option_id)
         return RequestPermissionResponse(outcome=outcome)
 
-    async def session_update(self, session_id, update, **_):
+    async def session_update(self, update: Any, **_: object) -> None:
         report(update.session_update, **plain(update))
         if getattr(update, "status", None) == "in_progress":
             self.working.set()
 
-
-async def prompt(editor, link, session, action):
-    editor.choice = action.get("choose")
-    editor.working.clear()
-    asked = link.prompt(session_id=session, prompt=[TextContentBlock(text=action["prompt"])])
-    reply = asyncio.create_task(asked)
-    if action.get("cancel"):
-        await editor.working.wait()
-        await link.cancel(session_id=session)
-    try:
+    async def prompt(self, link: ClientSideConnection, action: dict[str, Any]) -> None:
+        self.choice = action.get("choose")
+        self.working.clear()
+        words = TextContentBlock(type="text", text=action["prompt"])
+        reply = asyncio.create_task(link.prompt(session_id=self.session, prompt=[words]))
+        if "then" in action:
+            await self.working.wait()
+            end = link.cancel if action["then"] == "cancel" else link.close_session
+            await end(session_id=self.session)
         report("stop", reason=(await reply).stop_reason)
-    except RequestError as error:
-        report("error", message=str(error))
+
+    async def act(self, link: ClientSideConnection, action: dict[str, Any]) -> None:
+        cwd = action.get("cwd", os.getcwd())
+        if "list" in action:
+            report("list", **plain(await link.list_sessions(**action["list"])))
+        elif "load" in action:
+            await link.load_session(cwd=cwd, session_id=action["load"], mcp_servers=[])
+            self.session = action["load"]
+        else:
+            if not self.session:
+                self.session = (await link.new_session(cwd=cwd, mcp_servers=[])).session_id
+                report("session", id=self.session)
+            await self.prompt(link, action)
 
 
-async def main():
-    editor, cwd = Editor(), os.getcwd()
-    async with spawn_agent_process(editor, *sys.argv[1:], env=os.environ) as (link, _):
-        await link.initialize(protocol_version=PROTOCOL_VERSION)
-        session = None
+async def main() -> None:
+    editor = Editor()
+    agent = spawn_agent_process(cast(Client, editor), *sys.argv[1:], env=os.environ)
+    async with agent as (link, _):
+        abilities = await link.initialize(protocol_version=PROTOCOL_VERSION)
         for action in json.load(sys.stdin):
-            if "load" in action:
-                session = action["load"]
-                await link.load_session(cwd=cwd, session_id=session, mcp_servers=[])
-                continue
-            if session is None:
-                session = (await link.new_session(cwd=cwd, mcp_servers=[])).session_id
-                report("session", id=session)
-            await prompt(editor, link, session, action)
+            try:
+                await editor.act(link, action)
+            except RequestError as error:
+                report("error", message=str(error), code=error.code)
+        report("abilities", **plain(abilities))
 
 
-asyncio.run(asyncio.wait_for(main(), 60))
+asyncio.run(asyncio.wait_for(main(), 300))

@@ -78,11 +78,12 @@ fn a_cancel_ends_the_command_and_keeps_the_session_and_a_failure_is_an_error() {
         Turn::answer("Here."),
         Turn::error(401, "bad key"),
     ]);
-    let actions = json!([{"prompt": "Wait.", "choose": "allow_once", "cancel": true}, {"prompt": "Well?"}, {"prompt": "And?"}]);
+    let actions = json!([{"prompt": "Wait.", "choose": "allow_once", "then": "cancel"}, {"prompt": "Well?"}, {"prompt": "And?"}]);
     let Some(heard) = heard(&Project::new(), &fake, actions) else { return };
     let reasons: Vec<&Value> = all(&heard, "stop").iter().map(|stop| &stop["reason"]).collect();
     assert_eq!(reasons, ["cancelled", "end_turn"]);
     assert!(all(&heard, "error")[0]["message"].as_str().unwrap().contains("bad key"));
+    assert_eq!(all(&heard, "error")[0]["code"], -32000);
     assert!(!is_running("sleep 3006"));
 }
 
@@ -97,4 +98,57 @@ fn a_plan_is_approved_as_a_call_that_the_editor_knows() {
         announced["toolCallId"] == asked["toolCallId"] && asked["toolCallId"] == done["toolCallId"]
     );
     assert_eq!((&done["status"], fake.count()), (&json!("completed"), 2));
+}
+
+#[test]
+fn a_retried_reply_is_a_new_message_and_usage_is_reported() {
+    let project = Project::new().config("price = '1,2'\ncontext_window = 50000");
+    let fake =
+        Fake::script([Turn::answer("Half a").cut(), Turn::answer("Whole.").usage(9000, 500)]);
+    let Some(live) = heard(&project, &fake, json!([{"prompt": "Go."}])) else { return };
+    let last_message = |heard: &[Value]| {
+        let id = &all(heard, "agent_message_chunk").pop().unwrap()["messageId"];
+        let own: Vec<Value> = heard.iter().filter(|it| it["messageId"] == *id).cloned().collect();
+        (id.clone(), text(&own, "agent_message_chunk"))
+    };
+    assert!(text(&live, "agent_message_chunk").starts_with("Half"));
+    assert_eq!(last_message(&live).1, "Whole.");
+    let usage = all(&live, "usage_update").pop().unwrap();
+    assert_eq!((&usage["size"], &usage["cost"]["currency"]), (&json!(50000), &json!("USD")));
+    assert_eq!(usage["used"], 9500);
+    assert!(usage["cost"]["amount"].as_f64().unwrap() >= 0.01, "{usage}");
+
+    let loaded = heard(&project, &fake, json!([{"load": live[0]["id"]}])).unwrap();
+    assert_eq!(last_message(&loaded), last_message(&live));
+    assert_eq!(all(&loaded, "usage_update").pop(), Some(usage));
+}
+
+#[test]
+fn sessions_are_listed_and_closed_and_each_error_has_its_code() {
+    let project = Project::new();
+    let fake = Fake::script([Turn::call("bash", json!({"command": "sleep 3007"}))]);
+    let actions = json!([
+        {"load": "absent"},
+        {"prompt": "Go.", "cwd": "relative"},
+        {"prompt": " "},
+        {"prompt": "Wait.", "choose": "allow_once", "then": "close"},
+        {"prompt": "Still there?"},
+        {"list": {"cwd": project.path("")}},
+        {"list": {"cwd": project.outside("home")}},
+        {"list": {"cursor": "?"}},
+    ]);
+    let Some(heard) = heard(&project, &fake, actions) else { return };
+    let codes: Value = all(&heard, "error").iter().map(|error| error["code"].clone()).collect();
+    assert_eq!(codes, json!([-32002, -32602, -32602, -32002, -32602]));
+    assert_eq!(all(&heard, "stop")[0]["reason"], "cancelled");
+    assert!(!is_running("sleep 3007"));
+    let (here, elsewhere) =
+        (&all(&heard, "list")[0]["sessions"], &all(&heard, "list")[1]["sessions"]);
+    assert_eq!(
+        (&here[0]["sessionId"], &here[0]["title"]),
+        (&all(&heard, "session")[0]["id"], &json!("Wait."))
+    );
+    assert!(here[0]["updatedAt"].as_str().unwrap().ends_with('Z') && *elsewhere == json!([]));
+    let abilities = &all(&heard, "abilities")[0]["agentCapabilities"]["sessionCapabilities"];
+    assert!(abilities["list"].is_object() && abilities["close"].is_object());
 }
