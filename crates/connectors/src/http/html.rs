@@ -3,14 +3,22 @@
 //! No tree is built and nothing is laid out, since either can take time and memory out of all
 //! proportion to a page. Each tag here adds only a few bytes, however it is nested or spanned.
 
-use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
+use html5gum::{DefaultEmitter, HtmlString, StartTag, Token, Tokenizer};
 
+const HIDDEN: [&str; 6] = ["script", "style", "template", "noscript", "iframe", "noembed"];
 /// Lists and quotations nested deeper than this are indented no further.
 const MOST_INDENTS: usize = 6;
+/// A cell that takes its row past this holds a page's layout and not data, and keeps its lines.
+const ROW_BYTES: usize = 1000;
+/// A longer line is broken at a space, so that the model can page through it.
+const LINE_BYTES: usize = 1500;
 
 #[derive(Default)]
 struct Writer {
     text: String,
+    /// Where in the text the latest line and the latest row began.
+    line_start: usize,
+    row_start: usize,
     /// The line breaks, and the space, that are due before the next word.
     breaks: usize,
     space: bool,
@@ -24,30 +32,40 @@ struct Writer {
     is_preformatted: bool,
     /// Where the open link leads, and whether it has had any text.
     link: Option<(String, bool)>,
-    /// The element whose content is not shown, until it ends.
-    hidden: Option<String>,
 }
 
 pub(super) fn to_text(html: &str) -> String {
-    let mut emitter = DefaultEmitter::default();
-    emitter.naively_switch_states(true);
     let mut writer = Writer::default();
-    for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
-        match (token, &writer.hidden) {
-            (Token::EndTag(tag), Some(hidden)) if **tag.name == *hidden.as_bytes() => {
-                writer.hidden = None;
-            }
-            (Token::StartTag(tag), None) => writer.open(&tag),
-            (Token::EndTag(tag), None) => writer.close(&String::from_utf8_lossy(&tag.name)),
-            (Token::String(text), None) => writer.words(&String::from_utf8_lossy(&text.value)),
-            _ => {}
-        }
-    }
+    writer.read(html, true);
     writer.end_link();
     writer.text
 }
 
 impl Writer {
+    fn read(&mut self, html: &str, is_outermost: bool) {
+        let mut emitter = DefaultEmitter::default();
+        emitter.naively_switch_states(true);
+        let mut hidden: Option<HtmlString> = None;
+        for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
+            match (token, &hidden) {
+                (Token::EndTag(tag), Some(name)) if tag.name == *name => hidden = None,
+                // No script runs, so this is meant for us. The tokenizer leaves it unread.
+                (Token::String(text), Some(name)) if **name == b"noscript" && is_outermost => {
+                    self.read(&String::from_utf8_lossy(&text.value), false);
+                }
+                (Token::StartTag(tag), None)
+                    if HIDDEN.iter().any(|it| *it.as_bytes() == **tag.name) =>
+                {
+                    hidden = Some(tag.name);
+                }
+                (Token::StartTag(tag), None) => self.open(&tag),
+                (Token::EndTag(tag), None) => self.close(&String::from_utf8_lossy(&tag.name)),
+                (Token::String(text), None) => self.words(&String::from_utf8_lossy(&text.value)),
+                _ => {}
+            }
+        }
+    }
+
     fn open(&mut self, tag: &StartTag<()>) {
         let name = String::from_utf8_lossy(&tag.name);
         let attribute = |name: &str| {
@@ -56,9 +74,6 @@ impl Writer {
         let number = |name| attribute(name).and_then(|it| it.trim().parse::<i64>().ok());
         self.boundary(&name);
         match &*name {
-            "script" | "style" | "template" | "noscript" | "iframe" | "noembed" => {
-                self.hidden = Some(name.to_string());
-            }
             "br" if self.is_preformatted => self.words("\n"),
             "br" => self.break_line((self.breaks + 1).min(2)),
             "ul" => self.lists.push(None),
@@ -143,7 +158,8 @@ impl Writer {
 
     /// A table's row stays on one line, so that its cells can be counted.
     fn break_line(&mut self, breaks: usize) {
-        if self.tables.last().is_some_and(|cells| *cells > 0) {
+        let is_short = self.text.len().saturating_sub(self.row_start) < ROW_BYTES;
+        if is_short && self.tables.last().is_some_and(|cells| *cells > 0) {
             self.space = true;
         } else {
             self.breaks = self.breaks.max(breaks);
@@ -162,6 +178,7 @@ impl Writer {
     fn end_row(&mut self) {
         self.end_link();
         self.tables.last_mut().into_iter().for_each(|cells| *cells = 0);
+        self.row_start = self.text.len();
         self.break_line(1);
     }
 
@@ -189,9 +206,13 @@ impl Writer {
     }
 
     fn write(&mut self, word: &str) {
+        if self.space && self.text.len().saturating_sub(self.line_start) > LINE_BYTES {
+            self.breaks = self.breaks.max(1);
+        }
         if self.breaks > 0 || self.text.is_empty() {
             let breaks = if self.text.is_empty() { 0 } else { self.breaks };
             self.text += &"\n".repeat(breaks);
+            self.line_start = self.text.len();
             self.text += &"> ".repeat(self.quotations.min(MOST_INDENTS));
             self.text += &"  ".repeat(self.lists.len().saturating_sub(1).min(MOST_INDENTS));
         } else if self.space {
@@ -219,6 +240,7 @@ mod tests {
             ("<blockquote>a</blockquote>b", "> a\n\nb"),
             ("<pre><code>if a:\n  b &lt; c\n</code></pre>d", "```\nif a:\n  b < c\n```\n\nd"),
             ("<a href=/x><img alt=Logo></a> <a href=/y></a>z", "[[picture: Logo]](/x) z"),
+            ("<noscript><p>a &amp; b</p><noscript>c</noscript>d", "a & b\n\nd"),
             ("10<sup>3</sup> <s>old</s> <code>a</code>", "10^{3} ~~old~~ `a`"),
             ("<script>if (a<b) '</p>'</script><template><p>x</template>y", "y"),
             (
@@ -228,6 +250,13 @@ mod tests {
         ] {
             assert_eq!(to_text(html), text);
         }
+    }
+
+    #[test]
+    fn a_page_that_is_one_cell_or_one_paragraph_still_has_lines() {
+        let cell = to_text(&format!("<table><tr><td>{}", "<p>word".repeat(1000)));
+        assert!(cell.ends_with("word\n\nword"));
+        assert!(to_text(&"word ".repeat(1000)).lines().all(|line| line.len() < 1510));
     }
 
     #[test]
