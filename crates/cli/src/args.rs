@@ -95,6 +95,9 @@ pub(crate) enum Command {
     Models(Models),
     /// Show what was spent by day, model and project
     Usage(Usage),
+    /// Log in to an MCP server with OAuth, or log out
+    #[command(subcommand)]
+    Mcp(Mcp),
     /// Let this project's config start programs, widen permissions and choose providers
     Trust(Trust),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
@@ -105,6 +108,25 @@ pub(crate) enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
     Man,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Mcp {
+    /// Log in to a server in your browser, and keep its tokens
+    Login(McpServer),
+    /// Delete the tokens for a server
+    Logout(McpServer),
+}
+
+#[derive(Args)]
+pub(crate) struct McpServer {
+    /// The server's name in the config
+    pub(crate) name: String,
+    #[command(flatten)]
+    pub(crate) place: Place,
+    /// A JSON file of MCP servers; may repeat
+    #[arg(long, value_name = "FILE")]
+    pub(crate) mcp_config: Vec<PathBuf>,
 }
 
 #[derive(Args)]

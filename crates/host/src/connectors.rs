@@ -1,5 +1,7 @@
 //! Databases, the web and MCP servers, as far as this build has them.
 
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 
 use windlass_runtime::Tool;
@@ -38,11 +40,13 @@ pub(crate) struct Connectors {
 impl Connectors {
     pub(crate) async fn open(settings: &Settings, warnings: &Warnings) -> Result<Self, Error> {
         let (mut all, options) = (Self::default(), &settings.options);
+        // The sandbox can cover only what exists, and the first login may come while a job runs.
+        let _ = DirBuilder::new().recursive(true).mode(0o700).create(settings.home.mcp_logins());
         if !options.db.is_empty() {
             all.add_databases(settings, warnings).await?;
         }
         if on(options.allow_network) || !options.allow_domain.is_empty() {
-            all.add_web(settings);
+            all.add_web(settings)?;
         }
         if options.keys().any(|key| matches!(key, "mcpServers" | "mcp_config")) {
             all.add_servers(settings, warnings).await?;
@@ -80,11 +84,14 @@ impl Connectors {
     }
 
     #[cfg_attr(not(feature = "http"), expect(unused_variables))]
-    fn add_web(&mut self, settings: &Settings) {
+    fn add_web(&mut self, settings: &Settings) -> Result<(), Error> {
         #[cfg(feature = "http")]
         {
-            use windlass_connectors::HttpGet;
+            use windlass_connectors::{HostRule, HttpGet};
             let options = &settings.options;
+            for host in &options.allow_host {
+                host.parse::<HostRule>().map_err(|why| Error::setting("--allow-host", why))?;
+            }
             let tool = options.allow_host.iter().fold(HttpGet::new(), HttpGet::allow_host);
             let is_open = on(options.allow_network);
             self.tools.push(Arc::new(if is_open {
@@ -93,6 +100,7 @@ impl Connectors {
                 tool.only_domains(options.domains())
             }));
         }
+        Ok(())
     }
 
     #[cfg(feature = "mcp")]
@@ -100,6 +108,8 @@ impl Connectors {
         let servers = settings.mcp_servers()?.connect(&settings.workspace).await;
         servers.warnings().iter().for_each(|warning| warnings.add(warning));
         self.secrets.extend(servers.secrets());
+        self.instructions =
+            format!("{}\n\n{}", self.instructions, servers.instructions()).trim().into();
         self.tools.extend(servers.tools());
         self.servers = Some(servers);
         Ok(())
@@ -125,6 +135,6 @@ impl Settings {
             let file = file.ok_or_else(|| wrong("there is no such file".into()))?;
             servers.extend(McpTable::from_json(file.text()).map_err(|why| wrong(why.to_string()))?);
         }
-        Ok(servers)
+        Ok(servers.logins_in(self.home.mcp_logins()))
     }
 }

@@ -46,6 +46,11 @@ impl Home {
         self.data.join("memory")
     }
 
+    /// The directory of the tokens for MCP servers, which no tool or command may read.
+    pub fn mcp_logins(&self) -> PathBuf {
+        self.data.join("mcp-logins")
+    }
+
     /// The directories that no tool may change and no checkpoint holds.
     pub(crate) fn owned(&self) -> [PathBuf; 2] {
         [self.config.clone(), self.data.clone()]

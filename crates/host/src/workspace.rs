@@ -35,7 +35,9 @@ impl Workspace {
         let keys = key_variables.iter().filter_map(|name| environment.get(name));
         let secrets = Secrets::new(keys.chain(secrets.iter().map(String::as_str)));
         // The user's config may hold keys.
-        let hidden = [credential_stores(), vec![home.config_file()], hidden.clone()].concat();
+        let hidden =
+            [credential_stores(), vec![home.config_file(), home.mcp_logins()], hidden.clone()]
+                .concat();
         let (root, home, options) = (workspace.clone(), home.clone(), options.clone());
         Self { root, home, options, hidden, key_variables, secrets }
     }

@@ -106,7 +106,7 @@ pub mod tools {
     #[cfg(feature = "http")]
     pub use windlass_connectors::HttpGet;
     #[cfg(feature = "mcp")]
-    pub use windlass_connectors::{McpConfig, McpConfigError, McpServers};
+    pub use windlass_connectors::{McpConfig, McpConfigError, McpLogin, McpLoginError, McpServers};
     #[cfg(feature = "sql")]
     pub use windlass_connectors::{Sql, SqlError};
     #[cfg(feature = "tools")]

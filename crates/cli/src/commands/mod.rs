@@ -3,6 +3,7 @@
 mod doctor;
 mod eval;
 mod jobs;
+mod mcp;
 mod memory;
 mod models;
 mod reference;
@@ -32,6 +33,7 @@ pub(crate) async fn dispatch(command: Option<Command>, chat: Configured) -> anyh
         Command::Replay(args) => show::replay(&args),
         Command::Rewind(args) => rewind::rewind(&args).await,
         Command::Jobs(args) => jobs::jobs(args).await,
+        Command::Mcp(action) => mcp::mcp(&action).await,
         Command::Memory(args) => memory::memory(args),
         Command::Models(args) => models::models(&args).await,
         Command::Usage(args) => usage::usage(&args),

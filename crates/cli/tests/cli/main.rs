@@ -14,6 +14,7 @@ mod harness;
 mod jobs;
 mod library;
 mod long_runs;
+mod mcp;
 mod memory;
 mod providers;
 mod resume;

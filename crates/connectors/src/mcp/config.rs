@@ -51,9 +51,13 @@ pub(super) struct Server {
     enabled: Option<bool>,
     #[serde(alias = "enabled_tools")]
     pub(super) enabled_tools: Option<Vec<String>>,
-    #[serde(alias = "startup_timeout", alias = "startup_timeout_sec")]
+    #[serde(
+        alias = "startup_timeout",
+        alias = "startup_timeout_sec",
+        deserialize_with = "seconds"
+    )]
     startup_timeout: Option<f64>,
-    #[serde(alias = "tool_timeout", alias = "tool_timeout_sec")]
+    #[serde(alias = "tool_timeout", alias = "tool_timeout_sec", deserialize_with = "seconds")]
     tool_timeout: Option<f64>,
 }
 
@@ -216,6 +220,11 @@ fn text_list<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error
         Value::Null => Ok(Vec::new()),
         _ => Err(D::Error::custom("`args` must be a list, such as [\"-y\", \"server\"]")),
     }
+}
+
+fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    let given = Option::<Value>::deserialize(from)?.map(|value| as_text(value).trim().parse());
+    given.transpose().map_err(|_| D::Error::custom("a timeout must be a number of seconds"))
 }
 
 /// Other clients write `"oauth": true` or `false`.

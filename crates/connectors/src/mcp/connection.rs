@@ -15,7 +15,7 @@ use windlass_runtime::{Secrets, ToolError};
 use super::config::Server;
 use super::handshake::{Handshake, Service, wants_login};
 use super::listing::{self, Listing};
-use super::process::Process;
+use super::process::ServerProcess;
 use super::tokens::TokenFile;
 use super::{content, incoming};
 
@@ -25,7 +25,7 @@ pub(super) struct Connection {
     pub(super) instructions: Option<String>,
     pub(super) tokens: Option<TokenFile>,
     service: RwLock<Service>,
-    process: Option<Process>,
+    process: Option<ServerProcess>,
     call_time: Duration,
     secrets: Secrets,
 }
@@ -138,7 +138,7 @@ fn with_tokens(secrets: &Secrets, tokens: Option<&TokenFile>) -> Secrets {
 }
 
 /// `why` with the server's last words, and without secrets or URLs, whose path may be a key.
-async fn explain(mut why: String, process: Option<&Process>, secrets: &Secrets) -> String {
+async fn explain(mut why: String, process: Option<&ServerProcess>, secrets: &Secrets) -> String {
     secrets.mask(&mut why);
     let mut why = text::ends(&text::printable(&why), 4000);
     while let Some(start) = why.find(" for url (") {

@@ -15,8 +15,8 @@ use super::config::Server;
 use super::http::HttpClient;
 use super::legacy_sse::LegacySse;
 use super::login;
-use super::process::Process;
-use super::stdio::Pipes;
+use super::process::ServerProcess;
+use super::stdio::StdioTransport;
 use super::throttle::Throttle;
 use super::tokens::TokenFile;
 
@@ -32,7 +32,7 @@ pub(super) struct Handshake<'a> {
 
 impl Handshake<'_> {
     /// Leaves the server's `process` there even on failure, for its last words.
-    pub(super) async fn run(&self, process: &mut Option<Process>) -> Result<Service, String> {
+    pub(super) async fn run(&self, process: &mut Option<ServerProcess>) -> Result<Service, String> {
         let newest_first = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
@@ -62,7 +62,7 @@ impl Handshake<'_> {
     async fn attempt(
         &self,
         mode: ClientLifecycleMode,
-        process: &mut Option<Process>,
+        process: &mut Option<ServerProcess>,
     ) -> Result<Attempt, String> {
         match (&self.server.command, self.server.parsed_url()?) {
             (Some(command), None) => {
@@ -71,10 +71,11 @@ impl Handshake<'_> {
                     return Err(format!("its `cwd`, {}, is not a directory.", dir.display()));
                 }
                 *process = None;
-                let (started, stdout, stdin) = Process::start(command, self.server, &dir)
-                    .map_err(|error| format!("cannot start `{command}`: {error}."))?;
+                let (started, stdout, stdin) =
+                    ServerProcess::start(command.trim(), self.server, &dir)
+                        .map_err(|error| format!("cannot start `{command}`: {error}."))?;
                 *process = Some(started);
-                Ok(serve(Pipes::new(stdout, stdin), mode).await)
+                Ok(serve(StdioTransport::new(stdout, stdin), mode).await)
             }
             (None, Some(url)) => self.over_http(&url, mode).await,
             _ => Err("it needs either a `command` or a `url`.".into()),

@@ -70,6 +70,10 @@ impl McpConfig {
         manager.set_credential_store(file);
         manager.configure_client(client).map_err(failed)?;
         let url = manager.get_authorization_url(&scopes).await.map_err(failed)?;
+        // The browser would open any other kind of address too, in whatever program handles it.
+        if !url.starts_with("https://") && !url.starts_with("http://") {
+            return Err(McpLoginError::Failed("the server's login page is not a web page".into()));
+        }
         Ok(McpLogin { manager, state: parameter(&url, "state"), url, listener })
     }
 

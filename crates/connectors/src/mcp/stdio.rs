@@ -12,12 +12,12 @@ use tokio::sync::{Mutex, mpsc};
 
 use super::incoming::{self, MESSAGE_BYTES};
 
-pub(super) struct Pipes {
+pub(super) struct StdioTransport {
     messages: mpsc::Receiver<ServerJsonRpcMessage>,
     stdin: Arc<Mutex<Option<ChildStdin>>>,
 }
 
-impl Pipes {
+impl StdioTransport {
     pub(super) fn new(stdout: ChildStdout, stdin: ChildStdin) -> Self {
         let (sender, messages) = mpsc::channel(1);
         tokio::spawn(read_lines(BufReader::new(stdout), sender));
@@ -25,7 +25,7 @@ impl Pipes {
     }
 }
 
-impl Transport<RoleClient> for Pipes {
+impl Transport<RoleClient> for StdioTransport {
     type Error = io::Error;
 
     fn send(

@@ -286,10 +286,11 @@ fn the_config_reads_as_people_write_it_and_shows_no_value() {
     let toml = "[a]\ncommand = 'x'\nenv = { PORT = 80, KEY = 'hunter22' }\nstartupTimeout = 5\n[b]\ndisabled = true";
     assert_eq!(format!("{:?}", toml::from_str::<McpConfig>(toml).unwrap()), "[\"a\"]");
     let typed = r#"// Ours.
-        {"servers": {"a": {"url": "http://a.test/*", /* why */ "args": ["-p", 80,], "env": null,},},}"#;
+        {"servers": {"a": {"url": "http://a.test/*", /* why */ "args": ["-p", 80,], "env": null, "toolTimeout": "5",},},}"#;
     assert!(McpConfig::from_json(typed).unwrap().names().eq(["a"]));
     for (text, cause) in [
         ("{}", "missing field `mcpServers`"),
+        (r#"{"mcpServers": {"a": {"toolTimeout": "5 min"}}}"#, "a number of seconds"),
         ("// Nothing yet.", "the file is empty"),
         ("{\"mcpServers\": {\n\"a\": {\"args\": \"--key hunter22\"}}}", "`args` must be a list"),
         ("{\"mcpServers\": {\n\"a\": {} \"b\": {}}}", "line 2"),

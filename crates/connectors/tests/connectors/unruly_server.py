@@ -17,7 +17,10 @@ from pathlib import Path
 from typing import Any
 
 ERA = os.environ.get("ERA", "old")
-ABOUT = {"capabilities": {"tools": {}}, "instructions": os.environ.get("INSTRUCTIONS")}
+ABOUT: dict[str, Any] = {
+    "capabilities": {"tools": {}},
+    "instructions": os.environ.get("INSTRUCTIONS"),
+}
 
 
 def text(words: str) -> dict[str, Any]:
