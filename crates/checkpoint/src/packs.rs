@@ -5,10 +5,10 @@
 //! frees it when the last run that holds it is removed.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use fastcdc::v2020::StreamCDC;
@@ -97,6 +97,14 @@ impl Packs {
         let blob = Blob { digest, pack, offset: 0, len, chunked: 0 };
         self.known.insert(digest, (blob, true));
         Some(blob)
+    }
+
+    /// Whether `blob` is this very file, by [`link`](Self::link).
+    pub(crate) fn is_link(&self, blob: &Blob, file: &Metadata) -> bool {
+        let pack = pack_path(&self.dir, blob.pack).metadata();
+        pack.is_ok_and(|pack| {
+            (pack.dev(), pack.ino(), blob.len) == (file.dev(), file.ino(), file.len())
+        })
     }
 
     fn put(&mut self, bytes: &[u8]) -> io::Result<Blob> {

@@ -245,16 +245,21 @@ impl Walk<'_> {
     }
 
     fn save(&mut self, visit: &Visit, last: Option<&Entry>) -> io::Result<Node> {
-        let Visit { path, meta, coverage, .. } = visit;
+        let Visit { path, name, meta, coverage, .. } = visit;
         let (look, mode, len) = (stat::look(meta), stat::mode(meta), meta.len());
         if !meta.is_file() && !meta.is_symlink() {
             return Ok(Node::Uncovered(Gap::Special, 0));
         }
-        let blob = match self.reason_not_to_save(visit, last.map(|entry| &entry.node)) {
-            // Git never changes a pack, so a hard link keeps a history of any size.
-            Some(gap)
-                if coverage.class == Class::Git && path.extension() == Some("pack".as_ref()) =>
-            {
+        // Git never changes a pack, so a hard link keeps a history of any size.
+        let is_pack = coverage.class == Class::Git && path.extension() == Some("pack".as_ref());
+        let earlier = last.or_else(|| self.scan.adopted.0.get(name)).filter(|_| is_pack);
+        let linked = earlier.and_then(|earlier| earlier.node.blob());
+        if let Some(blob) = linked.filter(|blob| self.scan.packs.is_link(blob, meta)) {
+            return Ok(Node::File(mode, *blob));
+        }
+        let was = last.map(|entry| &entry.node);
+        let blob = match self.reason_not_to_save(visit, was.filter(|_| !is_pack)) {
+            Some(gap) if is_pack => {
                 let file = stat::open(path).ok();
                 file.and_then(|file| self.scan.packs.link(path, &file, len)).ok_or(gap)
             }

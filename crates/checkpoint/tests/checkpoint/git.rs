@@ -4,7 +4,7 @@ use std::process::Command;
 
 use windlass_checkpoint::{Bounds, Rewind};
 
-use crate::world::{World, script};
+use crate::world::{World, files, script};
 
 const COMMIT: &str = "git add -A; git -c user.name=a -c user.email=a@example.com commit -qm";
 
@@ -46,11 +46,23 @@ async fn a_rewind_brings_back_a_history_however_it_was_destroyed() {
 async fn a_pack_that_is_too_large_to_copy_is_still_brought_back() {
     let Some(world) = repository() else { return };
     world.sh(&format!(
-        "head -c 30000 /dev/urandom > c; {COMMIT} three; git rm -q c; {COMMIT} four; git gc -q"
+        "head -c 300000 /dev/urandom > c; {COMMIT} three; git rm -q c; {COMMIT} four; git gc -q"
     ));
     let mut bounds = Bounds::default();
     bounds.file_bytes = 20_000;
-    let run = world.run_with(world.checkpoints().bounds(bounds), script(&["rm -rf .git"])).await;
+    let run = world
+        .run_with(
+            world.checkpoints().bounds(bounds),
+            script(&["touch .git/objects/pack/*", "rm -rf .git"]),
+        )
+        .await;
+    let stored = files(&world.store.dir(&run))
+        .into_iter()
+        .filter(|(path, _)| path.extension().is_some_and(|end| end == "pack"));
+    assert!(
+        stored.map(|(_, (_, bytes))| bytes.len()).sum::<usize>() < 450_000,
+        "the pack was copied too"
+    );
     assert_eq!(world.rewind(&run, 0), []);
     assert_eq!(subjects(&world), "four three two one");
 }

@@ -3,6 +3,7 @@
 
 mod coverage;
 mod diff;
+mod formats;
 mod git;
 mod nothing_lost;
 mod others;
