@@ -18,6 +18,8 @@ use crate::watcher::Watcher;
 
 /// Files over this size wait until the small ones of every part are saved.
 const LARGE_FILE: u64 = 4 << 20;
+/// The mode of the empty directory that the sandbox puts where a protected path does not exist.
+const PLACEHOLDER_MODE: u32 = 0o1750;
 
 /// A path that is not as it was.
 pub(crate) struct Difference {
@@ -151,7 +153,8 @@ impl Walk<'_> {
                 continue;
             }
             let excluded = &self.scan.scope.excluded;
-            let is_excluded = excluded.iter().any(|out| out.path().as_os_str() == path.as_os_str());
+            let is_excluded = excluded.iter().any(|out| out.path().as_os_str() == path.as_os_str())
+                || (meta.is_dir() && stat::mode(&meta) == PLACEHOLDER_MODE && count(&path, 1) == 0);
             let coverage = match meta.is_dir() && !is_excluded {
                 true => dir.coverage.of_dir(&path),
                 false => dir.coverage.of_file(&path),

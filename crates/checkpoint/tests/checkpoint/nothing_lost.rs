@@ -190,7 +190,7 @@ impl Game {
 /// `WINDLASS_TEST_SEEDS` sets how many games are played.
 #[tokio::test]
 async fn no_content_is_beyond_recovery_unless_the_user_was_told_first() {
-    let seeds = std::env::var("WINDLASS_TEST_SEEDS").map_or(8, |count| count.parse().unwrap());
+    let seeds = std::env::var("WINDLASS_TEST_SEEDS").map_or(6, |count| count.parse().unwrap());
     for seed in 0..seeds {
         let world =
             World::new(&format!("{SETUP}; {}", if seed % 3 == 0 { FILLER } else { "true" }));

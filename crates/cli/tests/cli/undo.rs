@@ -118,3 +118,15 @@ fn chat_takes_paths_warns_at_a_commit_and_redoes() {
     assert!(all.contains("restore  c\nwarning: this crosses commit"), "{all}");
     assert_eq!(project.read("a b") + &project.read("c"), "first\n0\n");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_placeholders_of_a_sandbox_that_is_still_open_are_no_change_of_the_runs() {
+    let project = Project::new();
+    sh(&project, "mkdir -p .git/objects .git/refs; echo 'ref: refs/heads/main' > .git/HEAD");
+    let fake = Fake::script([bash("ls -d .git/hooks > found"), Turn::answer("done")]);
+    let mut chat = project.command(&["-m", "compatible/scripted", "--base-url", &fake.url()]);
+    chat.args(["--approval", "auto"]);
+    piped(chat, b"work\n/undo .git\n").says("the run changed nothing at .git");
+    assert_eq!(project.read("found"), ".git/hooks\n");
+}
