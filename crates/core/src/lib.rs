@@ -48,6 +48,7 @@ pub mod text;
 pub mod tokens;
 mod totals;
 mod turn;
+mod usage;
 mod window;
 
 pub use approval::{Answer, Decision, Question};
@@ -60,16 +61,17 @@ pub use event::{Event, FORMAT_VERSION, Origin, Record};
 pub use fault::{Fault, ModelError, Retry};
 pub use id::{CallId, RunId};
 pub use message::Message;
-pub use money::{Money, Price};
+pub use money::Money;
 pub use notice::NoticeKind;
 pub use observation::{ErrorCode, Facts, Image, Json, Observation, PlanItem, PlanStatus};
 pub use reason::Reason;
-pub use reply::{Block, Finish, Reply, ToolCall, Usage};
+pub use reply::{Block, Finish, Reply, ToolCall};
 pub use setup::{Access, ModelInfo, Policy, Setup, ToolKind, ToolSpec};
 pub use stall::repeats_without_end;
 pub use state::State;
 pub use stop::{Stop, Waiting};
 pub use totals::Totals;
+pub use usage::{Price, Usage};
 
 /// Keeps unset fields out of the journal, and so out of digests when a later release adds one.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

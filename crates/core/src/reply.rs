@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Money, Price, is_default};
+use crate::{Usage, is_default};
 
 /// One reply of a model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -121,56 +121,4 @@ pub enum Finish {
     Unreadable(String),
     /// It repeated itself without end, and was cut.
     Looping,
-}
-
-/// The tokens of one model call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Usage {
-    /// All input, cached or not.
-    pub input_tokens: u64,
-    /// All output, reasoning included.
-    pub output_tokens: u64,
-    /// The part of the input that was read from the provider's cache.
-    #[serde(skip_serializing_if = "is_default")]
-    pub cached_tokens: u64,
-    /// The part of the input that was written to it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub cache_write_tokens: u64,
-    /// The part of the output that was reasoning.
-    #[serde(skip_serializing_if = "is_default")]
-    pub reasoning_tokens: u64,
-    /// Whether a figure is our estimate, since the provider gave none.
-    #[serde(skip_serializing_if = "is_default")]
-    pub estimated: bool,
-    /// What was charged, where the model knows better than its [`Price`]: the provider's own bill,
-    /// or a rate for the hour.
-    #[serde(skip_serializing_if = "is_default")]
-    pub cost_usd: Option<Money>,
-}
-
-impl Usage {
-    /// Usage as a provider reported it.
-    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input_tokens, output_tokens, ..Self::default() }
-    }
-
-    /// This, with an estimate for each count that the provider left out.
-    #[must_use]
-    pub fn or_estimate(mut self, input_tokens: u64, output_tokens: u64) -> Self {
-        let counts =
-            [(&mut self.input_tokens, input_tokens), (&mut self.output_tokens, output_tokens)];
-        for (count, estimate) in counts {
-            if *count == 0 && estimate > 0 {
-                (*count, self.estimated) = (estimate, true);
-            }
-        }
-        self
-    }
-
-    /// What it cost on a model with this `price`, if that can be known.
-    pub fn cost(&self, price: Option<Price>) -> Option<Money> {
-        self.cost_usd.or_else(|| Some(price?.of(self)))
-    }
 }

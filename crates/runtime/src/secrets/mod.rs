@@ -14,11 +14,8 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use windlass_core::{Call, Observation};
 
-use self::recognise::Secret;
+use self::recognise::{MASK, SHORTEST, Secret};
 use crate::{Middleware, RunInfo};
-
-/// Masking anything shorter would garble ordinary text, and give the value away by doing so.
-const SHORTEST: usize = 6;
 
 /// Known secret values, and the middleware that masks them.
 ///
@@ -50,7 +47,7 @@ impl Known {
 
 impl Secrets {
     /// What stands in place of a secret.
-    pub const MASK: &str = "[REDACTED]";
+    pub const MASK: &str = MASK;
 
     /// Masks these values, and keeps them from commands. Those under 6 bytes are left out.
     pub fn new(values: impl IntoIterator<Item = impl Into<String>>) -> Self {

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-use super::{SHORTEST, Secrets};
+pub(super) const MASK: &str = "[REDACTED]";
+/// Masking anything shorter would garble ordinary text, and give the value away by doing so.
+pub(super) const SHORTEST: usize = 6;
 
 /// A word of a name that ends in one of these means a secret, as in `PGPASSWORD`.
 const SURE: [&str; 9] = [
@@ -144,7 +146,7 @@ fn secret(value: &str, lead: &str, naming: Naming) -> Vec<Secret> {
             .is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_'));
     let is_switch = ["", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null"]
         .contains(&&*value.to_lowercase());
-    if is_reference || is_switch || value.contains(Secrets::MASK) {
+    if is_reference || is_switch || value.contains(MASK) {
         return vec![];
     }
     if is_ordinary(value, naming) {

@@ -65,7 +65,7 @@ impl Otel {
     fn new(protocol: Protocol) -> Result<Self, String> {
         // It is an error only if the process already has a provider, and any will do.
         #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        windlass_net::tls_provider();
         let exporter = SpanExporter::builder().with_http().with_protocol(protocol).build();
         let exporter = exporter.map_err(|error| format!("{error}; check the OTEL_* variables"))?;
         let attributes = variable("OTEL_RESOURCE_ATTRIBUTES").unwrap_or_default();
