@@ -10,7 +10,7 @@ use crate::connectors::Connectors;
 use crate::models::{ModelCache, Models};
 use crate::settings::project_dirs;
 use crate::spending::Metered;
-use crate::{Environment, Error, Home, Settings, Toolbox, Warnings};
+use crate::{Environment, Error, Home, Settings, Surroundings, Toolbox, Warnings};
 
 /// Starts and reopens [`Session`](crate::Session)s, which share its models. Clones are cheap.
 #[derive(Clone)]
@@ -93,11 +93,12 @@ impl Host {
         settings: &Settings,
         task: &str,
         warnings: &Warnings,
-    ) -> Result<(AgentBuilder, Toolbox), Error> {
+    ) -> Result<(AgentBuilder, Toolbox, Surroundings), Error> {
         let models = self.models(settings, None, warnings).await?;
         let toolbox =
             Toolbox::new(settings, Connectors::open(settings, warnings).await?, warnings)?;
-        Ok((toolbox.agent(settings, models, task, warnings).await?.0, toolbox))
+        let (agent, surroundings) = toolbox.agent(settings, models, task, warnings).await?;
+        Ok((agent, toolbox, surroundings))
     }
 
     /// The models that `settings` name, or else a program's `own` alone.

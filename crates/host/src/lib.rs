@@ -13,6 +13,7 @@ mod error;
 mod home;
 mod host;
 mod models;
+mod reopening;
 mod request;
 mod session;
 mod session_builder;
@@ -30,6 +31,7 @@ pub use environment::Environment;
 pub use error::Error;
 pub use home::Home;
 pub use host::Host;
+pub use reopening::reopening;
 pub use request::Request;
 pub use session::{Session, Work};
 pub use session_builder::SessionBuilder;
@@ -37,6 +39,8 @@ pub use settings::{
     ByteSize, ConfigFile, Options, Protocol, Settings, Source, Time, Written, host_data, provider,
 };
 pub use spending::{Spending, Spent};
+#[doc(hidden)]
+pub use surroundings::Surroundings;
 pub use updates::{SessionUpdate, Subscription};
 pub use warnings::Warnings;
 pub use workspace::Workspace;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::watch;
-use windlass_core::{Answer, Event, NoticeKind, Reason, Record, RunId, State, Stop, tokens};
+use windlass_core::{Answer, NoticeKind, Record, RunId, State, Stop, tokens};
 use windlass_runtime::{
     Agent, AgentBuilder, Journal, Model, Remote, Run, RunInfo, Store, UserMessage, lock,
 };
@@ -14,6 +14,7 @@ use windlass_runtime::{
 use crate::assembly::{CONVENTIONS, Toolbox};
 use crate::connectors::Connectors;
 use crate::models::Models;
+use crate::reopening::{reconfigure, reopening};
 use crate::surroundings::Surroundings;
 use crate::updates::Announcer;
 use crate::{Error, Host, Options, Settings, Source, Subscription, Warnings};
@@ -293,11 +294,16 @@ impl Session {
                 let conventions = journal.state().setup().host[CONVENTIONS].clone();
                 let mut run = agent.compact(journal);
                 // The system prompt stays as it was, and so must the record of what it holds.
-                reconfigure(&mut run, |setup| setup.host[CONVENTIONS] = conventions.clone());
+                run.open_with(|opening| {
+                    reconfigure(opening, |setup| setup.host[CONVENTIONS] = conventions)
+                });
                 run
             }
             Some(journal) => {
-                let run = take_up(&agent, journal, surroundings, message.is_some());
+                let amend =
+                    reopening(agent.setup(), &journal, surroundings.as_ref(), message.is_some());
+                let mut run = agent.resume(journal);
+                run.open_with(amend);
                 let run = answer.into_iter().try_fold(run, Run::with_answer)?;
                 message.into_iter().fold(run, Run::with_message)
             }
@@ -350,40 +356,4 @@ async fn open_toolbox(settings: &Settings, additions: &Additions) -> Result<Tool
         Err(_) => return Err(Error::SlowStart),
     };
     Toolbox::new(settings, connectors, warnings)
-}
-
-/// Resumes a run, and tells the model what has changed around it.
-fn take_up(
-    agent: &Agent,
-    journal: Journal,
-    around: Option<Surroundings>,
-    is_new_request: bool,
-) -> Run {
-    let (now, then) = (agent.setup(), journal.state().setup());
-    let is_outdated = now.host[CONVENTIONS] != then.host[CONVENTIONS] && around.is_some();
-    let mut notices =
-        Vec::from_iter(around.and_then(|around| around.notice(journal.context(), is_new_request)));
-    if is_outdated && !then.host[CONVENTIONS].is_null() {
-        notices
-            .push(NoticeKind::News.event(include_str!("prompts/conventions_changed.txt").trim()));
-    }
-    let is_finished = journal.state().stop().is_some_and(|stop| stop.reason == Reason::Answered)
-        && !is_new_request;
-    let mut run = agent.resume(journal);
-    if is_outdated {
-        reconfigure(&mut run, |setup| setup.system.clone_from(&now.system));
-    }
-    run.open_with(|opening| opening.extend(notices.into_iter().filter(|_| !is_finished)));
-    run
-}
-
-/// Changes the setup that a resumed run is about to record.
-fn reconfigure(run: &mut Run, change: impl Fn(&mut windlass_core::Setup)) {
-    run.open_with(|opening| {
-        for event in opening {
-            if let Event::Configured { setup } = event {
-                change(setup);
-            }
-        }
-    });
 }

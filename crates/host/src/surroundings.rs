@@ -13,7 +13,7 @@ const MOST_COUNTED: usize = 1000;
 
 /// The system prompt ends with the first description, so that it stays the same and can be cached.
 /// A later one is a notice.
-pub(crate) struct Surroundings {
+pub struct Surroundings {
     /// What the model's own work does not change.
     fixed: String,
     pub(crate) text: String,

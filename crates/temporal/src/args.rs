@@ -1,11 +1,12 @@
 //! The commands and their arguments.
 
 use clap::{Args, Parser, Subcommand};
-use windlass_cli::hosting::{HostFlags, Response, RunFlags};
+use windlass_cli::hosting::{Response, RunFlags};
 use windlass_core::RunId;
 
 use crate::server::ServerFlags;
 use crate::wire::is_name;
+use crate::worker::WorkerFlags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,7 +27,7 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Serve a task queue. Its options are each run's defaults, and the most that one may ask for
-    Worker(Box<Serve>),
+    Worker(Box<WorkerFlags>),
     /// Have a worker do one task, with any piped input, and print the answer
     Run(Box<Run>),
     /// Carry on a run: with an approval or a refusal, a follow-up or higher limits
@@ -39,15 +40,6 @@ pub(crate) enum Command {
     Cancel(Named),
     /// Copy a run's journal here, for `windlass show`, `debug` and `replay`
     Export(Named),
-}
-
-#[derive(Parser)]
-#[command(name = "worker", no_binary_name = true)]
-pub(crate) struct Serve {
-    #[command(flatten)]
-    pub(crate) host: HostFlags,
-    #[command(flatten)]
-    pub(crate) server: ServerFlags,
 }
 
 #[derive(Args)]

@@ -18,6 +18,7 @@ mod workflow;
 use std::process::ExitCode;
 
 use clap::Parser;
+use windlass_cli::hosting::{Signals, exit_with};
 pub use worker::{Error, Worker};
 
 use crate::args::Command;
@@ -26,11 +27,14 @@ use crate::args::Command;
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let command = args::Cli::parse().command;
-    windlass_cli::hosting::exit_with(|| {
+    exit_with(|| {
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
         let outcome = runtime.block_on(async {
             match command {
-                Command::Worker(args) => Worker::new(*args)?.serve_until_signal().await,
+                Command::Worker(args) => {
+                    let (worker, mut signals) = (Worker::new(*args)?, Signals::listen()?);
+                    worker.work(async { _ = signals.next().await }).await.map(|()| 0)
+                }
                 Command::Run(args) => client::run(*args).await,
                 Command::Resume(args) => client::resume(*args).await,
                 Command::Watch(args) => client::watch(args).await,

@@ -10,7 +10,6 @@ use temporalio_common::data_converters::DataConverter;
 use temporalio_common::envconfig::{
     ClientConfigProfile, DataSource, LoadClientConfigProfileOptions, load_client_config_profile,
 };
-use windlass_cli::hosting::misuse;
 
 const TEMPORAL: &str = "Temporal";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -57,7 +56,7 @@ impl ServerFlags {
     pub(crate) async fn connect(&self, converter: DataConverter) -> Result<Client> {
         let profile = self.profile()?;
         let namespace = profile.namespace.clone().unwrap_or("default".into());
-        let mut options = ConnectionOptions::try_from(profile).map_err(misuse)?;
+        let mut options = ConnectionOptions::try_from(profile).map_err(bad_setting)?;
         options.connect_timeout = Some(CONNECT_TIMEOUT);
         let address = options.target.authority().to_owned();
         let connection = Connection::connect(options).await.map_err(|error| {
@@ -90,7 +89,7 @@ impl ServerFlags {
     fn profile(&self) -> Result<ClientConfigProfile> {
         let mut wanted = LoadClientConfigProfileOptions::default();
         wanted.config_file_profile.clone_from(&self.profile);
-        let mut profile = load_client_config_profile(wanted, None).map_err(misuse)?;
+        let mut profile = load_client_config_profile(wanted, None).map_err(bad_setting)?;
         let flags = self.clone();
         profile.address = flags.address.or(profile.address);
         profile.namespace = flags.namespace.or(profile.namespace);
@@ -112,6 +111,10 @@ impl ServerFlags {
         }
         Ok(profile)
     }
+}
+
+fn bad_setting(why: impl ToString) -> windlass_host::Error {
+    windlass_host::Error::Setting { name: TEMPORAL.into(), why: why.to_string() }
 }
 
 /// The last cause of an error of the SDK's, whose own text repeats each cause with its internals.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activity_definitions;
 use temporalio_sdk::activities::ActivityError;
-use windlass_cli::hosting::Request;
 use windlass_core::{Answer, CallId, Image, Record, RunId, Stop};
+use windlass_host::Request;
 use windlass_runtime::UserMessage;
 use windlass_runtime::driving::{Opened, Operation, Performed};
 

@@ -1,14 +1,10 @@
-//! The parts of the command that `windlass-temporal` is built from, so that both take the same
-//! options, assemble the same agent and print the same things.
+//! The parts of the command that the client of `windlass-temporal` is built from, so that both take
+//! the same options and print the same things.
 
-mod host;
 mod request;
 
-pub use windlass::host::Request;
 use windlass::{Person, Store};
-pub use windlass_host::host_data;
 
-pub use self::host::{Host, HostFlags, McpServers};
 pub use self::request::RunFlags;
 pub use crate::args::Response;
 pub use crate::exit::{code as exit_code, misuse, print, with as exit_with};

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
-use windlass_core::{Answer, CallId, Event, Origin, Reason, Record, RunId, State};
+use windlass_core::{Answer, CallId, Event, Origin, Reason, Record, RunId, Setup, State};
 
 pub use self::error::RunnerError;
 use self::leased_run::LeasedRun;
@@ -23,7 +23,7 @@ pub use self::operation::{Operation, Performed};
 use crate::clock::{Clock, wall_ms};
 use crate::delegate::{self, Delegate};
 use crate::parts::Parts;
-use crate::{Agent, Error, RunInfo, Store, UserMessage, journal, lock, outputs};
+use crate::{Agent, Error, Journal, RunInfo, Store, UserMessage, journal, lock, outputs};
 
 /// An agent at the service of one run and its sub-agents, whose store other runners share.
 pub struct OperationRunner {
@@ -78,8 +78,14 @@ impl OperationRunner {
         lock(&self.runs).is_empty()
     }
 
-    /// Says where the loop of `run` begins. This may be repeated.
-    pub async fn open(&self, run: &RunId, beginning: Beginning) -> Result<Opened, RunnerError> {
+    /// Says where the loop of `run` begins. This may be repeated. When a user resumes the run,
+    /// `amend` gets this agent's setup and the journal, and may change the opening events.
+    pub async fn open(
+        &self,
+        run: &RunId,
+        beginning: Beginning,
+        amend: impl FnOnce(&Setup, &Journal, &mut Vec<Event>),
+    ) -> Result<Opened, RunnerError> {
         let store = &self.parts.store;
         let is_new = !store.has(run);
         match (&beginning, run.parent()) {
@@ -101,6 +107,7 @@ impl OperationRunner {
         let driver = leased.driver.lock().await;
         let (state, count) = (driver.journal.state(), driver.journal.records());
         let has_ended = state.stop().is_some_and(|stop| stop.reason != Reason::AwaitingApproval);
+        let is_users = matches!(beginning, Beginning::Resume(..));
         let (answer, message) = match beginning {
             Beginning::Resume(Some(_), _) if state.question().is_none() => {
                 return Err(Error::NotAsking(run.clone()).into());
@@ -111,15 +118,16 @@ impl OperationRunner {
             }
             _ => (None, None),
         };
-        let events = answer.into_iter().flat_map(|answer| {
-            let answered = answer.map(|answer| Event::Answered { answer });
-            driver.parts.reopening(state.setup()).into_iter().chain(answered)
-        });
+        let mut events = answer.as_ref().map_or(vec![], |_| driver.parts.reopening(state.setup()));
+        if is_users {
+            amend(&driver.parts.setup, &driver.journal, &mut events);
+        }
+        events.extend(answer.flatten().map(|answer| Event::Answered { answer }));
         let follow_up =
             message.map(|UserMessage { text, images, .. }| Event::User { text, images });
         let now = driver.worked_ms();
         let stamp = |event| Record::new(driver.stamp(event).event, wall_ms(), now);
-        let records = events.chain(follow_up).map(stamp);
+        let records = events.into_iter().chain(follow_up).map(stamp);
         // The first record goes to the loop too, so that whoever watches the loop sees it.
         Ok(match count {
             1 => {

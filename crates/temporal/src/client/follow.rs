@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use tokio::sync::mpsc::Receiver;
 use tokio::task::JoinSet;
 use windlass_cli::hosting::{Follower, Signals, exit_code, print, terminal, warn};
-use windlass_core::{Event, Question, Reason, Record, RunId, Stop, Totals};
+use windlass_core::{Event, Limits, Question, Reason, Record, RunId, Stop, Totals};
 use windlass_runtime::{Observer, Person, RunInfo};
 
 use super::feed::Item;
@@ -52,6 +52,7 @@ pub(super) async fn follow(
         run,
         role,
         count: 0,
+        timeout_ms: Limits::default().time_ms,
         question: None,
         stop: Stage::Working,
         signalled: None,
@@ -75,7 +76,7 @@ pub(super) async fn follow(
             }
         };
         if let Some(code) = exit {
-            return Ok(code);
+            return Ok(follower.deliver(code, client.timeout_ms, &mut signals).await);
         }
     }
 }
@@ -106,9 +107,10 @@ struct Client {
     role: Role,
     follower: Follower,
     person: Option<Arc<dyn Person>>,
-    /// How many records the run has, and its latest question.
+    /// How many records the run has, its latest question, and its budget of time.
     count: u64,
     question: Option<Question>,
+    timeout_ms: u64,
     stop: Stage,
     /// The exit code of the signal that had the run cancelled.
     signalled: Option<u8>,
@@ -166,6 +168,9 @@ impl Client {
         }
         match &record.event {
             Event::Asked { question, .. } => self.question = Some(question.clone()),
+            Event::Started { setup, .. } | Event::Configured { setup } => {
+                self.timeout_ms = setup.limits.time_ms
+            }
             Event::Stopped(stop) => self.stop = Stage::Heard(stop.clone()),
             _ => {}
         }

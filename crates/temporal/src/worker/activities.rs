@@ -9,11 +9,11 @@ use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio_util::sync::CancellationToken;
-use windlass_cli::hosting::warn;
 use windlass_core::{Record, RunId};
 use windlass_runtime::driving::{Opened, Operation, Performed, stored_file};
 
 use super::claims::MOST_INLINE_BYTES;
+use super::log::warn;
 use super::open_runs::OpenRuns;
 use crate::wire::{DECLINED, Opening, Page, REFUSED, Served, Span, Ticket, is_name};
 

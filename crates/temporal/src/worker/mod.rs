@@ -3,24 +3,25 @@
 #[expect(dead_code, reason = "the SDK also makes handles, and workflows use those in `wire.rs`")]
 mod activities;
 mod claims;
+mod log;
 mod open_runs;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use futures::FutureExt;
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
-use windlass_cli::hosting::{Host, Signals, misuse, warn};
+use windlass_host::{Ceiling, Environment, Host, Options, Settings, Source, Warnings};
 use windlass_runtime::{AgentBuilder, Store, Tool};
 
 use self::activities::WorkerActivities;
+use self::log::warn;
 use self::open_runs::{Equipment, OpenRuns};
-use crate::args::Serve;
 use crate::server::ServerFlags;
 use crate::workflow::{ReadWorkflow, RunWorkflow};
 
@@ -33,12 +34,29 @@ const WORKFLOW_SLOTS: usize = 200;
 const STICKY_WAIT: Duration = Duration::from_secs(3);
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
 
+/// The operator's options: the defaults of every run, and the widest that one may ask for.
+#[derive(Parser)]
+#[command(name = "worker", no_binary_name = true)]
+pub(crate) struct WorkerFlags {
+    /// Runs may work in this directory or below it; may repeat
+    #[arg(long, value_name = "DIR", required = true)]
+    workspace: Vec<PathBuf>,
+    /// Runs may also name this provider or model; may repeat
+    #[arg(long, value_name = "PROVIDER[/NAME]")]
+    allow_model: Vec<String>,
+    #[command(flatten)]
+    options: Box<Options>,
+    #[command(flatten)]
+    server: ServerFlags,
+}
+
 /// A worker whose runs have the tools of `windlass run`, and any that you add.
 ///
 /// All workers of a task queue must add the same.
 #[must_use]
 pub struct Worker {
     host: Host,
+    ceiling: Ceiling,
     server: ServerFlags,
     equipment: Vec<Equipment>,
 }
@@ -57,17 +75,23 @@ impl Error {
 impl Worker {
     /// A worker with the options of `windlass-temporal worker`, such as `["--workspace", "/srv"]`.
     pub fn from_args(args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
-        let args = Serve::try_parse_from(args.into_iter().map(Into::into)).map_err(Error::of)?;
+        let args =
+            WorkerFlags::try_parse_from(args.into_iter().map(Into::into)).map_err(Error::of)?;
         Self::new(args).map_err(Error::of)
     }
 
-    pub(crate) fn new(Serve { host, server }: Serve) -> Result<Self> {
-        let (hidden, secrets) = server.credentials()?;
-        Ok(Self {
-            host: Host::new(&host, hidden, secrets).map_err(misuse)?,
-            server,
-            equipment: vec![],
-        })
+    pub(crate) fn new(flags: WorkerFlags) -> Result<Self> {
+        let WorkerFlags { workspace, allow_model, options, server } = flags;
+        let own = Settings::of_user(&Environment::current())?;
+        let mut own = own.with_layer(*options, Source::CommandLine)?;
+        (own.hidden, own.secrets) = server.credentials()?;
+        let host = Host::new();
+        // A wrong model should fail now, and not in the first run.
+        if let Some(model) = &own.options.model {
+            host.check_model(model, &own)?;
+        }
+        let ceiling = Ceiling::new(own, &workspace, allow_model, &Warnings::to(|text| warn(text)))?;
+        Ok(Self { host, ceiling, server, equipment: vec![] })
     }
 
     /// Gives every run this tool. If it only reads, say so, and it is run again after a crash.
@@ -93,18 +117,15 @@ impl Worker {
         self.work(shutdown).await.map_err(Error::of)
     }
 
-    pub(crate) async fn serve_until_signal(self) -> Result<u8> {
-        let mut signals = Signals::listen()?;
-        self.work(signals.next().map(drop)).await.map(|()| 0)
-    }
-
-    async fn work(self, shutdown: impl Future<Output = ()>) -> Result<()> {
-        let Self { host, server, equipment } = self;
+    pub(crate) async fn work(self, shutdown: impl Future<Output = ()>) -> Result<()> {
+        let Self { host, ceiling, server, equipment } = self;
         let runtime = Runtime::from_current_tokio(Default::default())?;
-        let client = server.connect(claims::converter(host.data_dir().join("payloads"))).await?;
+        let client = server
+            .connect(claims::converter(ceiling.settings().home.data.join("payloads")))
+            .await?;
         let queue = server.queue();
         let home = format!("{queue}@{}", Store::new_id());
-        let runs = Arc::new(OpenRuns::new(host, equipment));
+        let runs = Arc::new(OpenRuns::new(host, ceiling, equipment));
         let options = |queue: &str| {
             let slots = FixedSizeSlotSupplier::new;
             let tuner = TunerHolder::builder()

@@ -135,7 +135,7 @@ fn a_long_run_continues_as_new_with_small_inputs() {
     });
     let Some(fleet) = Fleet::new(fake) else { return };
     let budgets = ["--max-steps", "9999", "--max-tool-calls", "9999", "--max-tokens", "999999999"];
-    let _worker = fleet.worker(&budgets);
+    let _worker = fleet.worker(&[&budgets[..], &["--price", "0,0"]].concat());
     let began = Instant::now();
     let outcome = fleet.client(&["run", "--json", "--context-window", "32000", "Count"]).exits(0);
     let seconds = began.elapsed().as_secs_f64();

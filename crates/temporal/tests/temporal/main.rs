@@ -8,5 +8,6 @@
 mod crashes;
 mod endurance;
 mod fleet;
+mod observations;
 mod permissions;
 mod runs;

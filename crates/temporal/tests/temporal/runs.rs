@@ -209,7 +209,7 @@ fn what_is_too_big_for_temporal_goes_around_it() {
     let write = Turn::call("write_file", json!({"path": "big.txt", "content": content}));
     let turns = [write, bash("seq 100000"), Turn::answer("Done.")];
     let Some(fleet) = Fleet::new(by_step(turns)) else { return };
-    let _worker = fleet.worker(&["--context-window", "9000000"]);
+    let _worker = fleet.worker(&["--context-window", "9000000", "--price", "0,0"]);
     let outcome = fleet.client(&["run", "--json", "Write"]).exits(0);
     let run = outcome.id();
     assert_eq!(fleet.read("work/big.txt"), content);
