@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use windlass::{Reason, checkpoint, host};
 
 use crate::display::warn;
+use crate::output::{Output, STDERR, STDOUT};
 
 pub(crate) const INTERRUPTED: u8 = 130;
 pub(crate) const TERMINATED: u8 = 143;
@@ -45,18 +46,21 @@ pub fn code(reason: Reason) -> u8 {
 
 /// Runs `work`, and turns its error into a message and a code.
 pub fn with(work: impl FnOnce() -> anyhow::Result<u8>) -> ExitCode {
-    let error = match work() {
-        Ok(code) => return code.into(),
-        Err(error) => error,
-    };
+    let code = work().unwrap_or_else(|error| report(&error));
+    let _ = [&*STDOUT, *STDERR].map(Output::flush);
+    code.into()
+}
+
+/// Says what went wrong, unless the reader has only left, and gives the exit code.
+pub(crate) fn report(error: &anyhow::Error) -> u8 {
     if error
         .downcast_ref::<std::io::Error>()
         .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
     {
-        return ExitCode::SUCCESS;
+        return 0;
     }
     warn(format_args!("error: {error:#}"));
-    if is_misuse(&error) { 2 } else { 1 }.into()
+    if is_misuse(error) { 2 } else { 1 }
 }
 
 /// Whether the user asked for something wrong, and nothing failed.
@@ -94,7 +98,10 @@ fn is_misuse(error: &anyhow::Error) -> bool {
 
 /// Prints a command's result on stdout. Unlike `println!`, it does not panic on a closed pipe.
 pub fn print(text: impl Display) -> std::io::Result<()> {
-    let text = text.to_string();
-    let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-    write!(std::io::stdout().lock(), "{text}{newline}")
+    std::io::stdout().write_all(terminated(text.to_string()).as_bytes())
+}
+
+/// `text`, with a newline after its last line.
+pub(crate) fn terminated(text: String) -> String {
+    if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" }
 }

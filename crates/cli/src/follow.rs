@@ -1,8 +1,9 @@
 //! Seeing a run through from the command line: its display, answer and exit code.
 
 use std::fmt::Display;
-use std::io::IsTerminal;
+use std::io::{ErrorKind, IsTerminal};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::json;
@@ -19,6 +20,7 @@ use crate::args::Working;
 use crate::display::{Screen, warn};
 use crate::exit::{self, misuse};
 use crate::json_lines::JsonLines;
+use crate::output::{STDERR, STDOUT};
 use crate::prompt::Terminal;
 use crate::signals::Signals;
 
@@ -29,6 +31,7 @@ pub struct Follower {
     program: &'static str,
     screen: Screen,
     json: Option<JsonLines>,
+    began: Instant,
 }
 
 impl Observer for Follower {
@@ -45,7 +48,10 @@ impl Observer for Follower {
 impl Follower {
     /// A follower for `program`, which prints events on stdout if `json` is set.
     pub fn new(program: &'static str, json: bool) -> Self {
-        Self { program, screen: Screen::new(json), json: json.then(JsonLines::default) }
+        STDOUT.write_behind();
+        STDERR.write_behind();
+        let (screen, json) = (Screen::new(json), json.then_some(JsonLines));
+        Self { program, screen, json, began: Instant::now() }
     }
 
     /// Opens `session` with the user at its other end, and sees the work that `begin` asks for
@@ -87,12 +93,47 @@ impl Follower {
             follower.conclude(&stop, stop.waiting.as_ref().map(|it| &it.question), signalled)
         });
         session.close().await;
-        Ok(code?)
+        let timeout_ms = session.settings().options.limits().time_ms;
+        Ok(follower.deliver(code?, timeout_ms, &mut signals).await)
     }
 
-    /// Ends when nobody reads the JSON any more.
+    /// Waits for the readers to take what was printed, though not past the run's timeout, and
+    /// gives the exit code. That is `code`, unless output was lost.
+    pub async fn deliver(&self, mut code: u8, timeout_ms: u64, signals: &mut Signals) -> u8 {
+        for (output, is_result) in [(&*STDOUT, true), (*STDERR, false)] {
+            let flushed = loop {
+                let flushed = tokio::select! {
+                    flushed = tokio::task::spawn_blocking(|| output.flush()) => flushed,
+                    signalled = signals.next() => return signalled,
+                };
+                let is_patient = self.began.elapsed() < Duration::from_millis(timeout_ms)
+                    && !matches!(code, exit::INTERRUPTED | exit::TERMINATED);
+                match flushed.unwrap_or_else(|panic| Err(panic.into())) {
+                    Err(error) if error.kind() == ErrorKind::TimedOut && is_patient => {}
+                    flushed => break flushed,
+                }
+            };
+            output.abandon();
+            // A reader that has left changes nothing about how the run ended.
+            if let Some(error) = flushed.err().filter(|it| it.kind() != ErrorKind::BrokenPipe)
+                && is_result
+            {
+                warn(format_args!(
+                    "error: stdout is incomplete: {error}. The run's journal has it all"
+                ));
+                code = match (error.kind(), code) {
+                    (ErrorKind::TimedOut, 0) => exit::code(Reason::Timeout),
+                    (ErrorKind::TimedOut, code) => code,
+                    _ => 1,
+                };
+            }
+        }
+        code
+    }
+
+    /// Ends when the JSON can't be written any more.
     pub async fn deserted(&self) {
-        self.json.clone().unwrap_or_default().closed.notified().await;
+        STDOUT.failed().await;
     }
 
     /// Ends the JSON of a run that could not be recorded to its end.
@@ -113,8 +154,11 @@ impl Follower {
         let is_due = |answer: &&str| self.json.is_none() && !self.screen.has_shown(answer);
         if let Some(answer) = stop.answer.as_deref().filter(is_due) {
             let on_terminal = std::io::stdout().is_terminal();
-            // A reader that has left changes nothing about how the run ended.
-            let _ = exit::print(if on_terminal { printable(answer) } else { answer.into() });
+            STDOUT.write(exit::terminated(if on_terminal {
+                printable(answer)
+            } else {
+                answer.into()
+            }));
         }
         self.report(stop, question);
         signalled.filter(|_| stop.reason == Reason::Interrupted).unwrap_or(exit::code(stop.reason))

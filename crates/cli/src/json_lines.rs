@@ -1,17 +1,12 @@
 //! `--json`: the journal's events on stdout, as they are written.
 
-use std::io::Write;
-use std::sync::Arc;
-
 use serde::Serialize;
-use tokio::sync::Notify;
 use windlass::{Event, Observer, Record, RunId, RunInfo};
 
-#[derive(Clone, Default)]
-pub(crate) struct JsonLines {
-    /// Told when nobody reads any more.
-    pub(crate) closed: Arc<Notify>,
-}
+use crate::output::STDOUT;
+
+#[derive(Clone)]
+pub(crate) struct JsonLines;
 
 /// A sub-agent's event is wrapped, so that its `stopped` is not taken for the run's.
 #[derive(Serialize)]
@@ -24,9 +19,7 @@ struct SubAgent<'a> {
 impl JsonLines {
     pub(crate) fn write(&self, event: &impl Serialize) {
         let Ok(line) = serde_json::to_string(event) else { return };
-        if std::io::stdout().write_all((line + "\n").as_bytes()).is_err() {
-            self.closed.notify_one();
-        }
+        STDOUT.write(line + "\n");
     }
 }
 

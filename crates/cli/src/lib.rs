@@ -12,6 +12,7 @@ mod follow;
 pub mod hosting;
 mod input;
 mod json_lines;
+mod output;
 mod prompt;
 mod signals;
 

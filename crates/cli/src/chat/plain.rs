@@ -76,9 +76,10 @@ impl Console for Plain {
 
     fn answered(&mut self, answer: &str) {
         let shown = if std::io::stdout().is_terminal() { &printable(answer) } else { answer };
-        if !self.screen.has_shown(answer) && exit::print(shown).is_err() {
-            // Nobody reads the answers any more.
-            self.exit_code.get_or_insert(0);
+        if !self.screen.has_shown(answer)
+            && let Err(error) = exit::print(shown)
+        {
+            self.exit_code.get_or_insert(exit::report(&error.into()));
         }
     }
 

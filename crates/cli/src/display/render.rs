@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
 use windlass::{Event, Fault, NoticeKind, Observation, Question};
-use windlass_core::text::{head, one_line, revealed};
+use windlass_core::text::{arguments_line, head, one_line, revealed};
 
 use super::Line;
 
@@ -28,7 +28,7 @@ fn diff_style(line: &str) -> Style {
 }
 
 pub(crate) fn diff(text: &str) -> Vec<Line> {
-    text.lines().map(|line| Line::new(diff_style(line), line)).collect()
+    text.lines().map(|line| Line::new(diff_style(line), &revealed(line))).collect()
 }
 
 /// All of an observation.
@@ -58,7 +58,8 @@ pub(super) fn folded(observation: &Observation) -> Vec<Line> {
             None => DIM,
         };
         let cut = if line.len() > LINE_BYTES { "…" } else { "" };
-        Some(Line::new(style, &format!("  {}{cut}", head(line, LINE_BYTES))))
+        let line = format!("  {}{cut}", head(line, LINE_BYTES));
+        Some(Line::new(style, &if observation.diff.is_some() { revealed(&line) } else { line }))
     };
     text.lines().enumerate().filter_map(shown).collect()
 }
@@ -79,16 +80,9 @@ pub(crate) fn choices(question: &Question) -> Line {
     Line::new(BOLD, "Approve?").with(PLAIN, &choices)
 }
 
-/// A call in a line: its first argument bare, and the others by name.
+/// A call in a line: its arguments by name, with nothing hidden.
 pub(crate) fn call_line(name: &str, args: &Value) -> String {
-    let mut line = name.to_owned();
-    for (at, (key, value)) in args.as_object().into_iter().flatten().enumerate() {
-        match value {
-            Value::String(text) if at == 0 => line += &format!(" {}", one_line(text, LINE_BYTES)),
-            _ => line += &format!(" {key}={}", one_line(&value.to_string(), 40)),
-        }
-    }
-    line
+    format!("{} {}", revealed(name), arguments_line(args, LINE_BYTES)).trim_end().into()
 }
 
 /// What the harness did, in a line, for the events that a watching user should know of.

@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::sync::{Arc, Mutex};
 
 use windlass::{Block, CallId, Delta, Event, Observer, Purpose, Record, Reply, RunId, RunInfo};
+use windlass_core::text::revealed;
 use windlass_runtime::lock;
 
 use super::render::folded;
@@ -124,7 +125,7 @@ impl Observer for Screen {
             Event::Observed { call, name, observation } => {
                 // Calls that ran side by side, or never ran, need their name beside the result.
                 if pen.last_call.take() != Some((run.id.clone(), *call)) {
-                    pen.lines(run, Line::each(ACTION, &format!("{call} {name}:")));
+                    pen.lines(run, Line::each(ACTION, &format!("{call} {}:", revealed(name))));
                 }
                 pen.lines(run, folded(observation));
             }

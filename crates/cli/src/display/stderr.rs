@@ -4,10 +4,12 @@ use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
 
+use anstream::AutoStream;
 use windlass_core::text::printable;
 use windlass_runtime::lock;
 
 use super::{DIM, Line, NOTE, PLAIN, Surface, Voice};
+use crate::output::STDERR;
 
 /// Where warnings go while something else owns the terminal.
 static DIVERTED: Mutex<Option<Box<dyn Surface>>> = Mutex::new(None);
@@ -37,7 +39,14 @@ pub(crate) fn is_dumb() -> bool {
 /// Writes `lines` to stderr at one go.
 pub(crate) fn say(lines: &[Line]) {
     let text: String = lines.iter().map(|line| line.render(true) + "\n").collect();
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    write(&text);
+}
+
+/// Writes `text`, without its styles where they are not wanted.
+fn write(text: &str) {
+    let mut styled = AutoStream::new(vec![], AutoStream::choice(&std::io::stderr()));
+    let _ = styled.write_all(text.as_bytes());
+    STDERR.write(styled.into_inner());
 }
 
 #[derive(Default)]
@@ -57,7 +66,7 @@ impl Surface for Stderr {
         let style = if voice == Voice::Thought { DIM } else { PLAIN };
         self.open = true;
         let text = format!("{style}{}{style:#}", printable(piece));
-        let _ = anstream::stderr().write_all(text.as_bytes());
+        write(&text);
     }
 
     fn meter(&mut self, label: &str, percent: u64) {
@@ -71,7 +80,7 @@ impl Surface for Stderr {
 
     fn close(&mut self) {
         if std::mem::take(&mut self.open) {
-            let _ = writeln!(anstream::stderr());
+            write("\n");
         }
     }
 }

@@ -44,7 +44,7 @@ fn a_conversation_is_one_run_with_budgets_for_each_message() {
     let read = || Turn::call("read_file", json!({"path": "a.txt"}));
     let fake = Fake::script([read(), Turn::answer("First."), read(), Turn::answer("Second.")]);
     let mut window = chat(&project, &fake, &["--max-steps", "3", "--price", "1,2"]);
-    window.send("one").shows("1.1 read_file a.txt").shows("First.");
+    window.send("one").shows("1.1 read_file path: a.txt").shows("First.");
     window.send("two").shows("Second.").idle().shows("step 4 · context ").shows("% · $0.0");
     assert!(!window.text().contains("stopped"), "{}", window.text());
     window.press(CTRL_D);

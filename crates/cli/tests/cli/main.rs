@@ -24,5 +24,6 @@ mod sandbox;
 mod shell;
 mod sizes;
 mod spending;
+mod stops;
 mod trace;
 mod undo;
