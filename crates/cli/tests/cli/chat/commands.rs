@@ -44,6 +44,22 @@ fn undo_keeps_what_the_user_has_changed_since_unless_forced() {
 }
 
 #[test]
+fn undo_asks_before_it_crosses_a_commit() {
+    let project = Project::new().file(".git/logs/HEAD", "");
+    let fake = Fake::script([write("a", "x"), Turn::answer("Made.")]);
+    let window = chat(&project, &fake, &[]);
+    window.send("make a").shows("Made.").idle();
+    let project = project.file(".git/logs/HEAD", "0000000 1234567 me\tcommit: add a\n");
+    window.send("/undo").shows("crosses commit 1234567").shows("Go ahead?");
+    window.send("n").shows("nothing was changed");
+    assert!(project.path("a").exists());
+    window.clear().send("/undo").shows("Go ahead?").send("y").shows("undid the changes");
+    assert!(!project.path("a").exists());
+    window.send("/redo").shows("the changes are back");
+    assert_eq!(project.read("a"), "x");
+}
+
+#[test]
 fn the_model_can_change_and_a_wrong_name_changes_nothing() {
     let project = Project::new();
     let fake = Fake::with(|request| Turn::answer(format!("I am {}.", request.body["model"])));
