@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use globset::Glob;
 use windlass_core::text;
+use windlass_text::Encoding;
 
 pub(super) const KINDS: &str = "give a postgres://, mysql:// or mariadb:// URL, a SQLite file, a \
     workbook, a CSV, TSV or JSON Lines file, or a folder of them";
@@ -30,16 +31,17 @@ pub(super) enum Format {
 }
 
 /// A file of tables.
-#[derive(PartialEq, Eq)]
 pub(super) struct TableFile {
     pub(super) path: PathBuf,
     /// Where it really was when the user named it.
     folder: Option<PathBuf>,
+    /// The one that the user named.
+    pub(super) encoding: Option<&'static Encoding>,
 }
 
 impl TableFile {
-    pub(super) fn new(path: PathBuf) -> Self {
-        Self { folder: real_folder(&path), path }
+    pub(super) fn new(path: PathBuf, encoding: Option<&'static Encoding>) -> Self {
+        Self { folder: real_folder(&path), path, encoding }
     }
 
     /// The file is read outside the sandbox, so a command must not swap it for a link to another.

@@ -54,6 +54,13 @@ pub(super) fn parse_all(
             Some(_) => return Err(wrong(KINDS.into())),
             None => given.strip_prefix("sqlite:").unwrap_or(given),
         };
+        let (path, label) = path
+            .rsplit_once("?encoding=")
+            .map_or((path, None), |(path, label)| (path, Some(label)));
+        let encoding = label
+            .map(windlass_text::encoding)
+            .transpose()
+            .map_err(|error| wrong(error.to_string()))?;
         let path = base_dir.join(path);
         let paths = match paths::list(&path, may_read).map_err(wrong)? {
             // One bad file of many gets a note when they are loaded.
@@ -77,7 +84,7 @@ pub(super) fn parse_all(
                 Ok(Format::Sqlite { is_wal }) => {
                     engines.push((stem(&path), Engine::Sqlite(sqlite::Database { path, is_wal })));
                 }
-                _ => files.push(TableFile::new(path)),
+                _ => files.push(TableFile::new(path, encoding)),
             }
         }
     }

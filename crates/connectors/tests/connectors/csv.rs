@@ -28,15 +28,25 @@ async fn every_encoding_gives_the_same_table() {
         utf16(&marked, u16::to_be_bytes),
     ];
     for file in files {
-        assert_has(&read(file).await, READ);
+        assert_eq!(read(file).await, READ);
     }
-    assert_has(&read(encoding_rs::GBK.encode(CLEAN).0).await, "Decoded from GBK");
+
     assert_has(&read(utf16(CLEAN, u16::to_le_bytes)).await, "UTF-16 without a byte order mark");
     assert_has(&read("city\nKo\u{308}ln\n").await, "Köln");
     assert_has(
         &read(encoding_rs::WINDOWS_1252.encode("city\nKöln\nZürich\n").0).await,
         "Köln\nZürich",
     );
+}
+
+#[tokio::test]
+async fn the_schema_names_the_encoding_and_the_user_can_name_another() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("t.csv"), encoding_rs::GBK.encode(CLEAN).0).unwrap();
+    let open = |source| Sql::new([source], dir.path());
+    assert_has(&open("t.csv").unwrap().schema().await, "Note on t: Decoded from GBK");
+    assert_has(&open("t.csv?encoding=big5").unwrap().schema().await, "Big5");
+    assert_has(&open("t.csv?encoding=martian").err().unwrap().to_string(), "not a known encoding");
 }
 
 #[tokio::test]

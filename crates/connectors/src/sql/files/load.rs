@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rusqlite::{Connection, params_from_iter};
 use tokio_util::sync::CancellationToken;
 use windlass_core::text;
+use windlass_text::Decoded;
 
 use super::column::{self, Evidence};
 use super::delimited::Delimited;
@@ -27,6 +28,8 @@ pub(super) struct Loader<'a> {
     pub(super) names: &'a mut Names,
     /// A table's name, and something about it that could change an answer.
     pub(super) notes: Vec<(String, String)>,
+    /// Says which encoding the file was read in, unless that is UTF-8.
+    pub(super) decoding: Option<String>,
 }
 
 impl Loader<'_> {
@@ -52,7 +55,9 @@ impl Loader<'_> {
             return Ok(());
         }
         let mut notes = Vec::new();
-        let text = read_text(file, &mut notes)?;
+        let decoded = decode(file)?;
+        self.decoding = decoded.note();
+        let text = tidy(decoded.text, &mut notes);
         if format == Format::Json {
             let json = JsonLines::new(&text, &mut notes)?;
             let table = Table {
@@ -167,26 +172,25 @@ impl Loader<'_> {
     }
 }
 
-fn read_text(file: &TableFile, notes: &mut Vec<String>) -> Result<String, String> {
+fn decode(file: &TableFile) -> Result<Decoded, String> {
     if file.path.metadata().is_ok_and(|file| file.len() > FILE_BYTES) {
         return Err(format!("it is over {} MiB. Import it into a database.", FILE_BYTES >> 20));
     }
     let bytes = std::fs::read(&file.path).map_err(|error| error.to_string())?;
-    if windlass_text::is_binary(&bytes) {
+    if file.encoding.is_none() && windlass_text::is_binary(&bytes) {
         return Err(
             "it is not text, or is UTF-16 without a byte order mark. Save it as UTF-8.".into()
         );
     }
-    let decoded = windlass_text::decode(&bytes, None);
-    drop(bytes);
-    notes.extend(
-        decoded
-            .note()
-            .map(|note| format!("{note} If the text looks wrong, save the file as UTF-8.")),
-    );
+    Ok(windlass_text::decode(&bytes, file.encoding))
+}
+
+/// With one kind of line end, and without what is no part of the table.
+fn tidy(decoded: String, notes: &mut Vec<String>) -> String {
     // DOS ended a file with Ctrl-Z, and some exporters still do.
-    let text = decoded.text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']);
+    let text = decoded.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']);
     let mut text = text.replace("\r\n", "\n");
+    drop(decoded);
     if text.contains('\r') {
         text = text.replace('\r', "\n");
     }
@@ -197,5 +201,5 @@ fn read_text(file: &TableFile, notes: &mut Vec<String>) -> Result<String, String
     }
     // What is copied from a chat comes in a code fence. Its first line stays, for the numbering.
     let fenced = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("```"));
-    Ok(fenced.and_then(|inner| inner.find('\n').map(|at| inner[at..].to_owned())).unwrap_or(text))
+    fenced.and_then(|inner| inner.find('\n').map(|at| inner[at..].to_owned())).unwrap_or(text)
 }

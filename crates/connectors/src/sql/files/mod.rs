@@ -50,6 +50,8 @@ struct Shared {
     notes: Mutex<Vec<(String, String)>>,
     /// Why each file that is not loaded is not.
     unloaded: Mutex<Vec<String>>,
+    /// Notes on encodings, which are only under the schema.
+    decodings: Mutex<Vec<(String, String)>>,
     abandoned: CancellationToken,
 }
 
@@ -66,6 +68,7 @@ impl FileTables {
             loaded: Mutex::default(),
             notes: Mutex::default(),
             unloaded: Mutex::default(),
+            decodings: Mutex::default(),
             abandoned,
         };
         Self { shared: Arc::new(shared), _abandon_if_dropped }
@@ -93,7 +96,11 @@ impl FileTables {
         let notes = lock(&self.shared.notes);
         let apt =
             notes.iter().filter(|(table, _)| sql.is_none_or(|sql| schema::mentions(sql, table)));
-        let all: String = apt.map(|(table, note)| format!("\nNote on {table}: {note}")).collect();
+        let decodings = lock(&self.shared.decodings);
+        let all: String = apt
+            .chain(decodings.iter().filter(|_| sql.is_none()))
+            .map(|(table, note)| format!("\nNote on {table}: {note}"))
+            .collect();
         text::ends(&all, NOTES_BYTES)
     }
 }
@@ -120,7 +127,7 @@ impl Shared {
         *lock(&self.notes) = own_names.iter().map(wait).collect();
         // A database without a name spills into a temporary file that nobody else can open.
         let mut connection = Connection::open("")?;
-        let (mut notes, mut unloaded) = (Vec::new(), Vec::new());
+        let (mut notes, mut unloaded, mut decodings) = (Vec::new(), Vec::new(), Vec::new());
         for (file, name) in self.files.iter().zip(own_names) {
             let transaction = connection.transaction()?;
             let mut loader = Loader {
@@ -128,11 +135,15 @@ impl Shared {
                 abandoned: &self.abandoned,
                 names: &mut names,
                 notes: Vec::new(),
+                decoding: None,
             };
             // One bad file leaves the others usable.
             match loader.file(file, &name) {
                 Ok(()) => {
                     notes.append(&mut loader.notes);
+                    let advice = "If its text looks wrong, the user can name another: --db 'FILE?encoding=gbk'.";
+                    decodings
+                        .extend(loader.decoding.map(|note| (name, format!("{note} {advice}"))));
                     transaction.commit()?;
                 }
                 Err(Failure::Other(why)) => {
@@ -146,6 +157,7 @@ impl Shared {
         }
         sqlite::confine(&mut connection, number::is_ambiguous)?;
         (*lock(&self.notes), *lock(&self.unloaded)) = (notes, unloaded);
+        *lock(&self.decodings) = decodings;
         Ok(connection)
     }
 }

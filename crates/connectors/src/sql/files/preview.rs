@@ -18,7 +18,7 @@ const FIRST_ROWS: usize = 5;
 const TABLE_BYTES: usize = 2500;
 
 pub(in crate::sql) fn describe_workbook(path: &Path) -> Option<String> {
-    let file = TableFile::new(path.into());
+    let file = TableFile::new(path.into(), None);
     let is_named_so = ["xlsx", "xlsm", "xls", "ods"].contains(&extension(path).as_str());
     if !is_named_so || !matches!(file.format(), Ok(Format::Workbook { .. })) {
         return None;
@@ -45,8 +45,13 @@ fn tables(file: &TableFile) -> Result<String, Failure> {
     let connection = connection.transaction()?;
     let name = names.claim(&names::stem(&file.path));
     let abandoned = &CancellationToken::new();
-    let mut loader =
-        Loader { connection: &connection, abandoned, names: &mut names, notes: Vec::new() };
+    let mut loader = Loader {
+        connection: &connection,
+        abandoned,
+        names: &mut names,
+        notes: Vec::new(),
+        decoding: None,
+    };
     loader.file(file, &name)?;
 
     let mut text = String::new();
