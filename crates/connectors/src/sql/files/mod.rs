@@ -13,6 +13,7 @@ mod load;
 mod number;
 mod preview;
 mod row;
+mod running_sums;
 mod totals;
 mod workbook;
 

@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::number::Mark;
 use super::row::{Cell, Row, first_few};
+use super::running_sums::{Fit, Numbers, Sums};
 
 /// A footer is a few lines. More are rows whose other columns happen to be empty.
 const FOOTER_ROWS: usize = 12;
@@ -27,9 +28,6 @@ const LABELS: [&str; 12] = [
     "汇总",
     "合計",
 ];
-
-/// A row's cells as numbers, read with each decimal mark.
-type Numbers = Vec<[Option<f64>; 2]>;
 
 #[derive(Default)]
 pub(super) struct Totals {
@@ -68,24 +66,6 @@ struct Pattern {
     has_blank: bool,
     shape: Option<String>,
     is_free_text: bool,
-}
-
-/// For each column and decimal mark, the sum and how many numbers other than 0 are in it.
-#[derive(Clone, Default)]
-struct Sums(Vec<[(f64, usize); 2]>);
-
-/// How well a row's numbers agree with some sums.
-#[derive(Clone, Default)]
-struct Fit {
-    columns: Vec<usize>,
-    addends: usize,
-    /// How unlikely the agreement is to be chance: a point for each sum of three or more numbers,
-    /// and for each of three or more significant digits.
-    weight: usize,
-    misses: usize,
-    has_mean: bool,
-    /// The sums are those of all the rows above, not of one group.
-    is_whole: bool,
 }
 
 impl Totals {
@@ -354,73 +334,6 @@ impl Pattern {
     fn series(&self) -> Option<&str> {
         self.shape.as_deref().filter(|_| !self.is_free_text)
     }
-}
-
-impl Sums {
-    fn at(&self, column: usize, mark: usize) -> (f64, usize) {
-        self.0.get(column).map_or((0.0, 0), |marks| marks[mark])
-    }
-
-    fn add(&mut self, numbers: &Numbers) {
-        self.0.resize(self.0.len().max(numbers.len()), Default::default());
-        for ((sum, count), number) in self.0.iter_mut().flatten().zip(numbers.iter().flatten()) {
-            *sum += number.unwrap_or(0.0);
-            *count += usize::from(number.is_some_and(|number| number != 0.0));
-        }
-    }
-
-    fn plus(&self, other: &Self, sign: f64) -> Self {
-        let mut result = self.clone();
-        for (own, other) in result.0.iter_mut().flatten().zip(other.0.iter().flatten()) {
-            *own = (
-                own.0 + sign * other.0,
-                own.1.saturating_add_signed(sign as isize * other.1 as isize),
-            );
-        }
-        result
-    }
-
-    /// Compares `numbers` with what was added since `then`. A total may be off by the rounding of
-    /// its parts.
-    fn fit(&self, then: &Self, numbers: &Numbers, may_be_rounded: bool) -> Fit {
-        let mut fit = Fit::default();
-        for (column, readings) in numbers.iter().enumerate() {
-            let mut is_miss = None;
-            for (mark, number) in readings.iter().enumerate() {
-                let Some(number) = number.filter(|number| *number != 0.0) else { continue };
-                let (now, then) = (self.at(column, mark), then.at(column, mark));
-                let (sum, addends) = (now.0 - then.0, now.1.saturating_sub(then.1));
-                let rounding = match (
-                    may_be_rounded && addends > 1,
-                    number.fract() == 0.0 && sum.fract() == 0.0,
-                ) {
-                    (false, _) => 0.0,
-                    (true, true) => 0.5 * addends as f64,
-                    (true, false) => 0.005 * addends as f64,
-                };
-                let slack = rounding.min(number.abs() / 1000.0) + number.abs() * 1e-11 + 1e-9;
-                let is_row_number =
-                    column == 0 && self.0.len() > 1 && number == (addends + 1) as f64;
-                if (number - sum).abs() <= slack && addends > 0 && !is_row_number {
-                    fit.columns.push(column);
-                    fit.addends = fit.addends.max(addends);
-                    fit.weight +=
-                        usize::from(addends > 2) + usize::from(addends > 1 && digits(number) > 2);
-                    is_miss = Some(false);
-                    break;
-                }
-                let is_mean = addends > 1 && (number - sum / addends as f64).abs() <= 0.005;
-                fit.has_mean |= is_mean;
-                is_miss = Some(is_miss.unwrap_or(true) && !is_mean);
-            }
-            fit.misses += usize::from(is_miss == Some(true));
-        }
-        fit
-    }
-}
-
-fn digits(number: f64) -> usize {
-    number.abs().to_string().replace('.', "").trim_matches('0').len()
 }
 
 /// A cell with each run of digits as `9` and each of letters as `a`: `INV-17` is `a-9`. Dates
