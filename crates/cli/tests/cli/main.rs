@@ -16,6 +16,7 @@ mod library;
 mod long_runs;
 mod mcp;
 mod memory;
+mod network;
 mod providers;
 mod resume;
 mod rewind;
