@@ -66,6 +66,19 @@ impl Limits {
         )
     }
 
+    /// What to tell the model if `bytes` more in `file` would take its disk past the limit.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn refuses(&self, file: &Path, bytes: u64) -> Option<String> {
+        let (free, reserve) = space(file).map(|(free, size)| (free, self.reserve(size)))?;
+        (bytes > free.saturating_sub(reserve).max(DISK_ALLOWANCE.min(free / 2))).then(|| {
+            let (reserve, bytes) = (size(reserve), size(bytes));
+            format!(
+                "Disk limit: {reserve} must stay free, so a file was refused {bytes}. The user can \
+                 change that with --min-free-disk."
+            )
+        })
+    }
+
     fn reserve(&self, disk_size: u64) -> u64 {
         self.free_disk.unwrap_or(USUAL_FREE_DISK.min(disk_size / 10))
     }

@@ -14,6 +14,7 @@ use crate::limits::{Limiter, Limits};
 use crate::lock;
 use crate::options::Options;
 use crate::sandbox::{Blocked, Sandbox};
+use crate::usage::Usage;
 
 /// How much of a command's output is searched for signs of the sandbox.
 const DIAGNOSED_BYTES: usize = 1 << 19;
@@ -22,6 +23,9 @@ pub(crate) struct Monitor {
     incidents: Arc<Incidents>,
     sandbox: Option<Arc<Sandbox>>,
     limiter: Option<(Arc<Limiter>, Task)>,
+    keeper: Option<Process>,
+    /// What a job may have run into, and was told with something else than its output.
+    for_jobs: Inbox,
     /// The news that the model has had. A job that retries would repeat it at every step.
     told: Mutex<Vec<Incident>>,
 }
@@ -40,8 +44,8 @@ impl Monitor {
             let limiter = Arc::new(Limiter::new(limits, keeper, trees, incidents.clone()));
             Task::spawn(limiter.clone().run()).map(|task| (limiter, task))
         };
-        let limiter = Limits::of(options).zip(keeper).map(start).transpose()?;
-        Ok(Self { incidents, sandbox, limiter, told: Mutex::default() })
+        let limiter = Limits::of(options).zip(keeper.clone()).map(start).transpose()?;
+        Ok(Self { incidents, sandbox, limiter, keeper, for_jobs: Inbox::default(), told: Mutex::default() })
     }
 
     /// Call it before a command starts, or before waiting for a job.
@@ -49,7 +53,9 @@ impl Monitor {
         if let Some(sandbox) = self.sandbox.as_ref().filter(|_| !self.incidents.is_watched()) {
             sandbox.command_starts();
         }
-        let monitoring = Monitoring { monitor: self.clone(), inbox: self.incidents.subscribe() };
+        let has_company = self.keeper.as_ref().is_some_and(|it| !Usage::of_commands(it).is_empty());
+        let inbox = self.incidents.subscribe();
+        let monitoring = Monitoring { monitor: self.clone(), inbox, has_company };
         self.limiter.iter().for_each(|(limiter, _)| limiter.command_starts());
         monitoring
     }
@@ -58,6 +64,7 @@ impl Monitor {
     pub(crate) fn news(&self) -> Vec<String> {
         let mut told = lock(&self.told);
         let mut news = self.incidents.unclaimed.take();
+        news.iter().for_each(|incident| self.for_jobs.add(incident.clone()));
         news.retain(|incident| incident.weight == Weight::Overruled || !told.contains(incident));
         told.extend(news.iter().cloned());
         news.iter().map(|incident| format!("In the background: {}", incident.text)).collect()
@@ -68,6 +75,8 @@ impl Monitor {
 pub(crate) struct Monitoring {
     monitor: Arc<Monitor>,
     inbox: Arc<Inbox>,
+    /// Whether other processes ran beside it, any of which may have caused an incident.
+    has_company: bool,
 }
 
 /// What to add to a command's own output.
@@ -92,8 +101,10 @@ impl Monitoring {
     }
 
     /// For a job, whose output since the last look is about to be shown.
-    pub(crate) fn with_unclaimed(self) -> Self {
-        self.monitor.incidents.unclaimed.take().into_iter().for_each(|it| self.inbox.add(it));
+    pub(crate) fn with_unclaimed(mut self) -> Self {
+        let earlier = [self.monitor.for_jobs.take(), self.monitor.incidents.unclaimed.take()];
+        earlier.into_iter().flatten().for_each(|incident| self.inbox.add(incident));
+        self.has_company = false;
         self
     }
 
@@ -105,7 +116,11 @@ impl Monitoring {
         let incidents = self.inbox.take();
         let blocked =
             sandbox.as_ref().and_then(|sandbox| sandbox.diagnose(command, output, failed));
-        let mut notes: Vec<_> = incidents.iter().map(|it| format!("[{}]", it.text)).collect();
+        let whose = if self.has_company { "This command or one in the background: " } else { "" };
+        let mut notes: Vec<_> = incidents.iter().map(|it| format!("[{whose}{}]", it.text)).collect();
+        for incident in incidents.iter().filter(|_| self.has_company) {
+            self.monitor.for_jobs.add(incident.clone());
+        }
         notes.extend(blocked.as_ref().map(Blocked::note));
         Report { notes, weight: incidents.iter().map(|it| it.weight).max(), blocked }
     }

@@ -219,6 +219,56 @@ fn pytest_runs_a_test_that_uses_a_temporary_file_and_its_own_port() {
 }
 
 #[test]
+fn where_calls_cannot_be_intercepted_the_model_is_still_not_misled() {
+    // A process can have one seccomp listener, and this takes it, with a filter that allows all.
+    let take = "import ctypes as c, os, struct, sys
+allow = c.create_string_buffer(struct.pack('HBBI', 6, 0, 0, 0x7fff0000))
+libc = c.CDLL(None); libc.prctl(38, 1, 0, 0, 0)
+call = {'x86_64': 317, 'aarch64': 277}[os.uname().machine]
+os.set_inheritable(libc.syscall(call, 1, 8, struct.pack('HP', 1, c.addressof(allow))), True)
+os.execv(sys.argv[1], sys.argv[1:])";
+    if !can_test(&["python3 -V"]) {
+        return;
+    }
+    let project = Project::new();
+    let [allowed, busy] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let [allowed, busy] = [&allowed, &busy].map(|it| it.local_addr().unwrap().port());
+    let fake = script(&[
+        &format!(": </dev/tcp/127.0.0.1/{allowed}"),
+        &format!(
+            "python3 -m http.server {busy} &>/dev/null &
+             until (: </dev/tcp/127.0.0.1/{busy}) 2>/dev/null; do sleep 0.1; done"
+        ),
+    ]);
+    let run = project.run_command(&fake, &["--allow-domain", &format!("localhost:{allowed}"), "go"]);
+    project.through("python3", &["-c", take], &run).finish().exits(0);
+    assert_has(&told(&fake)[0], &["exit code 0", "only the sandbox's own"]);
+    assert_has(&told(&fake)[1], &[&format!("port {busy}, which is in use on the host")]);
+}
+
+#[test]
+fn tracked_skills_follow_git_and_an_absent_directory_is_guarded() {
+    if !can_test(&["git --version"]) {
+        return;
+    }
+    let (project, skill) = (Project::new(), ".windlass/skills/a/SKILL.md");
+    let fake = script(&["mkdir .windlass; echo 'no_sandbox = true' >.windlass/config.toml"]);
+    project.run(&fake, &["go"]).exits(0);
+    assert_has(&told(&fake)[0], &["DENIED", "took back"]);
+    assert!(!project.path(".windlass").exists());
+
+    let branches = format!(
+        "git init -q; mkdir -p .windlass/skills/a; for name in one two; do git switch -qc $name
+         echo $name >{skill}; git add .; git -c user.name=T -c user.email=t@example.com commit -qm $name; done"
+    );
+    assert!(on_host(&project, &branches));
+    let fake = script(&["git switch -q one && git status -s"]);
+    project.run(&fake, &["go"]).exits(0);
+    assert_eq!(told(&fake), ["exit code 0\n(no output)"]);
+    assert_eq!(project.read(skill), "one\n");
+}
+
+#[test]
 fn an_empty_workspace_is_empty_to_a_command() {
     let fake = script(&["ls -A"]);
     Project::new().run(&fake, &["go"]).exits(0);

@@ -44,7 +44,6 @@ use super::{Blocked, Confinement};
 use crate::environment::Environment;
 use crate::incidents::Incidents;
 use crate::layout::Layout;
-use crate::limits::Limits;
 use crate::lock;
 use crate::options::Options;
 use crate::sys::Program;
@@ -111,7 +110,6 @@ pub(crate) struct Sandbox {
     incidents: Arc<Incidents>,
     /// It outlives this process, and so can have no supervisor.
     is_detached: bool,
-    max_processes: Option<u64>,
     /// Whether the last command left no process running.
     was_idle: AtomicBool,
     keeper: OnceLock<Pid>,
@@ -151,7 +149,6 @@ impl Sandbox {
             repositories: Arc::new(repositories),
             incidents,
             is_detached: options.detached,
-            max_processes: Limits::of(options).map(|limits| limits.processes),
             was_idle: AtomicBool::new(true),
             keeper: OnceLock::new(),
             entrance: OnceLock::new(),
@@ -185,8 +182,8 @@ impl Sandbox {
             view.build(&mut trees)?;
             guards.iter().try_for_each(Guard::mount)?;
             // A fork bomb is faster than we measure. The kernel counts by user namespace.
-            if let Some(most) = self.max_processes.filter(|_| view.has_own_users()) {
-                let (limit, most) = (getrlimit(Resource::Nproc), most.saturating_mul(2).max(256));
+            if let Some(limits) = self.policy.limits.filter(|_| view.has_own_users()) {
+                let (limit, most) = (getrlimit(Resource::Nproc), limits.processes.saturating_mul(2).max(256));
                 let lower = |it: Option<u64>| Some(it.map_or(most, |it| it.min(most)));
                 setrlimit(
                     Resource::Nproc,

@@ -42,6 +42,21 @@ async fn every_way_to_look_says_that_it_sees_only_the_sandbox() {
 }
 
 #[tokio::test]
+async fn what_a_job_saw_is_explained_with_its_output_though_a_command_ran_meanwhile() {
+    let scene = scene!("ps");
+    let job = "until [ -e go ]; do sleep 0.05; done; ps; touch looked";
+    let script = Scripted::new()
+        .call("bash", serde_json::json!({"command": job, "background": true}))
+        .call("bash", command("touch go; until [ -e looked ]; do sleep 0.05; done"))
+        .call("job", serde_json::json!({"id": 1}))
+        .answer("done");
+    let shell = scene.shell().build();
+    let [_, beside, read] = observe(Agent::builder(script).tool(shell.tool()).tool(shell.job_tool())).await;
+    assert_has(&beside.text, &["or one in the background"]);
+    assert_has(&read.text, &["[Commands see only the sandbox's"]);
+}
+
+#[tokio::test]
 async fn a_port_that_is_busy_on_the_host_is_busy_in_the_sandbox() {
     let scene = scene!("python3");
     let ((_held, port), udp) = (listen(), UdpSocket::bind("127.0.0.1:0").unwrap());

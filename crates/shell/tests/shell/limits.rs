@@ -26,14 +26,15 @@ async fn a_command_over_a_limit_is_killed_and_the_limit_is_named() {
 
 #[tokio::test]
 async fn a_writer_is_stopped_before_the_disk_is_full_and_can_clear_up() {
-    let _ = scene!();
+    let _ = scene!("fallocate");
     // Other tests write little to this file system.
     let workspace = TempDir::new_in("/dev/shm").unwrap();
     let free = rustix::fs::statvfs(workspace.path()).map(|it| it.f_bavail * it.f_frsize).unwrap();
     let shell = Shell::builder(&workspace).min_free_disk(free).build();
     let write = "for _ in {1..48}; do head -c 1M /dev/zero >>big; sleep 0.02; done
         for _ in {1..20}; do head -c 512K /dev/zero >>big; sleep 1; done; echo finished";
-    let [stopped, cleared] = run(&shell, [write, "rm big"]).await;
+    let [stopped, cleared, at_once] = run(&shell, [write, "rm big", "fallocate -l 64M big"]).await;
+    assert_has(&at_once, &["No space left", "Disk limit"]);
     assert_has(&stopped, &["COMMAND_FAILED", "Disk limit", "--min-free-disk"]);
     assert!(!stopped.contains("finished"), "{stopped}");
     assert_all(&[cleared], "exit code 0");

@@ -19,6 +19,7 @@ const MOVABLE: [(&str, &str); 7] = [
 ];
 /// An offline build reads these, so a fresh one would be worse than a read-only one.
 const READ_OFFLINE: [&str; 3] = ["npm_config_cache", "YARN_CACHE_FOLDER", "GOMODCACHE"];
+const PNPM_STORE: &str = ".local/share/pnpm/store";
 const FIXED: [&str; 8] = [
     "go/pkg/sumdb",
     ".m2/repository",
@@ -27,7 +28,7 @@ const FIXED: [&str; 8] = [
     ".nuget/packages",
     ".bun/install/cache",
     ".cache/pnpm",
-    ".local/share/pnpm/store",
+    PNPM_STORE,
 ];
 /// Not its `bin` or its config, which would run code outside the sandbox.
 const IN_CARGO_HOME: [&str; 5] =
@@ -55,13 +56,17 @@ pub(super) fn open(policy: &mut Policy, environment: &Environment) -> Vec<&'stat
     if (policy.network || !policy.domains.is_empty()) && !policy.read_only {
         let mut caches = Vec::from_iter(MOVABLE.iter().filter_map(|(name, at)| place(name, at)));
         caches.extend(FIXED.iter().filter_map(|usual| place("", usual)));
+        let path = Vec::from_iter(std::env::split_paths(&set("PATH").unwrap_or_default()));
+        let is_installed = |program: &str| path.iter().any(|it| it.join(program).exists());
         if let Some(cargo) = place("CARGO_HOME", ".cargo") {
-            let mut path =
-                set("PATH").into_iter().flat_map(|it| Vec::from_iter(std::env::split_paths(&it)));
-            if cargo.exists() || path.any(|it| it.join("cargo").exists()) {
+            if cargo.exists() || is_installed("cargo") {
                 let _ = ["registry", "git"].map(|name| fs::create_dir_all(cargo.join(name)));
             }
             caches.extend(IN_CARGO_HOME.map(|name| cargo.join(name)));
+        }
+        // A project remembers its store, and would refuse the user's after a temporary one.
+        if let Some(store) = place("", PNPM_STORE).filter(|_| is_installed("pnpm")) {
+            let _ = fs::create_dir_all(store);
         }
         policy.writable.extend(caches.iter().filter_map(|cache| cache.canonicalize().ok()));
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -124,12 +124,8 @@ impl Network {
         if !has_relay && own().iter().any(|it| it.overlaps(address)) {
             return;
         }
-        let is_open = lock(&self.forwarded).contains(&port)
-            || ["localhost", &address.ip().to_string()]
-                .iter()
-                .any(|it| self.access.lists(it, port));
         let reason = "a command wants to connect to a server on this machine, outside the sandbox";
-        if !is_open
+        if !self.is_open(address)
             && let Err(remedy) = self.access.request(&format!("localhost:{port}"), reason).await
         {
             let text = format!(
@@ -146,6 +142,29 @@ impl Network {
             && let Ok(task) = Task::spawn(relay(listener, address))
         {
             relays.insert(address, task);
+        }
+    }
+
+    fn is_open(&self, address: SocketAddr) -> bool {
+        let (names, port) = (["localhost", &address.ip().to_string()], address.port());
+        lock(&self.forwarded).contains(&port) || names.iter().any(|it| self.access.lists(it, port))
+    }
+
+    /// Where we don't see connections being made, the relays must be there beforehand.
+    pub(super) async fn open_allowed(&self) {
+        let ports = listeners("self", Protocol::Tcp).into_iter().map(|it| it.address.port());
+        let mut wanted: HashSet<_> = ports.map(|port| (Ipv4Addr::LOCALHOST, port).into()).collect();
+        wanted.retain(|address| self.is_open(*address));
+        self.close_relays(|address| !wanted.contains(address)).await;
+        for address in wanted {
+            self.prepare_local(address).await;
+        }
+    }
+
+    pub(super) async fn keep_allowed_open(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(FRESH_FOR).await;
+            self.open_allowed().await;
         }
     }
 

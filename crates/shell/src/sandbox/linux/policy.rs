@@ -11,6 +11,7 @@ use windlass_runtime::Hidden;
 use super::git;
 use crate::credentials::credential_stores;
 use crate::layout::Layout;
+use crate::limits::Limits;
 use crate::lock;
 use crate::options::Options;
 
@@ -23,6 +24,7 @@ pub(super) struct Policy {
     pub(super) workspace: PathBuf,
     pub(super) read_only: bool,
     pub(super) network: bool,
+    pub(super) limits: Option<Limits>,
     pub(super) domains: Vec<HostRule>,
     pub(super) writable: Vec<PathBuf>,
     pub(super) git_directory: Option<PathBuf>,
@@ -76,6 +78,7 @@ impl Policy {
                 .filter(|it| !granted.contains(it))
                 .collect(),
             git_directory: repository.directory,
+            limits: Limits::of(options),
             domains: options.domains.clone(),
             forbidden: if options.read_only { vec![] } else { repository.forbidden },
             read_only: options.read_only,

@@ -3,8 +3,10 @@
 use std::net::Ipv4Addr;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io};
 
+use rustix::io::Errno;
 use windlass_process::Process;
 
 use super::access::Access;
@@ -17,6 +19,7 @@ use super::syscalls::{self, Reply, Syscall};
 use super::{git_config, proxy};
 use crate::background::{self, Task};
 use crate::incidents::{Incidents, Weight};
+use crate::limits::Limits;
 use crate::usage::Usage;
 
 pub(super) struct Supervisor {
@@ -32,6 +35,8 @@ struct Services {
     network: Option<Arc<Network>>,
     repositories: Arc<Repositories>,
     incidents: Arc<Incidents>,
+    limits: Option<Limits>,
+    has_missed_a_bind: AtomicBool,
     only_the_sandbox: String,
 }
 
@@ -56,6 +61,10 @@ impl Supervisor {
         }
         let can_read_calls =
             calls.is_some() && fs::File::open(format!("/proc/{keeper}/mem")).is_ok();
+        if let Some(network) = network.clone().filter(|_| !can_read_calls) {
+            background::runtime()?.block_on(network.open_allowed());
+            tasks.push(Task::spawn(network.keep_allowed_open())?);
+        }
         let looks = Looks::start(keeper, !policy.network).ok().filter(|_| can_read_calls);
         let only_the_sandbox = format!(
             "Commands see only the sandbox's own processes{}, not the host's. To look at the host, {}.",
@@ -63,7 +72,7 @@ impl Supervisor {
             if policy.read_only { "ask the user" } else { "use `outside_sandbox: true`" },
         );
         let services =
-            Arc::new(Services { keeper, network, repositories, incidents, only_the_sandbox });
+            Arc::new(Services { keeper, network, repositories, incidents, limits: policy.limits, has_missed_a_bind: AtomicBool::new(!can_read_calls), only_the_sandbox });
         if let Some(calls) = calls {
             let services = services.clone();
             let answer = move |caller, call| services.clone().answer(caller, call);
@@ -91,7 +100,7 @@ impl Supervisor {
             self.services.has_looked();
         }
         if let Some(network) = self.network() {
-            network.check_servers(self.looks.is_some());
+            network.check_servers(!self.services.has_missed_a_bind.load(Ordering::Relaxed));
         }
     }
 }
@@ -106,6 +115,13 @@ impl Services {
             (Syscall::Rename { from, to }, _) => {
                 let rename = move || self.repositories.rename(&from, &to);
                 return tokio::task::spawn_blocking(rename).await.unwrap_or(Reply::Proceed);
+            }
+            (Syscall::UnreadBind, _) => self.has_missed_a_bind.store(true, Ordering::Relaxed),
+            (Syscall::Allocate(file, bytes), _) => {
+                if let Some(text) = self.limits.and_then(|limits| limits.refuses(&file, bytes)) {
+                    self.incidents.record(Weight::Explained, text);
+                    return Reply::Fail(Errno::NOSPC);
+                }
             }
             (Syscall::Signal(pid), _) => self.signal(caller, pid),
             (Syscall::ListSockets, _) => self.has_looked(),

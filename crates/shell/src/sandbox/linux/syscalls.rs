@@ -10,7 +10,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -24,8 +24,15 @@ use tokio::io::unix::AsyncFd;
 use crate::ports::Protocol;
 use crate::sys::linux::{answer_call, next_call};
 
+/// `fallocate` fills a disk at once, so it is asked about beforehand.
+const LARGE_ALLOCATION: u64 = 16 << 20;
+
 pub(super) enum Syscall {
     Bind(Protocol, SocketAddr),
+    /// By a program that does not let us read its memory.
+    UnreadBind,
+    /// Of at least `LARGE_ALLOCATION`, to the file at this path.
+    Allocate(PathBuf, u64),
     /// Over TCP.
     Connect(SocketAddr),
     /// By the caller's own number for the process.
@@ -55,7 +62,9 @@ pub(super) fn filter(has_own_network: bool) -> Result<BpfProgram, BackendError> 
         SeccompRule::new(tests.collect::<Result<_, _>>()?).map(|rule| vec![rule])
     };
     let one_process = rule(&[(0, SeccompCmpOp::Gt, 1), (0, SeccompCmpOp::Lt, i32::MAX)])?;
+    let large = SeccompCondition::new(3, SeccompCmpArgLen::Qword, SeccompCmpOp::Ge, LARGE_ALLOCATION)?;
     let mut calls = BTreeMap::from([
+        (libc::SYS_fallocate, vec![SeccompRule::new(vec![large])?]),
         (libc::SYS_kill, one_process.clone()),
         (libc::SYS_pidfd_open, one_process),
         (libc::SYS_renameat2, vec![]),
@@ -127,6 +136,13 @@ impl Caller {
         match number {
             libc::SYS_socket => Some(Syscall::ListSockets),
             libc::SYS_kill | libc::SYS_pidfd_open => Some(Syscall::Signal(args[0] as i32)),
+            libc::SYS_fallocate => {
+                let file = PathBuf::from(format!("/proc/{}/fd/{}", self.0, args[0] as i32));
+                let more = args[3].saturating_sub(file.metadata().ok()?.blocks() * 512);
+                let takes_space = args[1] as i32 & !libc::FALLOC_FL_KEEP_SIZE == 0;
+                takes_space.then_some(Syscall::Allocate(file, more))
+            }
+            libc::SYS_bind if self.memory::<1>(args[1]).is_none() => Some(Syscall::UnreadBind),
             libc::SYS_bind => Some(Syscall::Bind(self.protocol(args[0])?, self.address(args[1])?)),
             libc::SYS_connect => {
                 self.protocol(args[0]).filter(|protocol| *protocol == Protocol::Tcp)?;
