@@ -45,7 +45,14 @@ impl Monitor {
             Task::spawn(limiter.clone().run()).map(|task| (limiter, task))
         };
         let limiter = Limits::of(options).zip(keeper.clone()).map(start).transpose()?;
-        Ok(Self { incidents, sandbox, limiter, keeper, for_jobs: Inbox::default(), told: Mutex::default() })
+        Ok(Self {
+            incidents,
+            sandbox,
+            limiter,
+            keeper,
+            for_jobs: Inbox::default(),
+            told: Mutex::default(),
+        })
     }
 
     /// Call it before a command starts, or before waiting for a job.
@@ -117,7 +124,8 @@ impl Monitoring {
         let blocked =
             sandbox.as_ref().and_then(|sandbox| sandbox.diagnose(command, output, failed));
         let whose = if self.has_company { "This command or one in the background: " } else { "" };
-        let mut notes: Vec<_> = incidents.iter().map(|it| format!("[{whose}{}]", it.text)).collect();
+        let mut notes: Vec<_> =
+            incidents.iter().map(|it| format!("[{whose}{}]", it.text)).collect();
         for incident in incidents.iter().filter(|_| self.has_company) {
             self.monitor.for_jobs.add(incident.clone());
         }

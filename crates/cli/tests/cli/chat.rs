@@ -2,6 +2,7 @@
 
 mod commands;
 mod jobs;
+mod network;
 mod typing;
 mod window;
 

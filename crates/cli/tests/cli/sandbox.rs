@@ -198,7 +198,7 @@ fn cargo_fetches_into_its_cache_once_the_network_is_allowed_and_then_tests_offli
         told(&fake).remove(0)
     };
     assert_has(&cargo_test(&[]), &["COMMAND_FAILED", "--allow-network"]);
-    assert_has(&cargo_test(&["--allow-network"]), &["exit code 0", "1 passed"]);
+    assert_has(&cargo_test(&["--allow-domain", &url]), &["exit code 0", "1 passed"]);
     assert!(project.outside("home/.cargo/registry/cache").is_dir());
     assert_has(&cargo_test(&[]), &["exit code 0", "1 passed"]);
 }
@@ -240,7 +240,8 @@ os.execv(sys.argv[1], sys.argv[1:])";
              until (: </dev/tcp/127.0.0.1/{busy}) 2>/dev/null; do sleep 0.1; done"
         ),
     ]);
-    let run = project.run_command(&fake, &["--allow-domain", &format!("localhost:{allowed}"), "go"]);
+    let run =
+        project.run_command(&fake, &["--allow-domain", &format!("localhost:{allowed}"), "go"]);
     project.through("python3", &["-c", take], &run).finish().exits(0);
     assert_has(&told(&fake)[0], &["exit code 0", "only the sandbox's own"]);
     assert_has(&told(&fake)[1], &[&format!("port {busy}, which is in use on the host")]);

@@ -183,7 +183,8 @@ impl Sandbox {
             guards.iter().try_for_each(Guard::mount)?;
             // A fork bomb is faster than we measure. The kernel counts by user namespace.
             if let Some(limits) = self.policy.limits.filter(|_| view.has_own_users()) {
-                let (limit, most) = (getrlimit(Resource::Nproc), limits.processes.saturating_mul(2).max(256));
+                let (limit, most) =
+                    (getrlimit(Resource::Nproc), limits.processes.saturating_mul(2).max(256));
                 let lower = |it: Option<u64>| Some(it.map_or(most, |it| it.min(most)));
                 setrlimit(
                     Resource::Nproc,

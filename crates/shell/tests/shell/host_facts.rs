@@ -51,7 +51,8 @@ async fn what_a_job_saw_is_explained_with_its_output_though_a_command_ran_meanwh
         .call("job", serde_json::json!({"id": 1}))
         .answer("done");
     let shell = scene.shell().build();
-    let [_, beside, read] = observe(Agent::builder(script).tool(shell.tool()).tool(shell.job_tool())).await;
+    let [_, beside, read] =
+        observe(Agent::builder(script).tool(shell.tool()).tool(shell.job_tool())).await;
     assert_has(&beside.text, &["or one in the background"]);
     assert_has(&read.text, &["[Commands see only the sandbox's"]);
 }

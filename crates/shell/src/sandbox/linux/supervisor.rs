@@ -71,8 +71,15 @@ impl Supervisor {
             if policy.network { "" } else { " and ports" },
             if policy.read_only { "ask the user" } else { "use `outside_sandbox: true`" },
         );
-        let services =
-            Arc::new(Services { keeper, network, repositories, incidents, limits: policy.limits, has_missed_a_bind: AtomicBool::new(!can_read_calls), only_the_sandbox });
+        let services = Arc::new(Services {
+            keeper,
+            network,
+            repositories,
+            incidents,
+            limits: policy.limits,
+            has_missed_a_bind: AtomicBool::new(!can_read_calls),
+            only_the_sandbox,
+        });
         if let Some(calls) = calls {
             let services = services.clone();
             let answer = move |caller, call| services.clone().answer(caller, call);

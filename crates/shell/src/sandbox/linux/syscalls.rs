@@ -62,7 +62,8 @@ pub(super) fn filter(has_own_network: bool) -> Result<BpfProgram, BackendError> 
         SeccompRule::new(tests.collect::<Result<_, _>>()?).map(|rule| vec![rule])
     };
     let one_process = rule(&[(0, SeccompCmpOp::Gt, 1), (0, SeccompCmpOp::Lt, i32::MAX)])?;
-    let large = SeccompCondition::new(3, SeccompCmpArgLen::Qword, SeccompCmpOp::Ge, LARGE_ALLOCATION)?;
+    let large =
+        SeccompCondition::new(3, SeccompCmpArgLen::Qword, SeccompCmpOp::Ge, LARGE_ALLOCATION)?;
     let mut calls = BTreeMap::from([
         (libc::SYS_fallocate, vec![SeccompRule::new(vec![large])?]),
         (libc::SYS_kill, one_process.clone()),
