@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::fields::Fields;
 use crate::history::Entry;
-use crate::outgoing::Outgoing;
+use crate::outgoing::OutgoingRequest;
 use crate::repair::Repairs;
 
 /// Later steps can change the latest two, by moving a cache mark or by joining a user's messages.
@@ -26,7 +26,7 @@ struct Sent {
 
 /// Which part of the history is being written.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Stretch {
+pub(crate) enum HistoryPart {
     Settled,
     Latest,
 }
@@ -34,9 +34,9 @@ pub(crate) enum Stretch {
 /// `opening` is an object whose last field is the history's array. `items` gives the elements to
 /// add for some entries, which begin with the history or with a step.
 pub(crate) fn write<'a, I: Serialize>(
-    out: &'a Outgoing<'a>,
+    out: &'a OutgoingRequest<'a>,
     opening: &impl Serialize,
-    items: impl Fn(&'a [Entry<'a>], Stretch) -> Vec<I>,
+    items: impl Fn(&'a [Entry<'a>], HistoryPart) -> Vec<I>,
     settings: &Fields,
 ) -> serde_json::Result<Bytes> {
     let (context, model) = (out.request.context, out.serial);
@@ -56,9 +56,9 @@ pub(crate) fn write<'a, I: Serialize>(
     };
     let steps = out.entries.iter().enumerate().filter(|(_, entry)| matches!(entry, Entry::Step(_)));
     let settled_entries = steps.rev().nth(UNSETTLED_STEPS - 1).map_or(0, |(at, _)| at);
-    extend(&mut json, &items(&out.entries[written..settled_entries], Stretch::Settled))?;
+    extend(&mut json, &items(&out.entries[written..settled_entries], HistoryPart::Settled))?;
     let settled_bytes = json.len();
-    extend(&mut json, &items(&out.entries[settled_entries..], Stretch::Latest))?;
+    extend(&mut json, &items(&out.entries[settled_entries..], HistoryPart::Latest))?;
     json.push(b']');
     for (name, value) in settings {
         json.push(b',');

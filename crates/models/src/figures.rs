@@ -50,7 +50,7 @@ impl Figures {
                 let other = successor.or(provider.default_model.clone());
                 other.map(|other| format!("; use {name}/{other}")).unwrap_or_default()
             };
-            figures.is_retired = listing.as_ref().is_some_and(crate::Listing::is_retired);
+            figures.is_retired = listing.as_ref().is_some_and(crate::CatalogueEntry::is_retired);
             figures.doubt = match &listing {
                 None => Some(format!(
                     "is not in the catalogue and may be retired{}, or see `windlass models {name}`",

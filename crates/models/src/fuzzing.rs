@@ -7,7 +7,7 @@ use windlass_runtime::Progress;
 use crate::failure::Failure;
 use crate::repair::{Repairs, room_for_output};
 use crate::schema::Function;
-use crate::stream::{Decoder, Stream};
+use crate::stream::{ReplyDecoder, Stream};
 use crate::{Api, chat, leaked, messages, responses};
 
 /// The reply in a body that comes in these `reads`, to a request that offers the tool `read`.
@@ -16,10 +16,10 @@ pub fn decode<'a>(
     reads: impl IntoIterator<Item = &'a [u8]>,
     progress: Progress,
 ) -> Result<Reply, ModelError> {
-    let decoder: Box<dyn Decoder> = match api {
-        Api::Chat => Box::<chat::Chunks>::default(),
-        Api::Responses => Box::<responses::Items>::default(),
-        Api::Messages => Box::<messages::Blocks>::default(),
+    let decoder: Box<dyn ReplyDecoder> = match api {
+        Api::Chat => Box::<chat::ChatDecoder>::default(),
+        Api::Responses => Box::<responses::ResponsesDecoder>::default(),
+        Api::Messages => Box::<messages::MessagesDecoder>::default(),
     };
     let mut stream = Stream::new(decoder, progress);
     let reply =

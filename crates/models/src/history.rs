@@ -49,14 +49,14 @@ pub(crate) fn calls<'a>(parts: &'a [Part<'a>]) -> impl Iterator<Item = &'a Call<
 }
 
 /// Who is to read the history.
-pub(crate) struct Reader<'a> {
+pub(crate) struct Recipient<'a> {
     pub(crate) model: &'a str,
     pub(crate) api: Api,
     pub(crate) takes_images: bool,
     pub(crate) repairs: &'a Repairs,
 }
 
-impl Reader<'_> {
+impl Recipient<'_> {
     pub(crate) fn entries<'a>(&self, context: &'a Context) -> Vec<Entry<'a>> {
         let mut ids = HashSet::new();
         let entries = context.messages().iter().enumerate().map(|(at, message)| match message {

@@ -6,18 +6,16 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use windlass_core::{
-    Block, Context, Fault, Finish, Message, ModelError, ModelInfo, Reply, ToolSpec,
-};
+use windlass_core::{Block, Fault, Finish, Message, ModelError, ModelInfo, Reply, ToolSpec};
 use windlass_runtime::{Delta, Model, Progress, Request, lock};
 
 use crate::failure::Failure;
 use crate::figures::Figures;
-use crate::history::{Reader, wire_name};
-use crate::outgoing::Outgoing;
+use crate::history::{Recipient, wire_name};
+use crate::outgoing::OutgoingRequest;
 use crate::repair::{self, Repairs};
 use crate::schema::{self, Function};
-use crate::stream::{Decoder, Stream};
+use crate::stream::{ReplyDecoder, Stream};
 use crate::transport::Endpoint;
 use crate::{Api, ModelConfig, ProviderConfig, Reasoning, chat, leaked, messages, responses};
 
@@ -117,9 +115,9 @@ impl Hosted {
         let (context, api) = (request.context, self.provider.api.unwrap_or_default());
         let takes_images = self.model.images != Some(false);
         let entries =
-            Reader { model: &self.info.name, api, takes_images, repairs }.entries(context);
+            Recipient { model: &self.info.name, api, takes_images, repairs }.entries(context);
         let tools = context.tools().iter().filter_map(|tool| self.offer(tool, progress)).collect();
-        let outgoing = Outgoing {
+        let outgoing = OutgoingRequest {
             serial: self.serial,
             id: &self.id,
             provider: &self.provider,
@@ -130,10 +128,14 @@ impl Hosted {
             entries,
             tools,
         };
-        let (body, decoder): (_, Box<dyn Decoder>) = match api {
-            Api::Chat => (chat::encode(&outgoing), Box::<chat::Chunks>::default()),
-            Api::Responses => (responses::encode(&outgoing), Box::<responses::Items>::default()),
-            Api::Messages => (messages::encode(&outgoing), Box::<messages::Blocks>::default()),
+        let (body, decoder): (_, Box<dyn ReplyDecoder>) = match api {
+            Api::Chat => (chat::encode(&outgoing), Box::<chat::ChatDecoder>::default()),
+            Api::Responses => {
+                (responses::encode(&outgoing), Box::<responses::ResponsesDecoder>::default())
+            }
+            Api::Messages => {
+                (messages::encode(&outgoing), Box::<messages::MessagesDecoder>::default())
+            }
         };
         let body = body.map_err(|error| Failure::new(Fault::Fatal, error.to_string()))?;
         let (sent, stream) = (body.len(), Stream::new(decoder, progress.clone()));
@@ -159,7 +161,7 @@ impl Hosted {
             reply.finish = Finish::Truncated;
         }
         if self.provider.truncates_silently == Some(true) {
-            self.check_for_truncation(&reply, context, sent, progress)?;
+            self.check_for_truncation(&reply, request, sent, progress).await?;
         }
         let billed = reply.usage.cost_usd.filter(|_| self.provider.reports_cost == Some(true));
         let is_counted = reply.usage.input_tokens > 0 && reply.usage.output_tokens > 0;
@@ -182,12 +184,13 @@ impl Hosted {
         function
     }
 
-    /// Fails as an overflow if the usage shows that most of the `sent` bytes were dropped. The
-    /// model may not have seen its task, so what it replied is worth nothing.
-    fn check_for_truncation(
+    /// Fails as an overflow if the request was larger than the server's window, or the usage shows
+    /// that most of the `sent` bytes were dropped. The model may not have seen its task, so what it
+    /// replied is worth nothing.
+    async fn check_for_truncation(
         &self,
         reply: &Reply,
-        context: &Context,
+        Request { context, input_tokens, .. }: Request<'_>,
         sent: usize,
         progress: &Progress,
     ) -> Result<(), Failure> {
@@ -209,10 +212,19 @@ impl Hosted {
         let (least, most) =
             ((bytes / MOST_BYTES_A_TOKEN) as u64, (bytes / FEWEST_BYTES_A_TOKEN) as u64);
         let read = reply.usage.input_tokens;
-        // A server drops nothing that fits.
-        let window = self.figures.served.context_window.map(u64::from);
-        let fits = window.is_some_and(|window| most < window);
-        if fits || !(1..least).contains(&read) {
+        let window = match (self.figures.served.context_window, self.provider.discovery) {
+            // It has loaded the model by now, and so knows.
+            (None, Some(server)) => {
+                server.ask(&self.endpoint, &self.id, false).await.context_window
+            }
+            (known, _) => known,
+        };
+        let is_whole = match window.map(u64::from) {
+            Some(window) if most < window => true,
+            Some(window) if input_tokens > window => false,
+            _ => !(1..least).contains(&read),
+        };
+        if is_whole {
             return Ok(());
         }
         let warning = "read only part of the prompt, as the server's window is too small. Start \

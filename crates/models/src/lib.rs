@@ -46,7 +46,7 @@ mod stream;
 mod transport;
 
 pub use builder::HostedBuilder;
-pub use catalogue::{Catalogue, CatalogueError, Listing, ModelConfig};
+pub use catalogue::{Catalogue, CatalogueEntry, CatalogueError, ModelConfig};
 pub use error::BuildError;
 pub use hosted::Hosted;
 pub use price::PriceConfig;

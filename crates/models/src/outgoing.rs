@@ -8,7 +8,7 @@ use crate::repair::Repairs;
 use crate::schema::Function;
 use crate::{ModelConfig, ProviderConfig, Reasoning};
 
-pub(crate) struct Outgoing<'a> {
+pub(crate) struct OutgoingRequest<'a> {
     /// Tells its model from any other in this process.
     pub(crate) serial: u64,
     /// The provider's name for the model.
@@ -22,7 +22,7 @@ pub(crate) struct Outgoing<'a> {
     pub(crate) tools: Vec<Function<'a>>,
 }
 
-impl Outgoing<'_> {
+impl OutgoingRequest<'_> {
     pub(crate) fn system(&self) -> Option<&str> {
         Some(self.request.context.system()).filter(|system| !system.trim().is_empty())
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::fields::Fields;
-use crate::{BuildError, Catalogue, Listing, ModelConfig, PriceConfig};
+use crate::{BuildError, Catalogue, CatalogueEntry, ModelConfig, PriceConfig};
 
 /// A longer chain of `like` is taken for a circle.
 const MOST_LIKES: usize = 8;
@@ -177,7 +177,7 @@ impl Providers {
     }
 
     /// Every model that the catalogue or the config describes, named as `PROVIDER/NAME`.
-    pub fn models(&self) -> Vec<Listing> {
+    pub fn models(&self) -> Vec<CatalogueEntry> {
         let mut all = BTreeMap::new();
         for name in self.names() {
             let Ok(ProviderConfig { catalogue: Some(list), price, .. }) = self.get(name) else {
@@ -193,7 +193,7 @@ impl Providers {
         }
         for (name, own) in &self.models {
             let model = ModelConfig::default();
-            let new = Listing { name: name.clone(), model, retires: None, successor: None };
+            let new = CatalogueEntry { name: name.clone(), model, retires: None, successor: None };
             let listing = all.entry(name.clone()).or_insert(new);
             listing.model = overlay(&listing.model, own);
         }

@@ -5,7 +5,7 @@ use crate::failure::Failure;
 const MAX_EVENT_BYTES: usize = 8 << 20;
 
 /// The data of one event.
-pub(crate) struct Event {
+pub(crate) struct SseEvent {
     pub(crate) data: String,
     /// Whether the server named the event `error`.
     pub(crate) is_error: bool,
@@ -24,7 +24,7 @@ pub(crate) struct Framer {
 
 impl Framer {
     /// Takes bytes from the front of `bytes` until an event is whole.
-    pub(crate) fn next(&mut self, bytes: &mut &[u8]) -> Result<Option<Event>, Failure> {
+    pub(crate) fn next(&mut self, bytes: &mut &[u8]) -> Result<Option<SseEvent>, Failure> {
         while let Some(first) = bytes.first() {
             if std::mem::take(&mut self.after_cr) && *first == b'\n' {
                 *bytes = &bytes[1..];
@@ -49,10 +49,11 @@ impl Framer {
     }
 
     /// What is left at the end of the stream: an event without its blank line, or a plain body.
-    pub(crate) fn end(&mut self) -> Option<Event> {
+    pub(crate) fn end(&mut self) -> Option<SseEvent> {
         self.end_line().or_else(|| self.end_line()).or_else(|| {
             let data = std::mem::take(&mut self.stray);
-            (!self.has_events && !data.trim().is_empty()).then_some(Event { data, is_error: false })
+            (!self.has_events && !data.trim().is_empty())
+                .then_some(SseEvent { data, is_error: false })
         })
     }
 
@@ -60,14 +61,14 @@ impl Framer {
         self.has_events
     }
 
-    fn end_line(&mut self) -> Option<Event> {
+    fn end_line(&mut self) -> Option<SseEvent> {
         let bytes = std::mem::take(&mut self.line);
         let line = String::from_utf8_lossy(&bytes);
         let line = line.trim_start_matches('\u{feff}');
         if line.is_empty() {
             let (data, is_error) =
                 (std::mem::take(&mut self.data), std::mem::take(&mut self.is_error));
-            let event = (!data.trim().is_empty()).then_some(Event { data, is_error });
+            let event = (!data.trim().is_empty()).then_some(SseEvent { data, is_error });
             self.has_events |= event.is_some();
             return event;
         }

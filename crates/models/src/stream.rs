@@ -12,7 +12,7 @@ use windlass_core::{Block, Finish, Reply};
 use windlass_runtime::{Delta, Progress};
 
 use crate::failure::Failure;
-use crate::sse::{Event, Framer};
+use crate::sse::{Framer, SseEvent};
 
 /// Several times what the largest output cap takes, at one event a token.
 const MAX_STREAM_BYTES: usize = 128 << 20;
@@ -23,7 +23,7 @@ const CUT: &str = "the stream was cut before the reply was finished";
 
 /// Builds a reply from one protocol's events. Every field of an event may be absent, null or of
 /// an odd type, so events are read as plain JSON.
-pub(crate) trait Decoder: Send {
+pub(crate) trait ReplyDecoder: Send {
     fn event(&mut self, event: &Value, progress: &Progress) -> Result<Flow, Failure>;
 
     /// How many blocks it holds.
@@ -49,7 +49,7 @@ pub(crate) enum Flow {
 
 pub(crate) struct Stream {
     framer: Framer,
-    decoder: Box<dyn Decoder>,
+    decoder: Box<dyn ReplyDecoder>,
     progress: Progress,
     flow: Flow,
     bytes: usize,
@@ -58,7 +58,7 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub(crate) fn new(decoder: Box<dyn Decoder>, progress: Progress) -> Self {
+    pub(crate) fn new(decoder: Box<dyn ReplyDecoder>, progress: Progress) -> Self {
         let pieces = Arc::new(AtomicUsize::new(0));
         let counted = pieces.clone();
         let progress = Progress::new(move |delta: Delta| {
@@ -134,7 +134,7 @@ impl Stream {
         Ok(reply)
     }
 
-    fn take(&mut self, event: &Event, if_unreadable: &str) -> Result<(), Failure> {
+    fn take(&mut self, event: &SseEvent, if_unreadable: &str) -> Result<(), Failure> {
         let data = event.data.trim();
         if data == "[DONE]" {
             if !self.is_finished() && !self.decoder.ends_at_done() {

@@ -86,8 +86,8 @@ pub mod models {
     pub use windlass_local::Local;
     #[cfg(feature = "hosted")]
     pub use windlass_models::{
-        Api, BuildError, Catalogue, CatalogueError, Discovery, Hosted, HostedBuilder, Listing,
-        ModelConfig, Preset, PriceConfig, ProviderConfig, Providers, Reasoning,
+        Api, BuildError, Catalogue, CatalogueEntry, CatalogueError, Discovery, Hosted,
+        HostedBuilder, ModelConfig, Preset, PriceConfig, ProviderConfig, Providers, Reasoning,
     };
 }
 

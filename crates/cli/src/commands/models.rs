@@ -1,7 +1,7 @@
 //! `models`: list and update the catalogue.
 
 use anyhow::Result;
-use windlass::models::{Catalogue, Listing};
+use windlass::models::{Catalogue, CatalogueEntry};
 use windlass::{Host, Price, Settings};
 
 use crate::args::Models;
@@ -36,7 +36,7 @@ pub(crate) async fn models(args: &Models) -> Result<()> {
     Ok(())
 }
 
-fn row(listing: &Listing) -> [String; 6] {
+fn row(listing: &CatalogueEntry) -> [String; 6] {
     let model = &listing.model;
     let price = model.price.clone().map(Price::from);
     let rates = price.map(|it| [it.input, it.output, it.cache_read].map(|rate| rate.to_string()));

@@ -16,7 +16,7 @@ const CACHED_WORDS: usize = 5000;
 type Verdict = Result<(), String>;
 
 /// A model, and what has been spent on it.
-struct Subject {
+struct Checker {
     model: Hosted,
     costs: Vec<Money>,
 }
@@ -26,9 +26,9 @@ pub(crate) async fn run(
     builder: impl Fn() -> HostedBuilder,
     mut report: impl FnMut(String),
 ) -> Result<bool, BuildError> {
-    let subject = |model| Subject { model, costs: vec![] };
-    let mut plain = subject(builder().build()?.discover(true).await);
-    let mut thinking = subject(builder().reasoning(Reasoning::High).build()?);
+    let checker = |model| Checker { model, costs: vec![] };
+    let mut plain = checker(builder().build()?.discover(true).await);
+    let mut thinking = checker(builder().reasoning(Reasoning::High).build()?);
     plain.model.warnings().into_iter().for_each(&mut report);
     let name = plain.model.info().name;
     let listed = Providers::default().models().into_iter().find(|listing| listing.name == name);
@@ -72,7 +72,7 @@ fn filler(words: usize) -> String {
     trees.into_iter().cycle().take(words).collect()
 }
 
-impl Subject {
+impl Checker {
     async fn ask(&mut self, system: &str, messages: &[Message]) -> Result<Reply, ModelError> {
         let schema = json!({"type": "object", "properties": {"word": {"type": "string"}}});
         let tool = ToolSpec::new("look_up", "Gives a word's code.", schema, Access::Read);

@@ -8,7 +8,7 @@ use reqwest::Url;
 use serde_json::{Map, Value};
 use windlass_core::Money;
 
-use super::{Catalogue, CatalogueError, DATE_LINE, Listing, ModelConfig, today};
+use super::{Catalogue, CatalogueEntry, CatalogueError, DATE_LINE, ModelConfig, today};
 use crate::PriceConfig;
 use crate::price::OffPeak;
 use crate::stream::{items, text};
@@ -44,8 +44,8 @@ impl Catalogue {
     }
 
     fn updated(&self, table: &[u8]) -> Result<Self, String> {
-        let table = table.strip_prefix("\u{feff}".as_bytes()).unwrap_or(table);
-        let table: Map<String, Value> = serde_json::from_slice(table)
+        let table = windlass_text::decode(table, None).text;
+        let table: Map<String, Value> = serde_json::from_str(&table)
             .map_err(|error| format!("it is not a JSON object ({error})"))?;
         let listed = |row: super::Row<'_>| {
             Some(((row.list.to_owned(), row.name.to_owned()), row.listing()?))
@@ -62,7 +62,7 @@ impl Catalogue {
                 // The table says little of how reasoning is set, so what is known stays.
                 let reasoning = old.model.reasoning.take().or(new.model.reasoning.clone());
                 let model = crate::provider::overlay(&old.model, &new.model);
-                *old = Listing { model: ModelConfig { reasoning, ..model }, ..new.clone() };
+                *old = CatalogueEntry { model: ModelConfig { reasoning, ..model }, ..new.clone() };
             }
         }
         if !found {
@@ -72,7 +72,7 @@ impl Catalogue {
             self.text.lines().filter(|it| it.starts_with('#') && !it.starts_with(DATE_LINE));
         let mut text: String = credits.flat_map(|line| [line, "\n"]).collect();
         text += &format!("{DATE_LINE}{}\n", today().max(self.date().to_owned()));
-        for ((list, _), Listing { name, model, retires, successor }) in all {
+        for ((list, _), CatalogueEntry { name, model, retires, successor }) in all {
             let model = serde_json::to_string(&model).map_err(|error| error.to_string())?;
             let cells =
                 [list, name, retires.unwrap_or_default(), successor.unwrap_or_default(), model];
@@ -82,7 +82,7 @@ impl Catalogue {
     }
 }
 
-fn listing(provider: &str, key: &str, entry: &Value) -> Option<Listing> {
+fn listing(provider: &str, key: &str, entry: &Value) -> Option<CatalogueEntry> {
     // What is left of a longer path names a region or a tier of service.
     let own_name = |key: &str| {
         let name = key.strip_prefix(provider).and_then(|it| it.strip_prefix('/')).unwrap_or(key);
@@ -103,7 +103,7 @@ fn listing(provider: &str, key: &str, entry: &Value) -> Option<Listing> {
         body: None,
     };
     let retires = retires.map(|day| day.to_string());
-    let listing = Listing { name: own_name(key)?, model, retires, successor };
+    let listing = CatalogueEntry { name: own_name(key)?, model, retires, successor };
     (is_chat && (calls_tools || listing.successor.is_some())).then_some(listing)
 }
 

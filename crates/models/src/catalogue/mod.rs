@@ -45,7 +45,7 @@ pub struct ModelConfig {
 /// One model of the catalogue.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Listing {
+pub struct CatalogueEntry {
     /// Its name.
     pub name: String,
     /// Its figures.
@@ -59,7 +59,7 @@ pub struct Listing {
     pub successor: Option<String>,
 }
 
-impl Listing {
+impl CatalogueEntry {
     /// Whether that day has come.
     pub fn is_retired(&self) -> bool {
         self.retires.as_ref().is_some_and(|day| *day <= today())
@@ -104,9 +104,9 @@ impl<'a> Row<'a> {
         })
     }
 
-    fn listing(self) -> Option<Listing> {
+    fn listing(self) -> Option<CatalogueEntry> {
         let filled = |cell: &str| (!cell.is_empty()).then(|| cell.to_owned());
-        Some(Listing {
+        Some(CatalogueEntry {
             name: self.name.to_owned(),
             model: serde_json::from_str(self.model).ok()?,
             retires: filled(self.retires),
@@ -139,20 +139,20 @@ impl Catalogue {
         self.text.lines().filter(|line| !line.starts_with('#')).filter_map(Row::read)
     }
 
-    pub(crate) fn listings(&self, list: &str) -> impl Iterator<Item = Listing> {
+    pub(crate) fn listings(&self, list: &str) -> impl Iterator<Item = CatalogueEntry> {
         self.rows().filter(move |row| row.list == list).filter_map(Row::listing)
     }
 
     /// The entry for the model called `name`, or for the one of which it is a dated snapshot.
-    pub(crate) fn find(&self, list: &str, name: &str) -> Option<Listing> {
+    pub(crate) fn find(&self, list: &str, name: &str) -> Option<CatalogueEntry> {
         let row = |name| self.rows().find(|row| (row.list, row.name) == (list, name));
         row(name).or_else(|| row(undated(name)?))?.listing()
     }
 
     /// The model that is served in place of `retired`, which may have had several successors.
-    pub(crate) fn successor(&self, list: &str, retired: &Listing) -> Option<String> {
+    pub(crate) fn successor(&self, list: &str, retired: &CatalogueEntry) -> Option<String> {
         const LONGEST_CHAIN: usize = 8;
-        let next = |listing: &Listing| self.find(list, listing.successor.as_ref()?);
+        let next = |listing: &CatalogueEntry| self.find(list, listing.successor.as_ref()?);
         let mut chain = std::iter::successors(next(retired), next).take(LONGEST_CHAIN);
         chain.find(|listing| !listing.is_retired()).map(|listing| listing.name)
     }

@@ -1,6 +1,6 @@
 //! Figures for a model that the catalogue lacks, taken from the models with the nearest names.
 
-use super::{Catalogue, Listing, ModelConfig, Row};
+use super::{Catalogue, CatalogueEntry, ModelConfig, Row};
 
 /// The lists of the models' own makers, for a provider that may serve anyone's.
 const MAKERS: [&str; 7] =
@@ -10,7 +10,7 @@ impl Catalogue {
     /// The newest of the models in `list` whose names are nearest to `name`, at the price of the
     /// dearest of them. `claude-opus-9` is nearest to each `claude-opus`, and `claude-new` to each
     /// `claude`.
-    pub(crate) fn relative(&self, list: Option<&str>, name: &str) -> Option<Listing> {
+    pub(crate) fn relative(&self, list: Option<&str>, name: &str) -> Option<CatalogueEntry> {
         let own = words(name);
         let shared = |row: &Row<'_>| {
             let theirs = words(row.name);
@@ -23,7 +23,8 @@ impl Catalogue {
         let family =
             rows().filter_map(|row| Some((Some(shared(&row)).filter(|n| *n > 0)?, row.listing()?)));
         let family: Vec<_> = family.filter(|(_, listing)| is_priced(listing)).collect();
-        let nearness = |(shared, listing): &(usize, Listing)| (!listing.is_retired(), *shared);
+        let nearness =
+            |(shared, listing): &(usize, CatalogueEntry)| (!listing.is_retired(), *shared);
         let best = family.iter().map(nearness).max();
         let nearest = || family.iter().filter(|it| Some(nearness(it)) == best).map(|(_, it)| it);
         same.or_else(|| {
@@ -49,11 +50,11 @@ impl Catalogue {
     }
 }
 
-fn cost(listing: &Listing) -> Option<windlass_core::Money> {
+fn cost(listing: &CatalogueEntry) -> Option<windlass_core::Money> {
     listing.model.price.as_ref().map(crate::PriceConfig::of_a_step)
 }
 
-fn is_priced(listing: &Listing) -> bool {
+fn is_priced(listing: &CatalogueEntry) -> bool {
     cost(listing).is_some_and(|cost| cost.dollars() > 0.0)
 }
 

@@ -8,10 +8,10 @@ use super::think::ThinkTags;
 use crate::call::{PartialCall, as_text};
 use crate::failure::Failure;
 use crate::finish;
-use crate::stream::{Decoder, Flow, items, parts, text, update};
+use crate::stream::{Flow, ReplyDecoder, items, parts, text, update};
 
 #[derive(Default)]
-pub(crate) struct Chunks {
+pub(crate) struct ChatDecoder {
     content: ThinkTags,
     reasoning: String,
     /// The field that the reasoning came in, and goes back in.
@@ -26,7 +26,7 @@ pub(crate) struct Chunks {
     usage: Usage,
 }
 
-impl Decoder for Chunks {
+impl ReplyDecoder for ChatDecoder {
     fn event(&mut self, chunk: &Value, progress: &Progress) -> Result<Flow, Failure> {
         let choice = &chunk["choices"][0];
         if choice["error"].is_object() {
@@ -87,7 +87,7 @@ impl Decoder for Chunks {
     }
 }
 
-impl Chunks {
+impl ChatDecoder {
     fn count(&mut self, given: &Value) {
         let (usage, input) = (&mut self.usage, &given["prompt_tokens_details"]);
         update(&mut usage.input_tokens, &[&given["prompt_tokens"]]);

@@ -10,7 +10,7 @@ use windlass_core::Image;
 
 use crate::body;
 use crate::history::{DataUrl, Entry, Part, as_string, calls};
-use crate::outgoing::Outgoing;
+use crate::outgoing::OutgoingRequest;
 use crate::schema::Function;
 
 /// Stands in for the reasoning of a reply that has none. Some servers take no empty string.
@@ -89,7 +89,7 @@ struct Invocation<'a> {
     arguments: &'a Value,
 }
 
-pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Bytes> {
+pub(crate) fn encode(out: &OutgoingRequest<'_>) -> serde_json::Result<Bytes> {
     let cap = match out.repairs.renamed_cap {
         true => "max_completion_tokens",
         false => out.provider.max_tokens_field.as_deref().unwrap_or("max_tokens"),
@@ -103,7 +103,7 @@ pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Bytes> {
     body::write(out, &opening, |entries, _| messages(entries, out), &out.settings(own))
 }
 
-fn messages<'a>(entries: &'a [Entry<'a>], out: &Outgoing<'_>) -> Vec<Message<'a>> {
+fn messages<'a>(entries: &'a [Entry<'a>], out: &OutgoingRequest<'_>) -> Vec<Message<'a>> {
     let mut messages = Vec::new();
     for entry in entries {
         match entry {
@@ -160,7 +160,7 @@ fn add_paragraph<'a>(text: &mut Cow<'a, str>, more: &'a str) {
     *text = if text.is_empty() { more.into() } else { format!("{text}\n\n{more}").into() };
 }
 
-fn assistant<'a>(parts: &'a [Part<'a>], out: &Outgoing<'_>) -> Assistant<'a> {
+fn assistant<'a>(parts: &'a [Part<'a>], out: &OutgoingRequest<'_>) -> Assistant<'a> {
     let mut message = Assistant::default();
     for part in parts {
         match part {

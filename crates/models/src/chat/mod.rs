@@ -6,5 +6,5 @@ mod encode;
 mod tests;
 mod think;
 
-pub(crate) use decode::Chunks;
+pub(crate) use decode::ChatDecoder;
 pub(crate) use encode::encode;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use windlass_core::{Block, Fault, Finish, Reply};
 use windlass_runtime::Delta;
 
-use super::Chunks;
+use super::ChatDecoder;
 use crate::stream::tests::{calls, decode, decode_with_deltas, sse};
 
 fn stream(deltas: impl IntoIterator<Item = Value>, reason: &str) -> String {
@@ -15,7 +15,7 @@ fn stream(deltas: impl IntoIterator<Item = Value>, reason: &str) -> String {
 }
 
 fn reply(deltas: impl IntoIterator<Item = Value>) -> Reply {
-    decode::<Chunks>(&stream(deltas, "stop")).unwrap()
+    decode::<ChatDecoder>(&stream(deltas, "stop")).unwrap()
 }
 
 /// A piece of a call; a negative index is left out.
@@ -95,7 +95,7 @@ fn a_cut_off_call_is_never_completed_however_the_cut_is_labelled() {
         [(r#"{"t":"fn ma"#, "length"), (r#"{"t":"fn ma"#, "tool_calls"), ("", "length")]
     {
         let text = stream([piece(0, "c1", "read", A), piece(1, "c2", "write", arguments)], reason);
-        let reply = decode::<Chunks>(&text).unwrap();
+        let reply = decode::<ChatDecoder>(&text).unwrap();
         assert_eq!(calls(&reply), json!([["c1", "read", {"p": "a"}], ["c2", "write", {}]]));
         let defects: Vec<_> = reply.calls().map(|call| call.defect.as_deref()).collect();
         assert!(defects[0].is_none() && defects[1].unwrap().contains("smaller pieces"));
@@ -117,8 +117,8 @@ fn nulls_and_unknown_values_are_taken_and_an_empty_reason_is_no_end() {
     let odd = json!({"choices": [{"delta": {"role": null, "content": "x", "tool_calls": null},
         "finish_reason": ""}], "usage": {}, "error": null});
     let text = sse(&[odd]);
-    assert_eq!(decode::<Chunks>(&text).unwrap_err().fault, Fault::Transient);
-    let reply = decode::<Chunks>(&(text + &stream([json!(null)], "end"))).unwrap();
+    assert_eq!(decode::<ChatDecoder>(&text).unwrap_err().fault, Fault::Transient);
+    let reply = decode::<ChatDecoder>(&(text + &stream([json!(null)], "end"))).unwrap();
     assert_eq!((reply.text().as_str(), reply.finish), ("x", Finish::Complete));
 }
 
@@ -138,7 +138,7 @@ fn usage_is_read_after_the_finish_wherever_it_is_put() {
     ];
     for (last, parts) in cases {
         let text = stream([json!({})], "stop") + &sse(&[last.clone(), last]);
-        let usage = decode::<Chunks>(&text).unwrap().usage;
+        let usage = decode::<ChatDecoder>(&text).unwrap().usage;
         assert_eq!((usage.input_tokens, usage.output_tokens), (90, 7));
         assert_eq!((usage.cached_tokens, usage.reasoning_tokens), parts);
     }
@@ -183,7 +183,7 @@ fn think_tags_count_only_at_the_start_however_they_are_split() {
         for size in [1, 4, 100] {
             let pieces = content.as_bytes().chunks(size);
             let deltas = pieces.map(|piece| json!({"content": str::from_utf8(piece).unwrap()}));
-            let (reply, deltas) = decode_with_deltas::<Chunks>(&stream(deltas, "stop"));
+            let (reply, deltas) = decode_with_deltas::<ChatDecoder>(&stream(deltas, "stop"));
             let (mut thinking, mut said) = (String::new(), String::new());
             for delta in deltas {
                 match delta {
@@ -199,7 +199,8 @@ fn think_tags_count_only_at_the_start_however_they_are_split() {
 
 #[test]
 fn a_filtered_reply_is_a_refusal_and_keeps_no_call() {
-    let reply = decode::<Chunks>(&stream([piece(0, "c1", "read", A)], "content_filter")).unwrap();
+    let reply =
+        decode::<ChatDecoder>(&stream([piece(0, "c1", "read", A)], "content_filter")).unwrap();
     assert!(matches!(reply.finish, Finish::Refused(_)) && reply.blocks.is_empty());
 }
 

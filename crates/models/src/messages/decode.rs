@@ -8,10 +8,10 @@ use windlass_runtime::{Delta, Progress};
 use crate::call::{self, as_text};
 use crate::failure::Failure;
 use crate::finish;
-use crate::stream::{Decoder, Flow, parts, text, update};
+use crate::stream::{Flow, ReplyDecoder, parts, text, update};
 
 #[derive(Default)]
-pub(crate) struct Blocks {
+pub(crate) struct MessagesDecoder {
     slots: Vec<Slot>,
     finish: Finish,
     meant_to_call: bool,
@@ -29,7 +29,7 @@ struct Slot {
     signature: String,
 }
 
-impl Decoder for Blocks {
+impl ReplyDecoder for MessagesDecoder {
     fn event(&mut self, event: &Value, progress: &Progress) -> Result<Flow, Failure> {
         let (index, delta) = (event["index"].as_u64(), &event["delta"]);
         match text(&event["type"]).unwrap_or_default() {
@@ -76,7 +76,7 @@ impl Decoder for Blocks {
     }
 }
 
-impl Blocks {
+impl MessagesDecoder {
     fn begin(&mut self, index: Option<u64>, start: &Value, progress: &Progress) {
         let mut slot = Slot { index, start: start.clone(), ..Slot::default() };
         slot.extend(start, progress);

@@ -4,9 +4,9 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::body::{self, Stretch};
+use crate::body::{self, HistoryPart};
 use crate::history::{Content, Entry, Part, calls};
-use crate::outgoing::Outgoing;
+use crate::outgoing::OutgoingRequest;
 
 #[derive(Serialize)]
 struct Opening<'a> {
@@ -83,7 +83,7 @@ struct Base64<'a> {
     data: &'a str,
 }
 
-pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Bytes> {
+pub(crate) fn encode(out: &OutgoingRequest<'_>) -> serde_json::Result<Bytes> {
     let mut own = json!({"max_tokens": out.request.max_output_tokens});
     if out.request.must_answer {
         own["tool_choice"] = json!({"type": "none"});
@@ -101,10 +101,10 @@ pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Bytes> {
     let marked = |text| [Marked { block: Block::Text { text }, cache_control: Some(CacheMark {}) }];
     let opening =
         Opening { tools: tools.collect(), system: out.system().map(marked), messages: vec![] };
-    let items = |entries, stretch| {
+    let items = |entries, part| {
         let mut messages = messages(entries);
         // Writing to the cache costs extra, which a review or a summary would never earn back.
-        if stretch == Stretch::Latest && out.request.is_step {
+        if part == HistoryPart::Latest && out.request.is_step {
             mark(&mut messages);
         }
         messages

@@ -5,5 +5,5 @@ mod encode;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use decode::Blocks;
+pub(crate) use decode::MessagesDecoder;
 pub(crate) use encode::encode;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use windlass_core::{Block, Fault, Finish, Reply};
 
-use super::Blocks;
+use super::MessagesDecoder;
 use crate::failure::Failure;
 use crate::stream::tests::{decode, sse};
 
@@ -13,7 +13,7 @@ fn start(block: Value) -> Value {
 
 fn stopped(events: &[Value], delta: Value) -> Result<Reply, Failure> {
     let end = [json!({"type": "message_delta", "delta": delta}), json!({"type": "message_stop"})];
-    decode::<Blocks>(&(sse(events) + &sse(&end)))
+    decode::<MessagesDecoder>(&(sse(events) + &sse(&end)))
 }
 
 fn call() -> Value {
@@ -66,6 +66,9 @@ fn an_overload_or_a_cut_after_a_call_is_a_passing_fault() {
     let overload =
         json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}});
     for last in [overload, json!({"type": "content_block_stop"})] {
-        assert_eq!(decode::<Blocks>(&sse(&[call(), last])).unwrap_err().fault, Fault::Transient);
+        assert_eq!(
+            decode::<MessagesDecoder>(&sse(&[call(), last])).unwrap_err().fault,
+            Fault::Transient
+        );
     }
 }

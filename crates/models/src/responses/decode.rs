@@ -7,10 +7,10 @@ use windlass_runtime::{Delta, Progress};
 use crate::call::{self, as_text};
 use crate::failure::Failure;
 use crate::finish;
-use crate::stream::{Decoder, Flow, items, text, update};
+use crate::stream::{Flow, ReplyDecoder, items, text, update};
 
 #[derive(Default)]
-pub(crate) struct Items {
+pub(crate) struct ResponsesDecoder {
     slots: Vec<Slot>,
     finish: Finish,
     usage: Usage,
@@ -25,7 +25,7 @@ struct Slot {
     done: bool,
 }
 
-impl Decoder for Items {
+impl ReplyDecoder for ResponsesDecoder {
     fn event(&mut self, event: &Value, progress: &Progress) -> Result<Flow, Failure> {
         let kind = text(&event["type"]).unwrap_or_default().trim_start_matches("response.");
         let (item_type, delta): (_, fn(String) -> Delta) = match kind {
@@ -74,7 +74,7 @@ impl Decoder for Items {
     }
 }
 
-impl Items {
+impl ResponsesDecoder {
     /// The slot that `event` is about. Compatible servers leave out the id, the index or both.
     fn slot(&mut self, event: &Value, item_type: &Value, is_new: bool) -> &mut Slot {
         let id = text(&event["item_id"]).or(text(&event["item"]["id"]));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::body;
 use crate::history::{self, DataUrl, Entry, Part, as_string, calls};
-use crate::outgoing::Outgoing;
+use crate::outgoing::OutgoingRequest;
 use crate::schema::Function;
 
 /// OpenAI refuses a smaller cap.
@@ -75,7 +75,7 @@ enum Piece<'a> {
     OutputText { text: &'a str, annotations: [(); 0] },
 }
 
-pub(crate) fn encode(out: &Outgoing<'_>) -> serde_json::Result<Bytes> {
+pub(crate) fn encode(out: &OutgoingRequest<'_>) -> serde_json::Result<Bytes> {
     let mut own = json!({
         "max_output_tokens": out.request.max_output_tokens.max(LEAST_CAP),
         "store": false,
@@ -108,7 +108,7 @@ fn input<'a>(entries: &'a [Entry<'a>]) -> Vec<Item<'a>> {
 }
 
 /// Sends the requests of one run to the same cache.
-fn cache_key(out: &Outgoing<'_>) -> String {
+fn cache_key(out: &OutgoingRequest<'_>) -> String {
     let mut hasher = blake3::Hasher::new();
     hasher.update(out.system().unwrap_or_default().as_bytes());
     if let Some(Entry::User(task)) = out.entries.first() {

@@ -5,5 +5,5 @@ mod encode;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use decode::Items;
+pub(crate) use decode::ResponsesDecoder;
 pub(crate) use encode::encode;

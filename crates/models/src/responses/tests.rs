@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use windlass_core::{Block, Fault, Finish};
 
-use super::Items;
+use super::ResponsesDecoder;
 use crate::stream::tests::{calls, decode, sse};
 
 fn item(edge: &str, item: &Value) -> Value {
@@ -34,7 +34,7 @@ fn the_completed_item_wins_over_its_first_copy_and_its_deltas() {
         item("done", &call("{\"p\":1}")),
         end("completed", json!({})),
     ];
-    let reply = decode::<Items>(&sse(&events)).unwrap();
+    let reply = decode::<ResponsesDecoder>(&sse(&events)).unwrap();
     assert_eq!(
         reply.blocks[0],
         Block::Reasoning { text: String::new(), opaque: Some(thought("WHOLE")) }
@@ -56,7 +56,7 @@ fn deltas_find_their_call_by_the_id_of_the_item() {
         events.last_mut().unwrap()["item_id"] = id.into();
     }
     events.push(end("completed", json!({})));
-    let reply = decode::<Items>(&sse(&events)).unwrap();
+    let reply = decode::<ResponsesDecoder>(&sse(&events)).unwrap();
     assert_eq!(calls(&reply), json!([["call_a", "ls", {"p": 1}], ["call_b", "ls", {"p": 2}]]));
 }
 
@@ -64,21 +64,25 @@ fn deltas_find_their_call_by_the_id_of_the_item() {
 fn an_item_reported_done_twice_is_one_call() {
     let mut done = item("done", &call("{}"));
     done["item"]["id"] = "fc_1".into();
-    let reply = decode::<Items>(&sse(&[done.clone(), done, end("completed", json!({}))])).unwrap();
+    let reply =
+        decode::<ResponsesDecoder>(&sse(&[done.clone(), done, end("completed", json!({}))]))
+            .unwrap();
     assert_eq!(reply.calls().count(), 1);
 }
 
 #[test]
 fn output_that_comes_only_at_the_end_is_read() {
     let reply =
-        decode::<Items>(&sse(&[end("completed", json!({"output": [call("{}")]}))])).unwrap();
+        decode::<ResponsesDecoder>(&sse(&[end("completed", json!({"output": [call("{}")]}))]))
+            .unwrap();
     assert_eq!(calls(&reply), json!([["call_1", "ls", {}]]));
 }
 
 #[test]
 fn reasoning_that_the_server_alone_could_look_up_is_not_kept() {
     let output = json!([{"type": "reasoning", "id": "rs_1", "summary": [{"text": "hm"}]}]);
-    let reply = decode::<Items>(&sse(&[end("completed", json!({"output": output}))])).unwrap();
+    let reply =
+        decode::<ResponsesDecoder>(&sse(&[end("completed", json!({"output": output}))])).unwrap();
     assert_eq!(reply.blocks, [Block::Reasoning { text: "hm".into(), opaque: None }]);
 }
 
@@ -86,7 +90,7 @@ fn reasoning_that_the_server_alone_could_look_up_is_not_kept() {
 fn an_incomplete_response_leaves_its_last_call_defective() {
     let details = json!({"incomplete_details": {"reason": "max_output_tokens"}});
     let events = [item("added", &call("")), arguments("{\"p"), end("incomplete", details)];
-    let reply = decode::<Items>(&sse(&events)).unwrap();
+    let reply = decode::<ResponsesDecoder>(&sse(&events)).unwrap();
     assert!(reply.finish == Finish::Truncated && reply.calls().next().unwrap().defect.is_some());
 }
 
@@ -101,13 +105,14 @@ fn a_failed_or_unended_response_is_a_fault() {
         (item("done", &call("{}")), Fault::Transient),
     ];
     for (event, fault) in cases {
-        assert_eq!(decode::<Items>(&sse(&[event])).unwrap_err().fault, fault);
+        assert_eq!(decode::<ResponsesDecoder>(&sse(&[event])).unwrap_err().fault, fault);
     }
 }
 
 #[test]
 fn a_refusal_gives_its_words() {
     let output = json!([{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]);
-    let reply = decode::<Items>(&sse(&[end("completed", json!({"output": output}))])).unwrap();
+    let reply =
+        decode::<ResponsesDecoder>(&sse(&[end("completed", json!({"output": output}))])).unwrap();
     assert_eq!(reply.finish, Finish::Refused("No.".into()));
 }

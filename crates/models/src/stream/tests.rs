@@ -9,13 +9,15 @@ use serde_json::json;
 use windlass_core::Fault;
 
 use super::*;
-use crate::chat::Chunks;
-use crate::messages::Blocks;
-use crate::responses::Items;
+use crate::chat::ChatDecoder;
+use crate::messages::MessagesDecoder;
+use crate::responses::ResponsesDecoder;
 
 type Decoded = (Result<Reply, Failure>, Vec<Delta>);
 
-fn feed<'a, D: Decoder + Default + 'static>(reads: impl IntoIterator<Item = &'a [u8]>) -> Decoded {
+fn feed<'a, D: ReplyDecoder + Default + 'static>(
+    reads: impl IntoIterator<Item = &'a [u8]>,
+) -> Decoded {
     let deltas = Arc::new(Mutex::new(Vec::new()));
     let sink = deltas.clone();
     let progress = Progress::new(move |delta| sink.lock().unwrap().push(delta));
@@ -26,7 +28,7 @@ fn feed<'a, D: Decoder + Default + 'static>(reads: impl IntoIterator<Item = &'a 
 }
 
 /// Decodes `text`, having checked that no split of its bytes changes the outcome.
-pub(crate) fn decode_with_deltas<D: Decoder + Default + 'static>(text: &str) -> Decoded {
+pub(crate) fn decode_with_deltas<D: ReplyDecoder + Default + 'static>(text: &str) -> Decoded {
     let (bytes, whole) = (text.as_bytes(), feed::<D>([text.as_bytes()]));
     assert_eq!(feed::<D>(bytes.chunks(1)), whole, "byte by byte");
     for at in 0..bytes.len() {
@@ -35,7 +37,7 @@ pub(crate) fn decode_with_deltas<D: Decoder + Default + 'static>(text: &str) -> 
     whole
 }
 
-pub(crate) fn decode<D: Decoder + Default + 'static>(text: &str) -> Result<Reply, Failure> {
+pub(crate) fn decode<D: ReplyDecoder + Default + 'static>(text: &str) -> Result<Reply, Failure> {
     decode_with_deltas::<D>(text).0
 }
 
@@ -60,21 +62,27 @@ fn comments_empty_data_and_every_line_ending_are_taken() {
             "id: 1\ndata: {\"choices\":\ndata: [{\"delta\":{\"content\":\"好\"}}]}\n\n",
             "data: [DONE]\n\n",
         ];
-        assert_eq!(decode::<Chunks>(&lines.concat().replace('\n', end)).unwrap().text(), "你好");
+        assert_eq!(
+            decode::<ChatDecoder>(&lines.concat().replace('\n', end)).unwrap().text(),
+            "你好"
+        );
     }
 }
 
 #[test]
 fn a_finish_reason_is_enough_to_end_a_reply() {
     for tail in ["", "\n", "\n\n", "\n\ndata: {\"usa"] {
-        assert_eq!(decode::<Chunks>(&format!("{HALF}\n\n{STOP}{tail}")).unwrap().text(), "half");
+        assert_eq!(
+            decode::<ChatDecoder>(&format!("{HALF}\n\n{STOP}{tail}")).unwrap().text(),
+            "half"
+        );
     }
 }
 
 #[test]
 fn a_stream_that_just_ends_is_a_passing_fault() {
     for text in [format!("{HALF}\n\n"), format!("{HALF}\n\ndata: {{\"cho"), String::new()] {
-        let failure = decode::<Chunks>(&text).unwrap_err();
+        let failure = decode::<ChatDecoder>(&text).unwrap_err();
         assert_eq!(failure.fault, Fault::Transient);
         assert!(failure.message.contains("cut"), "{failure:?}");
     }
@@ -86,16 +94,20 @@ fn done_does_not_hide_the_cut_of_a_protocol_that_has_its_own_end() {
     let call = json!({"type": "content_block_start",
         "content_block": {"type": "tool_use", "id": "a", "name": "deploy", "input": {}}});
     let half = json!({"type": "response.output_text.delta", "delta": "half"});
-    for cut in [decode::<Blocks>(&done(from_ref(&call))), decode::<Items>(&done(&[half]))] {
+    for cut in [
+        decode::<MessagesDecoder>(&done(from_ref(&call))),
+        decode::<ResponsesDecoder>(&done(&[half])),
+    ] {
         assert_eq!(cut.unwrap_err(), Failure::transient(CUT));
     }
     let end = json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}});
-    assert_eq!(decode::<Blocks>(&done(&[call, end])).unwrap().calls().count(), 1);
+    assert_eq!(decode::<MessagesDecoder>(&done(&[call, end])).unwrap().calls().count(), 1);
 }
 
 #[test]
 fn an_unreadable_event_is_never_skipped() {
-    let failure = decode::<Chunks>(&format!("{HALF}\n\ndata: {{oops\n\n{STOP}\n\n")).unwrap_err();
+    let failure =
+        decode::<ChatDecoder>(&format!("{HALF}\n\ndata: {{oops\n\n{STOP}\n\n")).unwrap_err();
     assert!(failure.message.contains("{oops"), "{failure:?}");
 }
 
@@ -121,7 +133,7 @@ fn an_error_inside_http_200_is_classified_like_any_other() {
         ("<html>\n<h1>Gateway</h1>\n</html>", Fault::Transient, "<h1>Gateway"),
     ];
     for (text, fault, words) in cases {
-        let failure = decode::<Chunks>(&format!("{text}\n\n")).unwrap_err();
+        let failure = decode::<ChatDecoder>(&format!("{text}\n\n")).unwrap_err();
         assert_eq!((failure.fault, failure.message.contains(words)), (fault, true), "{failure:?}");
     }
 }
@@ -129,15 +141,17 @@ fn an_error_inside_http_200_is_classified_like_any_other() {
 #[test]
 fn a_server_that_does_not_stream_is_understood() {
     let body = json!({"choices": [{"message": {"content": "whole"}, "finish_reason": "stop"}]});
-    assert_eq!(decode::<Chunks>(&format!("{body:#}")).unwrap().text(), "whole");
+    assert_eq!(decode::<ChatDecoder>(&format!("{body:#}")).unwrap().text(), "whole");
     let message = json!({"type": "message", "stop_reason": "tool_use", "usage": {"input_tokens": 9},
         "content": [{"type": "text", "text": "whole"},
             {"type": "tool_use", "id": "a", "name": "ls", "input": {"p": 1}}]});
     let response = json!({"status": "completed", "error": null, "usage": {"input_tokens": 9},
         "output": [{"type": "message", "content": [{"text": "whole"}]},
             {"type": "function_call", "call_id": "a", "name": "ls", "arguments": "{\"p\":1}"}]});
-    for reply in [decode::<Blocks>(&message.to_string()), decode::<Items>(&format!("{response:#}"))]
-    {
+    for reply in [
+        decode::<MessagesDecoder>(&message.to_string()),
+        decode::<ResponsesDecoder>(&format!("{response:#}")),
+    ] {
         let reply = reply.unwrap();
         assert_eq!((&*reply.text(), reply.usage.input_tokens), ("whole", 9));
         assert_eq!(calls(&reply), json!([["a", "ls", {"p": 1}]]));
@@ -150,7 +164,7 @@ fn an_endless_line_event_or_list_of_calls_is_cut_off() {
     let call = r#"{"function":{"name":"a","arguments":"{}"}}"#;
     let call = format!("data: {{\"choices\":[{{\"delta\":{{\"tool_calls\":[{call}]}}}}]}}\n\n");
     for piece in [filler.clone(), format!("data: {filler}\n"), format!("{filler}\n"), call] {
-        let failure = feed::<Chunks>(std::iter::repeat(piece.as_bytes())).0.unwrap_err();
+        let failure = feed::<ChatDecoder>(std::iter::repeat(piece.as_bytes())).0.unwrap_err();
         assert!(failure.message.contains("over"), "{failure:?}");
     }
 }
@@ -160,7 +174,7 @@ fn private_data_too_deep_for_the_journal_is_dropped() {
     let deep = (0..100).fold(json!(0), |inner, _| json!([inner]));
     let call = json!({"id": "a", "function": {"name": "ls"}, "extra_content": deep});
     let chunk = json!({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "stop"}]});
-    assert_eq!(decode::<Chunks>(&sse(&[chunk])).unwrap().calls().next().unwrap().opaque, None);
+    assert_eq!(decode::<ChatDecoder>(&sse(&[chunk])).unwrap().calls().next().unwrap().opaque, None);
 }
 
 /// Events of the three protocols, with any value in the places where a decoder looks.
@@ -191,7 +205,7 @@ fn odd_event() -> impl Strategy<Value = Value> {
 }
 
 fn holds_for_every_decoder(bytes: &[u8], read: usize) {
-    fn holds<D: Decoder + Default + 'static>(bytes: &[u8], read: usize) {
+    fn holds<D: ReplyDecoder + Default + 'static>(bytes: &[u8], read: usize) {
         let whole = feed::<D>([bytes]);
         assert_eq!(feed::<D>(bytes.chunks(read)), whole);
         if let Ok(reply) = whole.0 {
@@ -199,9 +213,9 @@ fn holds_for_every_decoder(bytes: &[u8], read: usize) {
             assert!(reply.calls().all(|call| call.args.is_object()));
         }
     }
-    holds::<Chunks>(bytes, read);
-    holds::<Items>(bytes, read);
-    holds::<Blocks>(bytes, read);
+    holds::<ChatDecoder>(bytes, read);
+    holds::<ResponsesDecoder>(bytes, read);
+    holds::<MessagesDecoder>(bytes, read);
 }
 
 proptest! {

@@ -272,3 +272,18 @@ async fn the_picture_of_a_failed_call_reaches_anthropic() {
             && fake.requests()[0].body.to_string().contains(&picture().data)
     );
 }
+
+#[tokio::test]
+async fn ollama_dropping_only_the_oldest_messages_is_seen_from_its_window() {
+    let running = json!({"models": [{"name": "m", "context_length": 4096}]});
+    let fake =
+        Fake::builder().page("/api/ps", [running]).with(|_| Turn::answer("ok").usage(3900, 1));
+    let model = builder("ollama/m", &fake).build().unwrap();
+    for (tokens, fault) in [(3900, None), (5000, Some(Fault::Overflow))] {
+        let context = Context::from_prompt("oak ".repeat(tokens));
+        let mut request = Request::new(&context, 100);
+        request.input_tokens = tokens as u64;
+        let reply = model.reply(request, &Progress::default()).await;
+        assert_eq!(reply.err().map(|error| error.fault), fault);
+    }
+}
