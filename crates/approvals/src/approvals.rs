@@ -10,8 +10,8 @@ use windlass_runtime::{Middleware, RunInfo};
 
 use crate::command::Command;
 use crate::parsed::Parsed;
-use crate::pattern::Fit;
-use crate::risk::{self, Surroundings};
+use crate::pattern::Match;
+use crate::risk::{self, Reach};
 use crate::rule::{self, Rule};
 use crate::wrappers::Wrapped;
 use crate::{BadRule, paths, reading, stopping};
@@ -131,10 +131,10 @@ impl Approvals {
     fn judge(&self, call: &Call, parsed: Option<&Parsed>) -> Decision {
         let (stop, deny) =
             (self.catch(&self.stop, call, parsed), self.catch(&self.deny, call, parsed));
-        if let Some((Fit::Yes, rule)) = stop {
+        if let Some((Match::Yes, rule)) = stop {
             return Decision::Stop(format!("the rule `{rule}` ends the run at this call"));
         }
-        if let Some((Fit::Yes, rule)) = deny {
+        if let Some((Match::Yes, rule)) = deny {
             return Decision::Deny(format!(
                 "the user's rule `{rule}` forbids this. Do not work round it: go on without it, or say \
                  what you need"
@@ -183,18 +183,18 @@ impl Approvals {
         rules: &'a [Rule],
         call: &Call,
         parsed: Option<&Parsed>,
-    ) -> Option<(Fit, &'a str)> {
+    ) -> Option<(Match, &'a str)> {
         let fit = |rule: &Rule| match rule.command().zip(parsed) {
             Some((pattern, parsed)) => {
                 let commands = parsed.commands();
-                let least = if parsed.script.is_understood { Fit::No } else { Fit::Maybe };
-                commands.map(|command| pattern.catches(command)).fold(least, Fit::max)
+                let least = if parsed.script.is_understood { Match::No } else { Match::Maybe };
+                commands.map(|command| pattern.catches(command)).fold(least, Match::max)
             }
-            None if rule.catches(call, &self.workspace) => Fit::Yes,
-            None => Fit::No,
+            None if rule.catches(call, &self.workspace) => Match::Yes,
+            None => Match::No,
         };
         let fits = rules.iter().rev().map(|rule| (fit(rule), rule.text.as_str()));
-        fits.filter(|(fit, _)| *fit > Fit::No).max_by_key(|(fit, _)| *fit)
+        fits.filter(|(fit, _)| *fit > Match::No).max_by_key(|(fit, _)| *fit)
     }
 
     fn would_write(&self, call: &Call, parsed: Option<&Parsed>, leaves: bool) -> Option<String> {
@@ -274,7 +274,7 @@ impl Approvals {
 
     fn risk_of(&self, command: &Command, confined: bool) -> Option<&'static str> {
         let workspace = self.workspace.as_path();
-        risk::of(command, &Surroundings { workspace, confined, online: self.network || !confined })
+        risk::of(command, &Reach { workspace, confined, online: self.network || !confined })
     }
 
     /// "Always" covers this very command, every file of the workspace, or else the whole tool.

@@ -7,7 +7,7 @@ use crate::word::Word;
 
 /// What a command is given through a pipe or a substitution.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Feed {
+pub(crate) enum InputSource {
     #[default]
     Nothing,
     Output,
@@ -20,7 +20,7 @@ pub(crate) struct Command {
     pub(crate) words: Vec<Word>,
     /// The text of its here-document or here-string.
     pub(crate) input: Option<Rc<str>>,
-    pub(crate) feed: Feed,
+    pub(crate) feed: InputSource,
     /// Where the `cd`s before it lead from the workspace, if that can be told.
     pub(crate) dir: Option<Rc<Path>>,
 }

@@ -13,8 +13,8 @@
 //! Rules read a command's text. They are no sandbox: a script can do what its name does not say.
 
 mod approvals;
+mod budget;
 mod command;
-mod effort;
 mod hook;
 mod list;
 mod parsed;

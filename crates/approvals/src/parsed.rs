@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use crate::budget::{MOST_BYTES, MOST_COMMANDS, ParseBudget};
 use crate::command::Command;
-use crate::effort::{Effort, MOST_BYTES, MOST_COMMANDS};
 use crate::script::Script;
 use crate::wrappers::Wrapped;
 
@@ -26,10 +26,10 @@ impl Parsed {
         if text.len() > MOST_BYTES {
             return Err(refusal(format!("is over {} MiB", MOST_BYTES >> 20)));
         }
-        let effort = Effort::default();
-        let script = Script::parse(text, Some(dir.into()), &effort);
-        let wrapped = script.commands.iter().map(|outer| Wrapped::by(outer, &effort)).collect();
-        if effort.is_spent() {
+        let budget = ParseBudget::default();
+        let script = Script::parse(text, Some(dir.into()), &budget);
+        let wrapped = script.commands.iter().map(|outer| Wrapped::by(outer, &budget)).collect();
+        if budget.is_spent() {
             return Err(refusal(format!("has over {MOST_COMMANDS} parts or is too intricate")));
         }
         Ok(Self { script, wrapped, knows_its_children: text.contains("$!") })

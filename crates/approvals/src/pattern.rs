@@ -1,13 +1,13 @@
 //! The words of a `bash(...)` rule, and how they are matched against one command.
 
+use crate::budget::ParseBudget;
 use crate::command::Command;
-use crate::effort::Effort;
 use crate::script::Script;
 use crate::word::Word;
 
 /// How well a command fits a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Fit {
+pub(crate) enum Match {
     No,
     /// It depends on something that only shows when the command runs.
     Maybe,
@@ -30,7 +30,7 @@ pub(crate) struct Pattern(Vec<String>);
 
 impl Pattern {
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        let script = Script::parse(text, None, &Effort::default());
+        let script = Script::parse(text, None, &ParseBudget::default());
         let [command] = &script.commands[..] else {
             return Err("a rule names one command; write a rule for each part");
         };
@@ -74,58 +74,58 @@ impl Pattern {
 
     /// The broad reading, for forbidding: the program in any directory, the rule's options in any
     /// place or cluster, and its operands at the start of the command's, whatever follows.
-    pub(crate) fn catches(&self, command: &Command) -> Fit {
+    pub(crate) fn catches(&self, command: &Command) -> Match {
         let (Some(first), Some((program, wanted))) = (command.words.first(), self.0.split_first())
         else {
-            return Fit::No;
+            return Match::No;
         };
         let name = program.rsplit('/').next().unwrap_or(program);
         // In `$VENV/bin/python` the program is plain to see.
         let is_hidden = !first.is_literal()
             && command.program().contains(['$', '`', '*', '?', '[', '{', '}', ')']);
         if !wildcard(name, command.program()) {
-            return if is_hidden { Fit::Maybe } else { Fit::No };
+            return if is_hidden { Match::Maybe } else { Match::No };
         }
         let (options, operands): (Vec<_>, Vec<_>) =
             wanted.iter().partition(|word| word.len() > 1 && word.starts_with('-'));
         let options = options.into_iter().map(|option| has_option(command, option));
-        options.fold(has_operands(command.args(), &operands), Fit::min)
+        options.fold(has_operands(command.args(), &operands), Match::min)
     }
 }
 
-fn fit(wanted: &str, word: &Word) -> Fit {
+fn fit(wanted: &str, word: &Word) -> Match {
     let unknown_from = word.open_at.or(word.text.find(['*', '?', '[']).filter(|_| word.globs));
     let fixed = wanted.split('*').next().unwrap_or(wanted);
     match unknown_from.map(|at| &word.text[..at]) {
-        _ if wildcard(wanted, &word.text) => Fit::Yes,
+        _ if wildcard(wanted, &word.text) => Match::Yes,
         // A glob such as `*.txt` stays within its own pattern.
         Some(_) if word.open_at.is_none() && !word.text.contains(['?', '[']) => {
-            if wildcard(&word.text, wanted) { Fit::Maybe } else { Fit::No }
+            if wildcard(&word.text, wanted) { Match::Maybe } else { Match::No }
         }
         Some(known)
             if fixed.starts_with(known) || (fixed != wanted && known.starts_with(fixed)) =>
         {
-            Fit::Maybe
+            Match::Maybe
         }
-        _ => Fit::No,
+        _ => Match::No,
     }
 }
 
-fn has_option(command: &Command, option: &str) -> Fit {
+fn has_option(command: &Command, option: &str) -> Match {
     let letters = option.strip_prefix('-').filter(|rest| rest.chars().all(char::is_alphanumeric));
     let in_clusters =
         letters.is_some_and(|all| all.chars().all(|one| command.has(&one.to_string(), "")));
     let with_value = format!("{option}=*");
     let fits = command.args().iter().map(|word| fit(option, word).max(fit(&with_value, word)));
-    if in_clusters { Fit::Yes } else { fits.max().unwrap_or(Fit::No) }
+    if in_clusters { Match::Yes } else { fits.max().unwrap_or(Match::No) }
 }
 
 /// Options may come between operands, and the word after an option may be its value.
-fn has_operands(args: &[Word], wanted: &[&String]) -> Fit {
+fn has_operands(args: &[Word], wanted: &[&String]) -> Match {
     // How well each count of wanted operands has been found so far.
-    let mut found = vec![Fit::No; wanted.len() + 1];
-    found[0] = Fit::Yes;
-    let pass_stars = |found: &mut [Fit]| {
+    let mut found = vec![Match::No; wanted.len() + 1];
+    found[0] = Match::Yes;
+    let pass_stars = |found: &mut [Match]| {
         for at in (0..wanted.len()).filter(|at| wanted[*at] == "*") {
             found[at + 1] = found[at + 1].max(found[at]);
         }
@@ -134,7 +134,7 @@ fn has_operands(args: &[Word], wanted: &[&String]) -> Fit {
     let mut after_option = false;
     for word in args {
         let is_option = word.is_option() || word.text.starts_with('+');
-        let mut next = vec![Fit::No; found.len()];
+        let mut next = vec![Match::No; found.len()];
         for (at, &so_far) in found.iter().enumerate() {
             let Some(operand) = wanted.get(at) else {
                 next[at] = next[at].max(so_far);
@@ -146,7 +146,7 @@ fn has_operands(args: &[Word], wanted: &[&String]) -> Fit {
             let fit = fit(operand, word);
             // An expansion may hold all the words that are left.
             let to =
-                if fit == Fit::Maybe && word.open_at.is_some() { wanted.len() } else { at + 1 };
+                if fit == Match::Maybe && word.open_at.is_some() { wanted.len() } else { at + 1 };
             next[to] = next[to].max(so_far.min(fit));
         }
         (found, after_option) = (next, is_option && !word.text.contains('='));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::command::{Command, Feed};
+use crate::command::{Command, InputSource};
 use crate::list::listed;
 use crate::paths;
 use crate::word::Word;
@@ -28,14 +28,14 @@ const REMOTE: [(&str, &str); 3] = [
 ];
 
 /// Where commands run.
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct Reach<'a> {
     pub(crate) workspace: &'a Path,
     pub(crate) confined: bool,
     pub(crate) online: bool,
 }
 
 /// What makes `command` a high risk, as the end of the sentence "this command ...".
-pub(crate) fn of(command: &Command, around: &Surroundings<'_>) -> Option<&'static str> {
+pub(crate) fn of(command: &Command, around: &Reach<'_>) -> Option<&'static str> {
     let program = command.program();
     let says = |text: &str| command.args().iter().any(|word| word.text == text);
     let is_in = |table: &[(&str, &str)]| {
@@ -67,7 +67,7 @@ pub(crate) fn of(command: &Command, around: &Surroundings<'_>) -> Option<&'stati
     }
 }
 
-fn deletion(command: &Command, target: &Word, around: &Surroundings<'_>) -> Option<&'static str> {
+fn deletion(command: &Command, target: &Word, around: &Reach<'_>) -> Option<&'static str> {
     let mut path = paths::from(command.dir.as_deref(), target)?;
     let last = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     if target.globs && listed("* ** .* .[!.]* .??*", last) {
@@ -122,7 +122,7 @@ fn runs_a_download(command: &Command) -> bool {
     let program = command.program();
     let runs_code = listed(SHELLS, program) || listed(INTERPRETERS, program);
     let is_substituted = command.operands().next().is_some_and(|word| word.open_at == Some(0));
-    command.feed == Feed::Download
+    command.feed == InputSource::Download
         && ((runs_code && command.input.is_none() && reads_code_from_input(command))
             || (is_substituted && (runs_code || listed("eval source .", program))))
 }

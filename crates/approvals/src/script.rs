@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
-use crate::command::{Command, Feed};
-use crate::effort::Effort;
+use crate::budget::ParseBudget;
+use crate::command::{Command, InputSource};
 use crate::list::listed;
 use crate::syntax::{self, text};
 use crate::word::Word;
@@ -29,12 +29,12 @@ pub(crate) struct Script {
 
 impl Script {
     /// Parses `source`, which starts in `dir`.
-    pub(crate) fn parse(source: &str, dir: Option<Rc<Path>>, effort: &Effort) -> Self {
+    pub(crate) fn parse(source: &str, dir: Option<Rc<Path>>, budget: &ParseBudget) -> Self {
         let script = Self { commands: vec![], is_plain: true, is_understood: true };
         let (piped, last_download, depth) = Default::default();
         let mut reader =
-            Reader { source, effort, script, dir: dir.clone(), piped, last_download, depth };
-        match tree(source, effort) {
+            Reader { source, budget, script, dir: dir.clone(), piped, last_download, depth };
+        match tree(source, budget) {
             Some(tree) => {
                 let root = tree.root_node();
                 let end = root.children(&mut root.walk()).last().map_or(0, |last| last.end_byte());
@@ -49,21 +49,21 @@ impl Script {
         let mut script = reader.script;
         if !script.is_understood {
             script.is_plain = false;
-            script.commands.extend(guess(source, dir, effort));
+            script.commands.extend(guess(source, dir, budget));
         }
         script
     }
 }
 
-fn tree(source: &str, effort: &Effort) -> Option<Tree> {
+fn tree(source: &str, budget: &ParseBudget) -> Option<Tree> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let bytes = syntax::for_parser(source);
     let mut read = |at: usize, _| {
         let piece = bytes.get(at..bytes.len().min(at + PIECE_BYTES)).unwrap_or_default();
-        if effort.work(piece.len()) { piece } else { &[] }
+        if budget.work(piece.len()) { piece } else { &[] }
     };
-    let mut report = |_: &_| match effort.work(REPORT_BYTES) {
+    let mut report = |_: &_| match budget.work(REPORT_BYTES) {
         true => ControlFlow::Continue(()),
         false => ControlFlow::Break(()),
     };
@@ -72,7 +72,7 @@ fn tree(source: &str, effort: &Effort) -> Option<Tree> {
 }
 
 /// A rough reading of text that the parser may have got wrong. It only ever adds objections.
-fn guess(source: &str, dir: Option<Rc<Path>>, effort: &Effort) -> Vec<Command> {
+fn guess(source: &str, dir: Option<Rc<Path>>, budget: &ParseBudget) -> Vec<Command> {
     let bare = source.replace("\\\n", "").replace(['\\', '"', '\''], "");
     let command = |part: &str| {
         let words = part.split_whitespace().skip_while(|word| {
@@ -82,16 +82,16 @@ fn guess(source: &str, dir: Option<Rc<Path>>, effort: &Effort) -> Vec<Command> {
     };
     let parts = bare.split([';', '&', '|', '\n', '(', ')', '`']);
     let commands = parts.map(command).filter(|command| !command.words.is_empty());
-    commands.take_while(|_| effort.command()).collect()
+    commands.take_while(|_| budget.command()).collect()
 }
 
 struct Reader<'a> {
     source: &'a str,
-    effort: &'a Effort,
+    budget: &'a ParseBudget,
     script: Script,
     dir: Option<Rc<Path>>,
     /// What comes from earlier in the pipeline that is being read.
-    piped: Feed,
+    piped: InputSource,
     /// The place of the last command that downloads.
     last_download: Option<usize>,
     depth: usize,
@@ -103,13 +103,13 @@ impl Reader<'_> {
     }
 
     /// What the commands from place `first` on put out.
-    fn feed_since(&self, first: usize) -> Feed {
+    fn feed_since(&self, first: usize) -> InputSource {
         if self.last_download >= Some(first) {
-            Feed::Download
+            InputSource::Download
         } else if self.script.commands.len() > first {
-            Feed::Output
+            InputSource::Output
         } else {
-            Feed::Nothing
+            InputSource::Nothing
         }
     }
 
@@ -117,7 +117,7 @@ impl Reader<'_> {
     fn read(&mut self, node: Node<'_>) -> Option<usize> {
         self.script.is_plain &= syntax::is_plain(node, self.source);
         self.doubt_if(syntax::is_doubtful(node, self.source));
-        if self.depth >= DEEPEST || self.effort.is_spent() {
+        if self.depth >= DEEPEST || self.budget.is_spent() {
             self.doubt_if(true);
             return None;
         }
@@ -125,7 +125,7 @@ impl Reader<'_> {
         let (kind, first) = (node.kind(), self.script.commands.len());
         let (dir, piped) = (self.dir.clone(), self.piped);
         let mut last = (kind == "command").then(|| {
-            self.effort.command();
+            self.budget.command();
             let command = Command { feed: piped, dir: dir.clone(), ..Command::default() };
             self.script.commands.push(command);
             first
@@ -133,7 +133,7 @@ impl Reader<'_> {
         for child in node.named_children(&mut node.walk()) {
             let inner = self.script.commands.len();
             let ended = self.read(child);
-            if self.effort.is_spent() {
+            if self.budget.is_spent() {
                 break;
             }
             match (kind, last) {
@@ -160,7 +160,7 @@ impl Reader<'_> {
     /// Gives a command one of its parts, in which the commands from `inner` on were found.
     fn attach(&mut self, place: usize, part: Node<'_>, inner: usize) {
         let (source, feed) = (self.source, self.feed_since(inner));
-        self.effort.work(part.byte_range().len());
+        self.budget.work(part.byte_range().len());
         let mut cursor = part.walk();
         let children: Vec<Node<'_>> = part.named_children(&mut cursor).collect();
         let words: Vec<Node<'_>> = match part.kind() {

@@ -1,7 +1,7 @@
 //! Programs that run other commands, and the commands that they would run.
 
-use crate::command::{Command, Feed};
-use crate::effort::Effort;
+use crate::budget::ParseBudget;
+use crate::command::{Command, InputSource};
 use crate::list::listed;
 use crate::script::Script;
 use crate::word::Word;
@@ -33,19 +33,19 @@ pub(crate) struct Wrapped {
 }
 
 impl Wrapped {
-    pub(crate) fn by(command: &Command, effort: &Effort) -> Self {
-        let mut opener = Opener { wrapped: Self::default(), effort };
-        opener.open(command, 0);
-        opener.wrapped
+    pub(crate) fn by(command: &Command, budget: &ParseBudget) -> Self {
+        let mut unwrapper = Unwrapper { wrapped: Self::default(), budget };
+        unwrapper.open(command, 0);
+        unwrapper.wrapped
     }
 }
 
-struct Opener<'a> {
+struct Unwrapper<'a> {
     wrapped: Wrapped,
-    effort: &'a Effort,
+    budget: &'a ParseBudget,
 }
 
-impl Opener<'_> {
+impl Unwrapper<'_> {
     fn open(&mut self, outer: &Command, depth: usize) {
         let (program, args) = (outer.program(), outer.args());
         let value_of = |short, long| {
@@ -114,10 +114,10 @@ impl Opener<'_> {
     }
 
     fn script(&mut self, outer: &Command, text: &str, depth: usize) {
-        if depth >= DEEPEST || self.effort.is_spent() {
+        if depth >= DEEPEST || self.budget.is_spent() {
             return self.add(outer, vec![Word::unknown()], depth);
         }
-        let script = Script::parse(text, outer.dir.clone(), self.effort);
+        let script = Script::parse(text, outer.dir.clone(), self.budget);
         self.wrapped.does_more |= !script.is_plain;
         script.commands.into_iter().for_each(|command| self.push(command, depth));
         if !script.is_understood {
@@ -126,7 +126,7 @@ impl Opener<'_> {
     }
 
     fn add(&mut self, outer: &Command, words: Vec<Word>, depth: usize) {
-        if self.effort.command() {
+        if self.budget.command() {
             self.push(outer.running(words), depth);
         }
     }
@@ -147,5 +147,5 @@ pub(crate) fn reads_code_from_input(command: &Command) -> bool {
     let mut before_dash = command.args().iter().take_while(|word| word.text != "-");
     let from_pipe = (is_shell && command.has("s", ""))
         || before_dash.all(|word| word.is_option() && !word.is(names_code, "eval"));
-    from_pipe && command.feed != Feed::Nothing
+    from_pipe && command.feed != InputSource::Nothing
 }

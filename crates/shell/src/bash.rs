@@ -14,7 +14,7 @@ use crate::execution::End;
 use crate::incidents::Weight;
 use crate::invocation::Invocation;
 use crate::job_tool;
-use crate::jobs::Start;
+use crate::jobs::JobStart;
 use crate::keepers::Keepers;
 use crate::monitor::Report;
 use crate::options::Place;
@@ -185,7 +185,7 @@ async fn start_job(
     context: &CallContext,
 ) -> Result<Observation, ToolError> {
     let (run, secrets) = (context.run(), &calls::secrets(keepers, context));
-    let (jobs, start) = (keepers.jobs(run), Start { invocation, run, place, secrets });
+    let (jobs, start) = (keepers.jobs(run), JobStart { invocation, run, place, secrets });
     let (job, monitoring) = if args.keep {
         (jobs.keep(start, &keepers.options).await, None)
     } else {

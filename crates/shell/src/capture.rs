@@ -7,7 +7,7 @@ use std::io::Write;
 use windlass_core::{Observation, text};
 use windlass_runtime::{CallContext, Secrets};
 
-use crate::decode::Decoder;
+use crate::decode::OutputDecoder;
 
 /// How much is decoded and stored as it comes. After that, only the end is.
 const STORED_BYTES: usize = 16 << 20;
@@ -19,7 +19,7 @@ pub(crate) struct Capture<'a> {
     /// Made at the first output. A full disk costs only the stored copy.
     file: Option<std::io::Result<File>>,
     secrets: Secrets,
-    decoder: Decoder,
+    decoder: OutputDecoder,
     received: usize,
     text: String,
     /// The latest bytes past `STORED_BYTES`, left raw so that a flood costs next to nothing.
@@ -30,7 +30,7 @@ pub(crate) struct Capture<'a> {
 impl<'a> Capture<'a> {
     pub(crate) fn new(secrets: Secrets, context: Option<&'a CallContext>) -> Self {
         let (file, received, text, overflow, skipped) = Default::default();
-        let decoder = Decoder::new(secrets.clone());
+        let decoder = OutputDecoder::new(secrets.clone());
         Self { context, file, secrets, decoder, received, text, overflow, skipped }
     }
 
@@ -62,7 +62,7 @@ impl<'a> Capture<'a> {
         let mut overflow = Vec::from(std::mem::take(&mut self.overflow));
         let mut unsure = 0;
         if self.skipped > 0 {
-            self.decoder = Decoder::new(self.secrets.clone());
+            self.decoder = OutputDecoder::new(self.secrets.clone());
             // After the gap, the text may begin inside a character or a secret.
             overflow.drain(..overflow.iter().take(3).take_while(|byte| *byte >> 6 == 2).count());
             unsure = self.decoder.longest_secret();

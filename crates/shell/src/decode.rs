@@ -5,7 +5,7 @@ use windlass_text::{UTF_8, is_binary};
 
 use crate::escapes::Stripper;
 
-pub(crate) struct Decoder {
+pub(crate) struct OutputDecoder {
     secrets: Secrets,
     characters: windlass_text::Decoder,
     stripper: Stripper,
@@ -17,7 +17,7 @@ pub(crate) struct Decoder {
     is_wide: Option<bool>,
 }
 
-impl Decoder {
+impl OutputDecoder {
     pub(crate) fn new(secrets: Secrets) -> Self {
         let (stripper, text, binary, is_wide) = Default::default();
         let characters = windlass_text::Decoder::new(None);
@@ -130,7 +130,7 @@ mod tests {
 
     fn decoded<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {
         let mut decoder =
-            Decoder::new(Secrets::new(["sk-dummy", "sk-dummy-longer-s", "密码是一二三"]));
+            OutputDecoder::new(Secrets::new(["sk-dummy", "sk-dummy-longer-s", "密码是一二三"]));
         let text: String = pieces.into_iter().map(|piece| decoder.push(piece)).collect();
         text + &decoder.finish()
     }

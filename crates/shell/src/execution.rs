@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use windlass_process::{Process, Signal};
 
-use crate::link::{Link, Status};
+use crate::link::{KeeperLink, Status};
 
 /// How long a process has between TERM and KILL.
 pub(crate) const GRACE: Duration = Duration::from_millis(400);
@@ -41,7 +41,7 @@ pub(crate) struct Execution {
     /// `None` once every writer has closed it.
     output: Option<pipe::Receiver>,
     status: watch::Receiver<Status>,
-    link: Link,
+    link: KeeperLink,
     /// The keeper, which adopts the command's orphans, and its number for the command.
     origin: (Option<Process>, u64),
     /// When the sink is next told to hold nothing back.
@@ -52,7 +52,7 @@ impl Execution {
     pub(crate) async fn started(
         output: pipe::Receiver,
         mut status: watch::Receiver<Status>,
-        link: Link,
+        link: KeeperLink,
         origin: (Option<Process>, u64),
     ) -> io::Result<Self> {
         let _ = timeout(START_TIMEOUT, status.wait_for(|status| status.pid.is_some())).await;

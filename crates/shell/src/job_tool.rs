@@ -11,7 +11,7 @@ use windlass_runtime::{CallContext, Tool, ToolError, async_trait};
 
 use crate::calls::{self, DEFAULT_TIMEOUT_S, invalid};
 use crate::capture::Capture;
-use crate::jobs::{Ending, Job, Watch};
+use crate::jobs::{Ending, Job, LogTail};
 use crate::keepers::Keepers;
 use crate::monitor::Monitoring;
 use crate::options::Place;
@@ -59,7 +59,7 @@ impl Tool for JobTool {
         let keeper = self.0.running(context.run(), place).await.filter(|_| !job.is_kept());
         let monitoring = keeper.map(|keeper| keeper.monitor.begin().with_unclaimed());
         let input = args.input.filter(|input| !input.is_empty());
-        let until = args.until.filter(|until| !until.is_empty()).map(Pattern::new);
+        let until = args.until.filter(|until| !until.is_empty()).map(Until::new);
         let (mut watch, screen, mut notes) = (job.watch(), job.screen(), vec![]);
         if let Some(input) = &input {
             self.get_consent(&job, input, &context).await?;
@@ -128,12 +128,12 @@ impl JobTool {
 }
 
 /// A regular expression, which also counts as it is written: `(Pdb)` and `[y/N` are meant so.
-struct Pattern {
+struct Until {
     text: String,
     regex: Option<Regex>,
 }
 
-impl Pattern {
+impl Until {
     fn new(text: String) -> Self {
         Self { regex: RegexBuilder::new(&text).multi_line(true).build().ok(), text }
     }
@@ -170,7 +170,7 @@ async fn wait(
     }
 }
 
-fn has_gone_quiet(mut watch: Watch) -> impl FnMut() -> bool {
+fn has_gone_quiet(mut watch: LogTail) -> impl FnMut() -> bool {
     let mut last = Instant::now();
     move || {
         if watch.poll().is_some() {

@@ -3,11 +3,11 @@
 
 mod job;
 mod kept;
+mod live;
 mod log;
+mod pty;
 mod record;
 mod service;
-mod terminal;
-mod worker;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,10 +19,10 @@ use windlass_runtime::{RunInfo, Secrets};
 
 pub(crate) use self::job::Job;
 pub use self::kept::{KeptJob, KeptJobError};
-pub(crate) use self::log::Watch;
+use self::live::LiveJob;
+pub(crate) use self::log::LogTail;
 pub(crate) use self::record::{Ending, quoted};
-use self::record::{JobDir, Record};
-use self::worker::Worker;
+use self::record::{JobDir, JobRecord};
 use crate::invocation::Invocation;
 use crate::keeper::Keeper;
 use crate::lock;
@@ -38,7 +38,7 @@ pub(crate) struct Jobs {
 }
 
 /// Who starts a job, and where.
-pub(crate) struct Start<'a> {
+pub(crate) struct JobStart<'a> {
     pub(crate) invocation: Invocation<'a>,
     pub(crate) run: &'a RunInfo,
     pub(crate) place: Place,
@@ -58,12 +58,12 @@ impl Jobs {
     /// Starts a job that ends with the session.
     pub(crate) async fn start(
         &self,
-        start: Start<'_>,
+        start: JobStart<'_>,
         keeper: &Arc<Keeper>,
         has_terminal: bool,
     ) -> io::Result<Arc<Job>> {
         self.add(&start, async |dir, _| {
-            Worker::start(dir, keeper, start.invocation, has_terminal, start.secrets)
+            LiveJob::start(dir, keeper, start.invocation, has_terminal, start.secrets)
                 .await
                 .map(Some)
         })
@@ -71,11 +71,18 @@ impl Jobs {
     }
 
     /// Starts a job that outlives this process.
-    pub(crate) async fn keep(&self, start: Start<'_>, options: &Options) -> io::Result<Arc<Job>> {
+    pub(crate) async fn keep(
+        &self,
+        start: JobStart<'_>,
+        options: &Options,
+    ) -> io::Result<Arc<Job>> {
         self.add(&start, async |dir, record| {
+            // On disk first, so that no crash leaves a service that `windlass jobs` does not know.
+            record.is_kept = true;
+            dir.save(record)?;
             let script = start.invocation.script();
             let pid = service::start(dir, options, start.place, script, start.secrets).await?;
-            record.kept = Some(pid);
+            record.pid = Some(pid);
             Ok(None)
         })
         .await
@@ -83,19 +90,19 @@ impl Jobs {
 
     async fn add(
         &self,
-        start: &Start<'_>,
-        launch: impl AsyncFnOnce(&JobDir, &mut Record) -> io::Result<Option<Worker>>,
+        start: &JobStart<'_>,
+        launch: impl AsyncFnOnce(&JobDir, &mut JobRecord) -> io::Result<Option<LiveJob>>,
     ) -> io::Result<Arc<Job>> {
         let dir = JobDir::create(&self.dir)?;
-        let mut record = Record::new(start.invocation.command, start.run, start.place);
+        let mut record = JobRecord::new(start.invocation.command, start.run, start.place);
         start.secrets.mask(&mut record.command);
         let launched = match dir.save(&record) {
             Ok(()) => launch(&dir, &mut record).await,
             Err(error) => Err(error),
         };
-        let worker = launched.inspect_err(|_| dir.remove())?;
+        let live = launched.inspect_err(|_| dir.remove())?;
         let _ = dir.save(&record);
-        let job = Arc::new(Job::new(dir, record, worker));
+        let job = Arc::new(Job::new(dir, record, live));
         lock(&self.all).insert(job.number(), job.clone());
         Ok(job)
     }

@@ -16,7 +16,7 @@ use crate::execution::{Execution, GRACE};
 use crate::invocation::{Invocation, quote};
 use crate::launch::{Launched, launch};
 use crate::layout::{Layout, Shared};
-use crate::link::Link;
+use crate::link::KeeperLink;
 use crate::monitor::Monitor;
 use crate::options::{Options, Place};
 use crate::processes::{Processes, has_exited};
@@ -30,7 +30,7 @@ pub(crate) struct Keeper {
     pub(crate) layout: Layout,
     pub(crate) sandbox: Option<Arc<Sandbox>>,
     pub(crate) monitor: Arc<Monitor>,
-    link: Link,
+    link: KeeperLink,
     next_id: AtomicU64,
     process: Option<Process>,
     processes: Mutex<Option<Processes>>,
@@ -59,7 +59,7 @@ impl Keeper {
             layout,
             sandbox,
             monitor: Arc::new(monitor),
-            link: Link::over(socket)?,
+            link: KeeperLink::over(socket)?,
             next_id: AtomicU64::new(1),
             process,
             processes: Mutex::new(Some(processes)),
@@ -133,7 +133,8 @@ impl Keeper {
         let Some(keeper) = &self.process else { return vec![] };
         // Its own subshells, which wait for commands, have its command line.
         let own = keeper.command_line();
-        keeper.children().into_iter().filter(|child| child.command_line() != own).collect()
+        let is_orphan = |child: &Process| child.command_line() != own && child.is_running();
+        keeper.children().into_iter().filter(is_orphan).collect()
     }
 
     /// Asks what still runs to end, kills what does not, and waits until nothing is left.

@@ -21,13 +21,13 @@ pub(crate) struct Status {
 
 /// It never waits, so `drop` can use it too.
 #[derive(Clone)]
-pub(crate) struct Link {
+pub(crate) struct KeeperLink {
     /// `None` hangs up.
     requests: mpsc::UnboundedSender<Option<String>>,
     statuses: Arc<Statuses>,
 }
 
-impl Link {
+impl KeeperLink {
     pub(crate) fn over(socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         let ((requests, pending), statuses) =

@@ -13,7 +13,7 @@ use crate::keepers::Keepers;
 use crate::limits::Limits;
 use crate::options::Options;
 use crate::sandbox::{self, Confinement};
-use crate::verify::{self, Check};
+use crate::verify::{self, CommandCheck};
 
 /// Runs commands in one workspace. Clones are cheap, and any number of runs may share one.
 #[derive(Clone)]
@@ -45,12 +45,12 @@ impl Shell {
 
     /// A check named `verify`, which accepts an answer only when `command` exits 0.
     pub fn verifier(&self, command: &str) -> impl Verifier + use<> {
-        Check::new(&self.0, command)
+        CommandCheck::new(&self.0, command)
     }
 
     /// The `run_test` tool, which runs `command`.
     pub fn test_tool(&self, command: &str) -> impl Tool + use<> {
-        Check::new(&self.0, command)
+        CommandCheck::new(&self.0, command)
     }
 
     /// How well commands are confined on this system. The first call takes a few milliseconds.

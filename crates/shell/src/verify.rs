@@ -22,14 +22,14 @@ use crate::monitor::Report;
 /// A test suite may be slow. The run's own time budget applies too.
 const TIMEOUT: Duration = Duration::from_secs(1800);
 
-pub(crate) struct Check {
+pub(crate) struct CommandCheck {
     keepers: Keepers,
     command: String,
     /// The runs that were told of a pass which may not hold on the host.
     warned: Mutex<HashSet<RunId>>,
 }
 
-impl Check {
+impl CommandCheck {
     pub(crate) fn new(keepers: &Keepers, command: &str) -> Self {
         Self { keepers: keepers.clone(), command: command.into(), warned: Mutex::default() }
     }
@@ -92,7 +92,7 @@ pub(crate) async fn output_of(keepers: &Keepers, command: &str, limit: Duration)
 }
 
 #[async_trait]
-impl Verifier for Check {
+impl Verifier for CommandCheck {
     fn name(&self) -> &str {
         "verify"
     }
@@ -116,7 +116,7 @@ impl Verifier for Check {
 }
 
 #[async_trait]
-impl Tool for Check {
+impl Tool for CommandCheck {
     fn spec(&self) -> ToolSpec {
         let mut description = format!("Run the check that must pass: `{}`", self.command);
         self.keepers.options.secrets.mask(&mut description);

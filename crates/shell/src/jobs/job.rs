@@ -8,10 +8,10 @@ use windlass_core::text;
 use windlass_process::Process;
 use windlass_runtime::RunInfo;
 
-use super::log::{self, Position, Watch};
-use super::record::{Ending, JobDir, Record, quoted};
+use super::live::LiveJob;
+use super::log::{self, LogPosition, LogTail};
+use super::record::{Ending, JobDir, JobRecord, quoted};
 use super::service;
-use super::worker::Worker;
 use crate::keeper::Keeper;
 use crate::lock;
 use crate::ports;
@@ -21,21 +21,21 @@ const NEWS_BYTES: usize = 600;
 
 pub(crate) struct Job {
     pub(super) dir: JobDir,
-    record: Mutex<Record>,
+    record: Mutex<JobRecord>,
     /// A kept job has none, nor has one that an earlier process started.
-    worker: Option<Worker>,
+    live: Option<LiveJob>,
 }
 
 impl Job {
-    pub(super) fn new(dir: JobDir, record: Record, worker: Option<Worker>) -> Self {
-        Self { dir, record: Mutex::new(record), worker }
+    pub(super) fn new(dir: JobDir, record: JobRecord, live: Option<LiveJob>) -> Self {
+        Self { dir, record: Mutex::new(record), live }
     }
 
-    pub(super) fn record(&self) -> Record {
+    pub(super) fn record(&self) -> JobRecord {
         lock(&self.record).clone()
     }
 
-    fn update(&self, change: impl FnOnce(&mut Record)) {
+    fn update(&self, change: impl FnOnce(&mut JobRecord)) {
         let mut record = lock(&self.record);
         change(&mut record);
         // At worst, a later process tells the model something twice.
@@ -55,7 +55,7 @@ impl Job {
     }
 
     pub(crate) fn is_kept(&self) -> bool {
-        lock(&self.record).kept.is_some()
+        lock(&self.record).is_kept
     }
 
     pub(crate) fn is_sandboxed(&self) -> bool {
@@ -63,15 +63,15 @@ impl Job {
     }
 
     pub(crate) fn ending(&self) -> Option<Ending> {
-        match &self.worker {
-            Some(worker) => worker.ending(),
+        match &self.live {
+            Some(live) => live.ending(),
             None if self.is_kept() => service::ending(&self.dir),
             None => Some(self.dir.ending().unwrap_or(Ending::WithSession)),
         }
     }
 
     pub(super) fn ends_with_session(&self) -> bool {
-        self.worker.as_ref().is_some_and(|worker| worker.ending().is_none())
+        self.live.as_ref().is_some_and(|live| live.ending().is_none())
     }
 
     /// The rest of a sentence about it.
@@ -90,42 +90,42 @@ impl Job {
 
     /// The host's ports on which a kept job listens.
     pub(crate) fn ports(&self) -> Vec<u16> {
-        let pid = lock(&self.record).kept;
+        let pid = lock(&self.record).pid;
         pid.filter(|_| self.ending().is_none()).map_or(vec![], ports::of_tree)
     }
 
     pub(super) fn owns(&self, keeper: &Arc<Keeper>, orphan: &Process) -> bool {
-        self.ends_with_session() && self.worker.as_ref().is_some_and(|it| it.owns(keeper, orphan))
+        self.ends_with_session() && self.live.as_ref().is_some_and(|it| it.owns(keeper, orphan))
     }
 
     /// Whether a process that it started is still there, though it has ended.
     pub(crate) fn has_left_processes(&self) -> bool {
-        self.worker.as_ref().is_some_and(Worker::has_orphans)
+        self.live.as_ref().is_some_and(LiveJob::has_orphans)
     }
 
     /// What its terminal shows, if it has one.
     pub(crate) fn screen(&self) -> Option<String> {
-        self.worker.as_ref()?.terminal.as_ref().map(|terminal| terminal.screen())
+        self.live.as_ref()?.terminal.as_ref().map(|terminal| terminal.screen())
     }
 
     /// Follows the output that is unread. What came with the job's start counts as unread once,
     /// since a server may be ready before anyone waits for it.
-    pub(crate) fn watch(&self) -> Watch {
+    pub(crate) fn watch(&self) -> LogTail {
         let record = lock(&self.record);
-        let from = if record.is_fresh { Position::default() } else { record.read };
-        Watch::new(&self.dir.path, from)
+        let from = if record.is_fresh { LogPosition::default() } else { record.read };
+        LogTail::new(&self.dir.path, from)
     }
 
     /// Follows the output that is yet to come.
-    pub(crate) fn watch_from_now(&self) -> Watch {
+    pub(crate) fn watch_from_now(&self) -> LogTail {
         let mut end = lock(&self.record).read;
         log::read(&self.dir.path, &mut end, &mut |_| {});
-        Watch::new(&self.dir.path, end)
+        LogTail::new(&self.dir.path, end)
     }
 
     /// Gives `sink` the unread output, or else the terminal's picture of it.
     pub(crate) fn read(&self, is_start: bool, sink: &mut dyn FnMut(&[u8])) {
-        let terminal = self.worker.as_ref().and_then(|worker| worker.terminal.as_ref());
+        let terminal = self.live.as_ref().and_then(|live| live.terminal.as_ref());
         self.update(|record| {
             record.is_fresh = is_start;
             let Some(terminal) = terminal else {
@@ -150,7 +150,7 @@ impl Job {
         let news = format!("{} {}.", self.name(), self.ending()?);
         self.mark_told(run);
         // A kept job's log has its secrets, and a cut could leave half of one unmasked.
-        let last = match Watch::new(&self.dir.path, read).poll().map(str::trim_end) {
+        let last = match LogTail::new(&self.dir.path, read).poll().map(str::trim_end) {
             None | Some("") => return Some(news),
             Some(unread) if unread.len() <= NEWS_BYTES => unread.to_owned(),
             Some(unread) => {
@@ -161,17 +161,17 @@ impl Job {
     }
 
     pub(crate) async fn type_in(&self, input: &str) -> io::Result<()> {
-        match (&self.worker, self.ending()) {
+        match (&self.live, self.ending()) {
             (_, Some(ending)) => Err(io::Error::other(format!("it {ending}"))),
-            (Some(worker), None) => worker.type_in(input).await,
+            (Some(live), None) => live.type_in(input).await,
             (None, None) => Err(io::Error::other("a kept job takes no input")),
         }
     }
 
     /// Ends it, and waits for that.
     pub(crate) async fn stop(&self) {
-        match &self.worker {
-            Some(worker) => worker.ask_to_stop(),
+        match &self.live {
+            Some(live) => live.ask_to_stop(),
             None => service::ask_to_stop(&self.dir),
         }
         let ended = async {
@@ -183,6 +183,6 @@ impl Job {
     }
 
     pub(super) fn close(&self) {
-        self.worker.iter().for_each(|worker| worker.end_as(Ending::WithSession));
+        self.live.iter().for_each(|live| live.end_as(Ending::WithSession));
     }
 }

@@ -6,7 +6,7 @@ use windlass_core::RunId;
 use windlass_runtime::Store;
 
 use super::job::Job;
-use super::log::{Position, Watch};
+use super::log::{LogPosition, LogTail};
 use super::record::JobDir;
 
 /// A command that a run started with `keep`, so that it goes on without Windlass.
@@ -38,7 +38,7 @@ impl KeptJob {
     pub fn all(store: &Store) -> Result<Vec<Self>, KeptJobError> {
         let of = |run: RunId| {
             let kept = JobDir::all_in(&store.dir(&run)).into_iter();
-            let kept = kept.filter(|(_, record)| record.kept.is_some());
+            let kept = kept.filter(|(_, record)| record.is_kept);
             kept.map(move |(dir, record)| Self {
                 run: run.clone(),
                 job: Job::new(dir, record, None),
@@ -109,7 +109,7 @@ impl KeptJob {
 
     /// What it has printed, as clean text: at least the last 8 MiB.
     pub fn log(&self) -> String {
-        let mut log = Watch::new(&self.job.dir.path, Position::default());
+        let mut log = LogTail::new(&self.job.dir.path, LogPosition::default());
         log.poll().unwrap_or_default().into()
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use windlass_core::text;
 use windlass_runtime::Secrets;
 
-use crate::decode::Decoder;
+use crate::decode::OutputDecoder;
 
 pub(super) const SEGMENT_BYTES: u64 = 8 << 20;
 const CHUNK_BYTES: u64 = 1 << 16;
@@ -17,7 +17,7 @@ const OVERLAP_BYTES: usize = 1 << 14;
 
 /// A place in a log.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Position {
+pub(super) struct LogPosition {
     segment: u64,
     offset: u64,
 }
@@ -27,7 +27,7 @@ fn segment_path(dir: &Path, segment: u64) -> PathBuf {
 }
 
 /// Gives `sink` what the log in `dir` holds after `position`, and moves that on.
-pub(super) fn read(dir: &Path, position: &mut Position, sink: &mut dyn FnMut(&[u8])) {
+pub(super) fn read(dir: &Path, position: &mut LogPosition, sink: &mut dyn FnMut(&[u8])) {
     let names = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.file_name());
     let number = |name: std::ffi::OsString| name.to_str()?.strip_prefix("log.")?.parse().ok();
     let mut segments: Vec<u64> = names.filter_map(number).collect();
@@ -41,7 +41,7 @@ pub(super) fn read(dir: &Path, position: &mut Position, sink: &mut dyn FnMut(&[u
             sink(b"\n[The log was full, and older output is lost.]\n");
         }
         if segment > position.segment {
-            *position = Position { segment, offset: 0 };
+            *position = LogPosition { segment, offset: 0 };
         }
         next = segment + 1;
         let mut chunk = vec![];
@@ -55,19 +55,19 @@ pub(super) fn read(dir: &Path, position: &mut Position, sink: &mut dyn FnMut(&[u
 }
 
 /// Writes a log as clean text. A kept job's is written raw, by `relay.sh`.
-pub(super) struct Writer {
+pub(super) struct LogWriter {
     dir: PathBuf,
-    end: Position,
+    end: LogPosition,
     file: File,
-    decoder: Decoder,
+    decoder: OutputDecoder,
     /// What the log has already said of its encoding.
     note: Option<String>,
 }
 
-impl Writer {
+impl LogWriter {
     pub(super) fn create(dir: &Path, secrets: Secrets) -> std::io::Result<Self> {
-        let (file, decoder) = (File::create(segment_path(dir, 0))?, Decoder::new(secrets));
-        Ok(Self { dir: dir.into(), end: Position::default(), file, decoder, note: None })
+        let (file, decoder) = (File::create(segment_path(dir, 0))?, OutputDecoder::new(secrets));
+        Ok(Self { dir: dir.into(), end: LogPosition::default(), file, decoder, note: None })
     }
 
     pub(super) fn push(&mut self, chunk: &[u8]) {
@@ -93,7 +93,8 @@ impl Writer {
             && let Ok(file) = File::create(segment_path(&self.dir, self.end.segment + 1))
         {
             let _ = fs::remove_file(segment_path(&self.dir, self.end.segment.wrapping_sub(1)));
-            (self.file, self.end) = (file, Position { segment: self.end.segment + 1, offset: 0 });
+            (self.file, self.end) =
+                (file, LogPosition { segment: self.end.segment + 1, offset: 0 });
         }
         self.end.offset += text.len() as u64;
         let _ = self.file.write_all(text.as_bytes());
@@ -101,16 +102,16 @@ impl Writer {
 }
 
 /// Follows a log's text without using any of it up.
-pub(crate) struct Watch {
+pub(crate) struct LogTail {
     dir: PathBuf,
-    position: Position,
-    decoder: Decoder,
+    position: LogPosition,
+    decoder: OutputDecoder,
     recent: String,
 }
 
-impl Watch {
-    pub(super) fn new(dir: &Path, position: Position) -> Self {
-        let decoder = Decoder::new(Secrets::default());
+impl LogTail {
+    pub(super) fn new(dir: &Path, position: LogPosition) -> Self {
+        let decoder = OutputDecoder::new(Secrets::default());
         Self { dir: dir.into(), position, decoder, recent: String::new() }
     }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use windlass_core::{RunId, text};
 use windlass_runtime::RunInfo;
 
-use super::log::Position;
+use super::log::LogPosition;
 use crate::options::Place;
 
 pub(super) const DIR_NAME: &str = "jobs";
@@ -44,32 +44,34 @@ impl fmt::Display for Ending {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(super) struct JobRecord {
     pub(super) command: String,
     pub(super) started: SystemTime,
     /// The run, or its sub-agent, that started it.
     pub(super) owner: RunId,
     pub(super) is_sandboxed: bool,
-    /// For a kept job, the pid of `service.sh`.
-    pub(super) kept: Option<u32>,
+    pub(super) is_kept: bool,
+    /// For a kept job, that of `service.sh`.
+    pub(super) pid: Option<u32>,
     /// How far the model has read.
-    pub(super) read: Position,
+    pub(super) read: LogPosition,
     /// Whether it has read only what came with the start.
     pub(super) is_fresh: bool,
     /// The runs that have heard of its end.
     pub(super) told: BTreeSet<RunId>,
 }
 
-impl Record {
+impl JobRecord {
     pub(super) fn new(command: &str, run: &RunInfo, place: Place) -> Self {
-        let (kept, read, told) = Default::default();
+        let (is_kept, pid, read, told) = Default::default();
         let (command, started, owner) = (command.into(), SystemTime::now(), run.id.clone());
         Self {
             command,
             started,
             owner,
             is_sandboxed: place == Place::Sandbox,
-            kept,
+            is_kept,
+            pid,
             read,
             is_fresh: true,
             told,
@@ -103,7 +105,7 @@ impl JobDir {
         }
     }
 
-    pub(super) fn all_in(run_dir: &Path) -> Vec<(Self, Record)> {
+    pub(super) fn all_in(run_dir: &Path) -> Vec<(Self, JobRecord)> {
         let entries = fs::read_dir(run_dir.join(DIR_NAME)).into_iter().flatten().flatten();
         let load = |entry: fs::DirEntry| {
             let dir =
@@ -114,7 +116,7 @@ impl JobDir {
         entries.filter_map(load).collect()
     }
 
-    pub(super) fn save(&self, record: &Record) -> io::Result<()> {
+    pub(super) fn save(&self, record: &JobRecord) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
         file.write_all(&serde_json::to_vec(record)?)?;
         file.persist(self.path.join(RECORD)).map(drop).map_err(Into::into)

@@ -51,7 +51,11 @@ async fn nothing_waits_for_a_terminal_and_signals_are_as_usual() {
 #[tokio::test]
 async fn children_that_hold_the_pipe_delay_nothing_and_end_with_the_run() {
     for (workspace, shell) in both() {
-        let commands = ["sleep 300 & echo ok", "(trap '' TERM; setsid sleep 300 &); echo ok"];
+        let commands = [
+            "sleep 300 & echo ok",
+            "(trap '' TERM; setsid sleep 300 &); echo ok",
+            "echo ok; nohup env env sleep 300 >/dev/null 2>&1 &",
+        ];
         for text in run(&shell, commands).await {
             assert_has(&text, &["exit code 0\nok\n", "left a process running"]);
         }

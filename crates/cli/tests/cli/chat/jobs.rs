@@ -13,8 +13,8 @@ fn a_busy_port_is_freed_and_the_service_restarted_in_chat() {
     let busy = BusyPort::new();
     let fake = busy.model();
     let mut window = chat(&busy.project, &fake, &[]);
-    window.send("Restart it").shows("stops the host's").shows("Approve?").clear().press("y\r");
-    window.shows("outlive the run").shows("Approve?").press("y\r");
+    window.send("Restart it").shows("stops the host's").shows("Approve?").press("y\r");
+    window.shows("[a]lways for keep: bash start.sh").press("y\r");
     window.shows("The new one answers.").idle().press(CTRL_D);
     window.exits(0);
     busy.assert_the_new_one_stays_up_until_it_is_stopped(&fake);

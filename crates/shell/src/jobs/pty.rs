@@ -25,14 +25,14 @@ const COLUMNS: NonZeroU16 = NonZeroU16::new(120).unwrap();
 const SCROLLED_BYTES: usize = 1 << 20;
 const PAUSE: Duration = Duration::from_millis(50);
 
-pub(super) struct Terminal {
+pub(super) struct Pty {
     device: AsyncFd<File>,
-    parser: Mutex<Parser<Effects>>,
+    parser: Mutex<Parser<ScreenEffects>>,
 }
 
 /// What the output does apart from changing the screen.
 #[derive(Default)]
-struct Effects {
+struct ScreenEffects {
     scrolled: String,
     has_overflowed: bool,
     state: BasicFormattedCaptureState,
@@ -40,7 +40,7 @@ struct Effects {
     answers: String,
 }
 
-impl Callbacks for Effects {
+impl Callbacks for ScreenEffects {
     fn on_scroll(&mut self, row: RowContents<'_>, is_alternate_screen: bool) {
         if !is_alternate_screen {
             let mut formatted = String::new();
@@ -70,14 +70,15 @@ impl Callbacks for Effects {
     }
 }
 
-impl Terminal {
+impl Pty {
     /// A new terminal, and the path by which a command opens it.
     pub(super) fn open(maker: &Path) -> io::Result<(Self, String)> {
         let (device, path) = sys::pty::open(maker)?;
         let size =
             Winsize { ws_row: ROWS.get(), ws_col: COLUMNS.get(), ws_xpixel: 0, ws_ypixel: 0 };
         tcsetwinsize(device.get_ref(), size)?;
-        let parser = Mutex::new(Parser::new_with_callbacks(ROWS, COLUMNS, 0, Effects::default()));
+        let parser =
+            Mutex::new(Parser::new_with_callbacks(ROWS, COLUMNS, 0, ScreenEffects::default()));
         Ok((Self { device, parser }, path))
     }
 
@@ -122,7 +123,7 @@ impl Terminal {
     /// What has scrolled off since the last view, and then the screen.
     pub(super) fn take_view(&self) -> String {
         let mut parser = lock(&self.parser);
-        let Effects { scrolled, has_overflowed, mut state, .. } =
+        let ScreenEffects { scrolled, has_overflowed, mut state, .. } =
             std::mem::take(parser.callbacks_mut());
         let lost = if has_overflowed { "[Older output is lost.]\n" } else { "" };
         let (mut formatted, range) = (String::new(), BasicFormattedCaptureRange::Full(&mut state));

@@ -10,12 +10,12 @@ const MOST_WORK: usize = 32 * MOST_BYTES;
 
 /// What has been used. It is counted and not timed, so a busy machine decides as an idle one does.
 #[derive(Default)]
-pub(crate) struct Effort {
+pub(crate) struct ParseBudget {
     work: Cell<usize>,
     commands: Cell<usize>,
 }
 
-impl Effort {
+impl ParseBudget {
     /// Counts `bytes` of work, and returns whether to go on.
     pub(crate) fn work(&self, bytes: usize) -> bool {
         self.work.update(|work| work.saturating_add(bytes));

@@ -11,9 +11,9 @@ use tokio::time::timeout;
 use windlass_process::Process;
 use windlass_runtime::Secrets;
 
-use super::log::Writer;
+use super::log::LogWriter;
+use super::pty::Pty;
 use super::record::{Ending, JobDir};
-use super::terminal::Terminal;
 use crate::execution::{End, Execution, Sink};
 use crate::invocation::Invocation;
 use crate::keeper::Keeper;
@@ -25,11 +25,11 @@ const INPUT_TIMEOUT: Duration = Duration::from_secs(5);
 const CTRL_C: char = '\x03';
 const CTRL_D: char = '\x04';
 
-pub(super) struct Worker {
-    pub(super) terminal: Option<Arc<Terminal>>,
+pub(super) struct LiveJob {
+    pub(super) terminal: Option<Arc<Pty>>,
     input: tokio::sync::Mutex<Option<pipe::Sender>>,
     requests: mpsc::UnboundedSender<Request>,
-    outcome: Arc<Outcome>,
+    outcome: Arc<JobStatus>,
     keeper: Weak<Keeper>,
     mark: String,
 }
@@ -39,12 +39,12 @@ enum Request {
     Stop,
 }
 
-struct Outcome {
+struct JobStatus {
     dir: JobDir,
     ending: OnceLock<Ending>,
 }
 
-impl Outcome {
+impl JobStatus {
     /// The first ending stands.
     fn set(&self, ending: Ending) {
         self.ending.get_or_init(|| {
@@ -54,7 +54,7 @@ impl Outcome {
     }
 }
 
-impl Worker {
+impl LiveJob {
     pub(super) async fn start(
         dir: &JobDir,
         keeper: &Arc<Keeper>,
@@ -62,9 +62,9 @@ impl Worker {
         has_terminal: bool,
         secrets: &Secrets,
     ) -> io::Result<Self> {
-        let log = Writer::create(&dir.path, secrets.clone())?;
+        let log = LogWriter::create(&dir.path, secrets.clone())?;
         let (execution, input, terminal) = if has_terminal {
-            let (terminal, device) = Terminal::open(&keeper.terminal_maker())?;
+            let (terminal, device) = Pty::open(&keeper.terminal_maker())?;
             let execution =
                 keeper.run(Invocation { terminal: Some(&device), ..invocation }).await?;
             (execution, None, Some(Arc::new(terminal)))
@@ -72,7 +72,7 @@ impl Worker {
             let (execution, input) = keeper.run_with_input(invocation).await?;
             (execution, Some(input), None)
         };
-        let outcome = Arc::new(Outcome { dir: dir.clone(), ending: OnceLock::new() });
+        let outcome = Arc::new(JobStatus { dir: dir.clone(), ending: OnceLock::new() });
         let ((requests, pending), mark) = (mpsc::unbounded_channel(), execution.mark());
         tokio::spawn(work(execution, terminal.clone(), log, pending, outcome.clone()));
         let keeper = Arc::downgrade(keeper);
@@ -133,7 +133,7 @@ impl Worker {
     }
 }
 
-impl Drop for Worker {
+impl Drop for LiveJob {
     /// Its keeper is dropped with it, and the kill that follows is not the job's own exit.
     fn drop(&mut self) {
         self.end_as(Ending::WithSession);
@@ -142,10 +142,10 @@ impl Drop for Worker {
 
 async fn work(
     mut execution: Execution,
-    terminal: Option<Arc<Terminal>>,
-    log: Writer,
+    terminal: Option<Arc<Pty>>,
+    log: LogWriter,
     mut requests: mpsc::UnboundedReceiver<Request>,
-    outcome: Arc<Outcome>,
+    outcome: Arc<JobStatus>,
 ) {
     let log = Mutex::new(log);
     let mut sink = |chunk: &[u8]| {
