@@ -8,10 +8,12 @@ use crate::text::{head, tail};
 const LINE_BYTES: usize = 240;
 /// How many lines of the middle are searched, from each of its ends.
 const SEARCHED_LINES: usize = 100_000;
-const SAMPLED_LINES: usize = 499;
+const SAMPLED_LINES: u64 = 500;
 const LINES_AROUND: usize = 2;
 /// The most lines of a trace or a diff that follow a failure.
 const LINES_OF_DETAIL: usize = 20;
+/// How much rarer a line must be to rank with one that names an error.
+const ERROR_WEIGHT: usize = 10;
 const ERROR_WORDS: [&str; 11] = [
     "error",
     "fail",
@@ -109,39 +111,48 @@ fn ranked(lines: &[&str], alike: &[usize]) -> Vec<usize> {
     let uses = tally(errors.iter().flatten());
     let rank = |at: usize| {
         let is_odd = alike[at] * 50 <= lines.len() && words(lines[at]).next().is_some();
-        let class = match errors[at] {
-            Some(_) if alike[at] * 4 <= lines.len() => 0,
-            None if is_odd => 1,
-            // Such as a test that passed, and has the word in its name.
-            Some(_) => 2,
-            None => return None,
-        };
-        Some((class, alike[at], errors[at].as_ref().map(|word| uses[word]), at))
+        let weight = if errors[at].is_some() { 1 } else { is_odd.then_some(ERROR_WEIGHT)? };
+        Some((alike[at] * weight, errors[at].as_ref().map(|word| uses[word]), at))
     };
     let mut ranks: Vec<_> = (0..lines.len()).filter_map(rank).collect();
     ranks.sort_unstable();
-    let worst = if ranks.first().is_some_and(|best| best.0 == 0) { 1 } else { 2 };
-    ranks.into_iter().filter(|rank| rank.0 <= worst).map(|rank| rank.3).collect()
+    // Far down the ranks come the tests that passed, and have the word in their names.
+    let worst = ranks.first().map_or(0, |best| best.0.max(ERROR_WEIGHT) * ERROR_WEIGHT);
+    ranks.into_iter().take_while(|rank| rank.0 <= worst).map(|rank| rank.2).collect()
 }
 
-/// For each line, how many have its shape: the words that many lines share, and gaps for all others.
-/// So `test a ... ok` is like `test b_c ... ok`, and `test d ... FAILED` is not, in any language.
+/// For each line, how many are like it. Each smaller kind of line is sorted once more, by the words
+/// that its own lines share, so that a failure is not lost among warnings.
 fn count_alike(lines: &[&str]) -> Vec<usize> {
-    // An odd step, so that lines which take turns are all seen.
-    let sample: Vec<_> = lines.iter().step_by((lines.len() / SAMPLED_LINES) | 1).collect();
-    let mut shared = tally(sample.iter().flat_map(|line| BTreeSet::from_iter(words(line))));
-    shared.retain(|_, count| *count > 1 && *count * 4 > sample.len());
-    let mut shapes = BTreeMap::new();
-    let shape_of = |line: &&str| {
-        let mut shape: Vec<_> =
-            words(line).map(|word| shared.get_key_value(word).unzip().0).collect();
-        shape.dedup();
-        let next = shapes.len();
-        *shapes.entry(shape).or_insert(next)
+    let mut alike = vec![0; lines.len()];
+    for kind in by_shape(lines, (0..lines.len()).collect()) {
+        let is_minor = kind.len() * 4 <= lines.len() && kind.len() * 50 > lines.len();
+        for kind in if is_minor { by_shape(lines, kind) } else { vec![kind] } {
+            kind.iter().for_each(|at| alike[*at] = kind.len());
+        }
+    }
+    alike
+}
+
+/// Groups the lines at these `places` by shape: the words that many share, and gaps for all others.
+/// So `test a ... ok` is like `test b_c ... ok`, and `test d ... FAILED` is not, in any language.
+fn by_shape(lines: &[&str], places: Vec<usize>) -> Vec<Vec<usize>> {
+    // Picked by the golden ratio, since even steps could fall in with the rhythm of the lines.
+    let is_picked = |at: &&usize| {
+        let fraction = u64::from((**at as u32).wrapping_mul(0x9e37_79b9));
+        (fraction * places.len() as u64) >> 32 < SAMPLED_LINES
     };
-    let shapes: Vec<usize> = lines.iter().map(shape_of).collect();
-    let counts = tally(shapes.iter());
-    shapes.iter().map(|shape| counts[shape]).collect()
+    let sample: Vec<_> = places.iter().filter(is_picked).collect();
+    let mut shared = tally(sample.iter().flat_map(|at| BTreeSet::from_iter(words(lines[**at]))));
+    shared.retain(|_, count| *count > 1 && *count * 4 > sample.len());
+    let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for at in places {
+        let shape = words(lines[at]).map(|word| shared.contains_key(word).then_some(word));
+        let mut shape: Vec<_> = shape.collect();
+        shape.dedup();
+        groups.entry(shape).or_default().push(at);
+    }
+    groups.into_values().collect()
 }
 
 fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {

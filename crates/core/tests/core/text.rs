@@ -34,6 +34,9 @@ fn one_failure_among_thousands_of_passes_is_shown_in_its_place_whatever_the_form
         };
         let mut lines: Vec<_> = (1..=6000).map(|n| pass.replace("{}", &name(n))).collect();
         lines[3099] = fail.replace("{}", &name(3100)) + "\n    left: 4\n    right: 5";
+        for n in (5..6000).step_by(12) {
+            lines[n] += &format!("\nwarning: error handler {} is deprecated", name(n));
+        }
         let whole = lines.join("\n");
         let cut = excerpt(&whole, 6000, 0, "output:3.0");
         let passage = format!("{}\n{}\n", lines[3099], lines[3100]);
