@@ -9,7 +9,8 @@ const LINE_BYTES: usize = 240;
 /// How many lines of the middle are searched, from each of its ends.
 const SEARCHED_LINES: usize = 100_000;
 const SAMPLED_LINES: u64 = 500;
-const LINES_AROUND: usize = 2;
+const LINES_BEFORE: usize = 5;
+const LINES_AFTER: usize = 3;
 /// The most lines of a trace or a diff that follow a failure.
 const LINES_OF_DETAIL: usize = 20;
 /// How much rarer a line must be to rank with one that names an error.
@@ -75,7 +76,6 @@ fn passages(text: &str, first_line: Option<usize>, limit: usize) -> String {
     lines.extend(late.into_iter().rev());
 
     let alike = count_alike(&lines);
-    let is_routine = |at: usize| alike[at] * 4 > lines.len();
     let label = |at: usize| match first_line {
         Some(first) => format!("[From line {}:]\n", first + at),
         None => "[…]\n".into(),
@@ -83,12 +83,14 @@ fn passages(text: &str, first_line: Option<usize>, limit: usize) -> String {
     let (mut shown, mut texts, mut room) = (BTreeSet::new(), BTreeSet::new(), limit);
     for at in ranked(&lines, &alike).into_iter().take(1000) {
         let following = (at + 1..lines.len()).take(LINES_OF_DETAIL);
-        let detail = following.take_while(|next| !is_routine(*next)).count();
-        let around = |after| at.saturating_sub(LINES_AROUND)..lines.len().min(at + 1 + after);
+        let detail = following.take_while(|next| alike[*next] * 8 <= lines.len()).count();
+        let around = |before, after| at.saturating_sub(before)..lines.len().min(at + 1 + after);
         if shown.contains(&at) || !texts.insert(lines[at]) {
             continue;
         }
-        for range in [around(detail + LINES_AROUND), around(LINES_AROUND), at..at + 1] {
+        for range in
+            [around(LINES_BEFORE, detail + LINES_AFTER), around(1, LINES_AFTER), around(0, 0)]
+        {
             let new = range.clone().filter(|line| !shown.contains(line));
             let cost = label(at).len() + new.map(|at| clipped(lines[at]).len() + 1).sum::<usize>();
             if cost <= room {
@@ -144,7 +146,7 @@ fn by_shape(lines: &[&str], places: Vec<usize>) -> Vec<Vec<usize>> {
     };
     let sample: Vec<_> = places.iter().filter(is_picked).collect();
     let mut shared = tally(sample.iter().flat_map(|at| BTreeSet::from_iter(words(lines[**at]))));
-    shared.retain(|_, count| *count > 1 && *count * 4 > sample.len());
+    shared.retain(|_, count| *count > 1 && *count * 8 > sample.len());
     let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for at in places {
         let shape = words(lines[at]).map(|word| shared.contains_key(word).then_some(word));

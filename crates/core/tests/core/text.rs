@@ -21,6 +21,10 @@ fn one_failure_among_thousands_of_passes_is_shown_in_its_place_whatever_the_form
         ("test {} ... ok", "test {} ... FAILED"),
         ("tests/a.py::{} PASSED [ 51%]", "tests/a.py::{} FAILED [ 51%]"),
         ("ok 7 - {}", "not ok 7 - {}"),
+        (
+            "# Subtest: {}\nok 7 - {}\n  ---\n  duration_ms: 1\n  ...",
+            "# Subtest: {}\nnot ok 7 - {}",
+        ),
         ("  ✓ {} (3 ms)", "  ✗ {} (3 ms)"),
         ("{}: bestanden", "{}: durchgefallen"),
         ("=== RUN {}\n--- PASS: {} (0.00s)", "=== RUN {}\n--- FAIL: {} (0.00s)"),
