@@ -7,7 +7,7 @@ use windlass_approvals::Mode;
 use windlass_core::{Access, Call, Decision, ToolKind};
 use windlass_runtime::{AgentBuilder, Middleware, RunInfo, Tool, async_trait};
 use windlass_shell::{Confinement, Shell};
-use windlass_tools::{Conventions, Files, Memory, plan_tool};
+use windlass_tools::{Conventions, Files, Memory, SecretGuard, plan_tool};
 
 use crate::connectors::Connectors;
 use crate::models::Models;
@@ -18,6 +18,8 @@ use crate::{Error, Settings, Warnings, Workspace};
 /// The parts of the window, as divisors, that conventions and memory may fill.
 const CONVENTIONS_SHARE: u64 = 6;
 const MEMORY_SHARE: u64 = 20;
+/// What the rules of one subdirectory may take. The model is told where to read the rest.
+const NESTED_RULES_TOKENS: u64 = 2000;
 /// The key, in a run's host data, of the digest of the conventions in its system prompt.
 pub(crate) const CONVENTIONS: &str = "conventions";
 
@@ -26,6 +28,7 @@ pub struct Toolbox {
     workspace: Workspace,
     files: Files,
     shell: Shell,
+    secret_guard: SecretGuard,
     /// Those of `files`, `shell` and `connectors`.
     tools: Vec<Arc<dyn Tool>>,
     connectors: Connectors,
@@ -42,6 +45,7 @@ impl Toolbox {
         drop(workspace.rules(warnings)?);
         let skills = conventions(settings, u64::MAX / 8).readable;
         let files = skills.iter().fold(workspace.files()?, Files::allow_read);
+        let files = files.nested_rules(NESTED_RULES_TOKENS);
         #[cfg(feature = "sql")]
         let files = files.describe_binary(windlass_connectors::Sql::describe_workbook);
         let shell = workspace.shell().build();
@@ -61,7 +65,14 @@ impl Toolbox {
         if !settings.options.is_embedded() {
             tools.push(Arc::new(shell.job_tool()));
         }
-        Ok(Self { workspace, files, shell, tools, connectors })
+        Ok(Self {
+            secret_guard: workspace.secret_guard(),
+            workspace,
+            files,
+            shell,
+            tools,
+            connectors,
+        })
     }
 
     /// Ends the MCP servers.
@@ -85,10 +96,14 @@ impl Toolbox {
 
         let hooks = options.hooks.iter().map(|hook| hook.clone().workspace(workspace.root()));
         agent = hooks.fold(agent, AgentBuilder::middleware);
+        agent = agent.middleware(files.consent_guard());
         agent = agent.middleware(workspace.approvals(files.clone(), shell, warnings)?);
         if settings.sealed {
             agent = agent.middleware(StayInside);
         }
+        // It may put a file back, which the checkpoints must see.
+        self.secret_guard.refresh();
+        agent = agent.observer(self.secret_guard.clone());
         agent = workspace.checkpoints(warnings).into_iter().fold(agent, AgentBuilder::observer);
         #[cfg(feature = "otel")]
         let agent =
@@ -116,6 +131,11 @@ impl Toolbox {
         record[CONVENTIONS] = json!(blake3::hash(conventions.text.as_bytes()).to_hex()[..16]);
         let mut agent = self.bare_agent(settings, models, warnings)?.host_data(record);
         agent = agent.instructions(&self.connectors.instructions).instructions(&conventions.text);
+
+        let secrets = self.workspace.secrets();
+        if secrets.values().iter().any(|secret| !secrets.withholds(secret)) {
+            agent = agent.instructions(include_str!("prompts/secrets.txt"));
+        }
 
         // The embedded model can't make use of more tools, and each one slows it down.
         let able = !options.is_embedded();

@@ -5,7 +5,7 @@ use windlass_core::RunId;
 use windlass_runtime::Store;
 
 use crate::settings::on;
-use crate::{Error, Session};
+use crate::{DiffMask, Error, Session};
 
 impl Session {
     /// The run's checkpoints.
@@ -15,7 +15,14 @@ impl Session {
 
     /// A unified diff of the run's changes that still stand.
     pub fn diff(&self) -> Result<String, Error> {
-        Ok(self.history()?.diff_with(&DiffOptions::default().standing())?)
+        self.diff_with(&DiffOptions::default().standing())
+    }
+
+    /// The diff that `options` ask for. Unlike the [history's](Self::history), it has no secret.
+    pub fn diff_with(&self, options: &DiffOptions) -> Result<String, Error> {
+        let mut diff = self.history()?.diff_with(options)?;
+        DiffMask::of_run(self.store(), self.id(), &self.settings().environment)?.apply(&mut diff);
+        Ok(diff)
     }
 
     /// Plans to take back the latest message whose changes still stand. With `force`, files that

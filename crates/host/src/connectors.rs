@@ -68,7 +68,12 @@ impl Connectors {
         warnings: &Warnings,
     ) -> Result<(), Error> {
         let (sources, workspace) = (settings.options.db.clone(), settings.workspace.clone());
-        let opening = move || windlass_connectors::Sql::new(&sources, workspace);
+        let hidden = crate::Workspace::new(settings).hidden();
+        let may_read = move |path: &std::path::Path| {
+            !hidden.is_hidden(path)
+                && !path.canonicalize().is_ok_and(|real| hidden.is_hidden(&real))
+        };
+        let opening = move || windlass_connectors::Sql::with_filter(&sources, workspace, may_read);
         let opened = tokio::task::spawn_blocking(opening).await;
         let sql = opened.map_err(|why| Error::setting("--db", why))??;
         self.instructions += &sql.schema().await;

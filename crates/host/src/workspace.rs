@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use windlass_approvals::{Approvals, Mode};
 use windlass_checkpoint::Checkpoints;
-use windlass_runtime::Secrets;
+use windlass_runtime::{Hidden, PathGlob, Secrets};
 use windlass_shell::{Confinement, Shell, ShellBuilder, credential_stores};
-use windlass_tools::Files;
+use windlass_tools::{Files, SecretGuard};
 
 use crate::settings::{PROJECT_DIR, on};
-use crate::{ConfigFile, Error, Home, Options, Settings, Warnings};
+use crate::{ConfigFile, Environment, Error, Home, Options, Settings, Warnings};
 
 /// Every tool that a session can offer, so that a rule about one that is off today is no mistake.
 const BUILT_IN: &str = "list_files read_file search_files write_file edit_file bash job run_test \
@@ -34,10 +34,15 @@ impl Workspace {
         let key_variables = options.providers().key_variables();
         let keys = key_variables.iter().filter_map(|name| environment.get(name));
         let secrets = Secrets::new(keys.chain(secrets.iter().map(String::as_str)));
+        let revealed = globs(workspace, &options.reveal);
+        // Commands inherit the process's variables, whatever the settings were resolved in.
+        for (name, value) in environment.variables().chain(Environment::current().variables()) {
+            if !revealed.iter().any(|glob| glob.covers(&workspace.join(name))) {
+                secrets.learn_variable(name, value);
+            }
+        }
         // The user's config may hold keys.
-        let hidden =
-            [credential_stores(), vec![home.config_file(), home.mcp_logins()], hidden.clone()]
-                .concat();
+        let hidden = [vec![home.config_file(), home.mcp_logins()], hidden.clone()].concat();
         let (root, home, options) = (workspace.clone(), home.clone(), options.clone());
         Self { root, home, options, hidden, key_variables, secrets }
     }
@@ -57,13 +62,26 @@ impl Workspace {
         &self.secrets
     }
 
+    /// What finds the secrets in its `.env` files for [`secrets`](Self::secrets), and keeps them whole.
+    pub fn secret_guard(&self) -> SecretGuard {
+        SecretGuard::new(&self.root, self.secrets.clone(), self.hidden())
+    }
+
+    /// What no tool or command may read.
+    pub fn hidden(&self) -> Hidden {
+        let hidden = credential_stores().iter().fold(Hidden::default(), Hidden::by_default);
+        let hidden = self.hidden.iter().fold(hidden, Hidden::path);
+        let hidden = globs(&self.root, &self.options.hide).into_iter().fold(hidden, Hidden::hide);
+        globs(&self.root, &self.options.reveal).into_iter().fold(hidden, Hidden::reveal)
+    }
+
     /// The file tools.
     pub fn files(&self) -> Result<Files, Error> {
         let files = Files::new(&self.root)?;
         let files = self.options.allow_read.iter().fold(files, Files::allow_read);
         let files = self.options.allow_write.iter().fold(files, Files::allow_write);
         let files = self.protected().iter().fold(files, Files::protect);
-        Ok(self.hidden.iter().fold(files, Files::hide))
+        Ok(files.hidden(self.hidden()))
     }
 
     /// The shell.
@@ -85,7 +103,7 @@ impl Workspace {
         let shell = shell.protect_versioned(&own);
         let guarded = self.protected().into_iter().filter(|path| *path != own);
         let shell = guarded.fold(shell, ShellBuilder::protect);
-        self.hidden.iter().fold(shell, ShellBuilder::hide)
+        shell.hidden(self.hidden())
     }
 
     /// What judges the calls of these `files` and this `shell`.
@@ -141,4 +159,9 @@ impl Workspace {
         let project = project.and_then(|file| Some(file.parent()?.to_owned()));
         self.home.owned().into_iter().chain([self.root.join(PROJECT_DIR)]).chain(project).collect()
     }
+}
+
+/// The patterns as globs. Those that are none were refused with the settings.
+fn globs(root: &Path, patterns: &[String]) -> Vec<PathGlob> {
+    patterns.iter().filter_map(|pattern| PathGlob::new(root, pattern).ok()).collect()
 }

@@ -20,7 +20,7 @@ const MAX_WORDS: usize = 2000;
 /// How many entries are looked at for `.env` files, the shallowest first: around each change, and
 /// now and then.
 const NEAR_ENTRIES: usize = 3_000;
-const FAR_ENTRIES: usize = 200_000;
+const FAR_ENTRIES: usize = 50_000;
 const FAR_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Whether a change of text loses a secret and gains the mask that stood for it.
@@ -64,19 +64,26 @@ impl SecretGuard {
         guard.refresh(&[]);
         Self(Arc::new(guard))
     }
+
+    /// Reads them again, as when the user has had time to change one.
+    pub fn refresh(&self) {
+        self.0.refresh(&[]);
+    }
 }
 
 #[async_trait]
 impl Observer for SecretGuard {
     fn record(&self, _: &RunInfo, _: &Record) {}
 
-    async fn prepare_change(&self, _: &RunInfo, call: Option<&Call>) -> Result<(), String> {
+    async fn prepare_change(&self, run: &RunInfo, call: Option<&Call>) -> Result<(), String> {
         let (guard, named) = (self.0.clone(), call.map(words).unwrap_or_default());
         blocking(move || guard.refresh(&named)).await;
+        // A run that can't write here is about to fail on its journal, with a better message.
+        let _ = self.0.secrets.keep_fingerprints(run);
         Ok(())
     }
 
-    async fn after_change(&self, _: &RunInfo, _: &Call, observation: &mut Observation) {
+    async fn after_change(&self, run: &RunInfo, _: &Call, observation: &mut Observation) {
         let guard = self.0.clone();
         let repair = move || {
             let notes = guard.put_back();
@@ -87,6 +94,7 @@ impl Observer for SecretGuard {
             observation.error.get_or_insert(ErrorCode::Denied);
             observation.text += &format!("\n[{note}]");
         }
+        let _ = self.0.secrets.keep_fingerprints(run);
     }
 }
 
@@ -107,6 +115,7 @@ impl Guard {
             } else if path.ends_with(".git/config") {
                 text.lines().for_each(|line| self.secrets.learn_variable("url", line));
             }
+            let path = path.canonicalize().unwrap_or(path);
             let has_room = files.len() < MAX_KEPT_FILES || files.contains_key(&path);
             if self.secrets.is_in(&text) && has_room {
                 files.insert(path, bytes);
@@ -120,7 +129,8 @@ impl Guard {
     /// Restores each kept file that has the mask in place of a secret, and says so.
     fn put_back(&self) -> Vec<String> {
         let restore = |(path, kept): (&PathBuf, &Vec<u8>)| {
-            let path = path.canonicalize().ok()?;
+            // This writes from outside the sandbox, so it follows no link that a command has made.
+            let path = path.canonicalize().ok().filter(|real| real == path)?;
             let now = disk::read(&path, MAX_FILE_BYTES).ok().filter(|now| now != kept)?;
             let (before, after) = (decode(kept, None).text, decode(&now, None).text);
             erases_a_secret(&self.secrets, &before, &after).then_some(())?;

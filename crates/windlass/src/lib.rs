@@ -74,9 +74,9 @@ pub use windlass_host::{Host, Session, Settings, Workspace};
 #[cfg(feature = "host")]
 pub mod host {
     pub use windlass_host::{
-        ByteSize, Ceiling, ConfigFile, Environment, Error, Home, McpTable, Options, Protocol,
-        Request, SessionBuilder, SessionUpdate, Source, Spending, Spent, Subscription, Time,
-        Warnings, Work, Written,
+        ByteSize, Ceiling, ConfigFile, DiffMask, Environment, Error, Home, McpTable, Options,
+        Protocol, Request, SessionBuilder, SessionUpdate, Source, Spending, Spent, Subscription,
+        Time, Warnings, Work, Written,
     };
 }
 

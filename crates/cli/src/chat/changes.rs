@@ -22,7 +22,7 @@ fn arguments(words: &str) -> Result<(Vec<String>, bool)> {
 
 pub(super) fn diff(console: &mut impl Console, session: &Session, words: &str) -> Result<()> {
     let (history, (paths, _)) = (session.history()?, arguments(words)?);
-    let diff = history.diff_with(&DiffOptions::default().standing().abridged().paths(paths))?;
+    let diff = session.diff_with(&DiffOptions::default().standing().abridged().paths(paths))?;
     console.say(display::diff(&diff));
     if diff.is_empty() {
         console.note("no file is changed");

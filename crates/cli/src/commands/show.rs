@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use windlass::checkpoint::{DiffOptions, History};
+use windlass::host::{DiffMask, Environment};
 use windlass::trace::Trace;
 use windlass::{Event, Host, RunId, Store};
 use windlass_core::text::printable;
@@ -25,7 +26,10 @@ pub(crate) fn show(args: &Show) -> Result<()> {
         let to_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout());
         let options = args.step.into_iter().fold(DiffOptions::default(), DiffOptions::step);
         let options = if to_terminal { options.abridged() } else { options };
-        let diff = history.diff_with(&options.paths(&args.paths))?;
+        let mut diff = history.diff_with(&options.paths(&args.paths))?;
+        if DiffMask::of_run(&store, &run, &Environment::current())?.apply(&mut diff) {
+            warn("secrets are masked in this diff, so it can't be applied as it stands");
+        }
         return Ok(print(if to_terminal { printable(&diff) } else { diff })?);
     }
     let text = match (if args.json { Format::Json } else { args.format }, args.step, args.request) {
@@ -57,9 +61,13 @@ pub(crate) fn page(store: &Store, run: &RunId, trace: &Trace) -> String {
     });
     let steps: std::collections::BTreeSet<u32> = steps.collect();
     let abridged = |step| DiffOptions::default().step(step).abridged();
-    let diffs = steps
-        .into_iter()
-        .filter_map(|step| Some((step, history.as_ref()?.diff_with(&abridged(step)).ok()?)));
+    let mask = DiffMask::of_run(store, run, &Environment::current());
+    let mask = mask.inspect_err(|error| warn(error)).ok();
+    let diffs = steps.into_iter().filter_map(|step| {
+        let mut diff = history.as_ref()?.diff_with(&abridged(step)).ok()?;
+        mask.as_ref()?.apply(&mut diff);
+        Some((step, diff))
+    });
     trace.html(&diffs.filter(|(_, diff)| !diff.is_empty()).collect())
 }
 

@@ -22,6 +22,7 @@ mod resume;
 mod rewind;
 mod run;
 mod sandbox;
+mod secrets;
 mod shell;
 mod sizes;
 mod spending;

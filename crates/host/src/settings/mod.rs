@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use windlass_core::{Event, Record};
+use windlass_runtime::PathGlob;
 
 pub use self::file::ConfigFile;
 pub(crate) use self::file::{PROJECT_DIR, project_dirs};
@@ -182,6 +183,11 @@ impl Settings {
     }
 
     pub(crate) fn checked(self) -> Result<Self, Error> {
+        for (name, globs) in [("--hide", &self.options.hide), ("--reveal", &self.options.reveal)] {
+            for glob in globs {
+                PathGlob::new(&self.workspace, glob).map_err(|why| Error::setting(name, why))?;
+            }
+        }
         let Some(key) = self.options.zero_count() else { return Ok(self) };
         let name = match self.sources(key) {
             [Source::Variable(name)] => name.clone(),

@@ -90,6 +90,10 @@ options! {
         allow_read: Vec<PathBuf> = [value_name = "PATH"];
         /// Allow writing here too; may repeat
         allow_write: Vec<PathBuf> = [value_name = "PATH"];
+        /// Let no tool or command read these paths; may repeat
+        hide: Vec<String> = [value_name = "GLOB"];
+        /// Show a credential store, .env file or variable that is hidden by default; may repeat
+        reveal: Vec<String> = [value_name = "GLOB"];
         /// Run calls like this without asking, such as 'bash(git push *)'; may repeat
         allow: Vec<String> = [value_name = "RULE"];
         /// Refuse calls like this; may repeat

@@ -77,13 +77,9 @@ impl Hub {
         repo: &'a str,
         reporter: &'a Reporter,
     ) -> Result<RepoClient<'a>> {
-        // An error means that the process has a provider already, which is as good.
-        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(Error::bad("the network"))?;
-        let client = Client::builder()
-            .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+        let client = windlass_net::client()
             .connect_timeout(self.patience.min(Duration::from_secs(10)))
             .read_timeout(self.patience)
             .build()

@@ -49,10 +49,10 @@ fn assignment(text: &str) -> Option<Vec<Secret>> {
         Some(quote) => quoted(&text[lead.len()..], quote).unwrap_or(&line[lead.len()..]),
         None => written.split(" #").next()?.split("\t#").next()?,
     };
-    let mut found = recognise::in_variable(name, value, lead);
+    let mut found = recognise::in_assignment(name, value, lead);
     // As a program that has loaded the file would print it.
     let loaded = value.replace("\\n", "\n").replace("\\\"", "\"").replace("\\$", "$");
-    found.extend(recognise::in_variable(name, &loaded, &format!("{name}=")));
+    found.extend(recognise::in_variable(name, &loaded));
     Some(found)
 }
 

@@ -1,21 +1,25 @@
 //! Values that must reach no observation, journal or message.
 
 mod dotenv;
+mod fingerprint;
 mod recognise;
 #[cfg(test)]
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::fmt;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use std::{fmt, fs, io};
 
 use async_trait::async_trait;
-use windlass_core::{Call, Observation};
+use windlass_core::{Call, Observation, RunId};
 
+use self::fingerprint::Fingerprint;
 use self::recognise::{MASK, SHORTEST, Secret};
 use crate::{Middleware, RunInfo};
+
+const FINGERPRINTS_FILE: &str = "fingerprints";
 
 /// Known secret values, and the middleware that masks them.
 ///
@@ -68,14 +72,14 @@ impl Secrets {
     /// assert!(Secrets::in_variable("AUTH_MODE", "default").is_empty());
     /// ```
     pub fn in_variable(name: &str, value: &str) -> Vec<String> {
-        let found = recognise::in_variable(name, value, &format!("{name}="));
+        let found = recognise::in_assignment(name, value, "=");
         found.into_iter().filter(|secret| secret.context == 0).map(|secret| secret.text).collect()
     }
 
     /// From now on masks what is [secret in this variable](Self::in_variable). A password that is
     /// an ordinary word is masked only where it follows its name, or the user's in a URL.
     pub fn learn_variable(&self, name: &str, value: &str) {
-        self.learn(recognise::in_variable(name, value, &format!("{name}=")));
+        self.learn(recognise::in_variable(name, value));
     }
 
     /// Whether `path` is named like `.env`, `.env.local` or `prod.env`, and not like a template.
@@ -120,6 +124,36 @@ impl Secrets {
         let has_secret = self.is_in(diff);
         self.mask(diff);
         has_secret
+    }
+
+    /// Keeps a salted hash of each value in the run's directory, for [`recognise`](Self::recognise).
+    #[doc(hidden)]
+    pub fn keep_fingerprints(&self, run: &RunInfo) -> io::Result<()> {
+        let file = run.dir.join(FINGERPRINTS_FILE);
+        let kept = fs::read_to_string(&file).unwrap_or_default();
+        let known: BTreeSet<&str> = kept.lines().collect();
+        let values = self.known().secrets().filter(|secret| secret.context == 0);
+        let lines = values.map(|secret| Fingerprint::of(&secret.text, run.id.as_str()).to_string());
+        let new: String =
+            lines.filter(|line| !known.contains(&**line)).map(|line| line + "\n").collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+        io::Write::write_all(
+            &mut fs::File::options().append(true).create(true).open(file)?,
+            new.as_bytes(),
+        )
+    }
+
+    /// Learns each secret of an earlier run that `text` holds, even if nothing else has it any more.
+    #[doc(hidden)]
+    pub fn recognise(&self, run: &RunId, run_dir: &Path, text: &str) {
+        let kept = fs::read_to_string(run_dir.join(FINGERPRINTS_FILE)).unwrap_or_default();
+        let known = |value: &String| Fingerprint::of(value, run.as_str()).to_string();
+        let known: BTreeSet<String> = self.values().iter().map(known).collect();
+        let lost =
+            kept.lines().filter(|line| !known.contains(*line)).filter_map(Fingerprint::parse);
+        self.learn(lost.filter_map(|lost| lost.find(text, run.as_str())));
     }
 
     /// These and the `other`'s. The result goes on learning with `other` if that knows all of

@@ -40,7 +40,7 @@ const LIKELY: [&str; 15] = [
 ];
 /// A name that goes on with one of these only describes a secret, as in `TOKEN_TYPE`.
 const DESCRIBING: &str = "algorithm backend dir directory domain enabled endpoint env expiration \
-    expiry file format header helper host id length method mode model name path policy port prefix \
+    expiry file format hasher header helper host id length method mode model name path policy port prefix \
     provider region scheme scope scopes size sock strategy timeout ttl type user username version";
 /// The most letters that a word is taken to have.
 const WORD_BYTES: usize = 12;
@@ -66,14 +66,25 @@ enum Naming {
     Likely,
 }
 
+/// The secrets in a variable, however a program prints it.
+pub(super) fn in_variable(name: &str, value: &str) -> Vec<Secret> {
+    let mut found = in_assignment(name, value, &format!("{name}="));
+    if found.iter().any(|secret| secret.context > 0) {
+        let leads =
+            ["=\"", "='", ": ", ": '", "\":\"", "\": \"", "': '"].map(|end| format!("{name}{end}"));
+        found.extend(leads.iter().flat_map(|lead| in_assignment(name, value, lead)));
+    }
+    found
+}
+
 /// The secrets in `value`, which is written after `lead`.
-pub(super) fn in_variable(name: &str, value: &str, lead: &str) -> Vec<Secret> {
+pub(super) fn in_assignment(name: &str, value: &str, lead: &str) -> Vec<Secret> {
     let value = value.trim();
     let mut found = in_urls(value);
     // Queries, connection strings and options: `?key=…`, `;Password=…`, `-Ddb.password=…`.
     let pairs = value.split(['?', '&', ';', ' ']).filter_map(|pair| pair.split_once('='));
     for (name, value) in pairs {
-        let Some(naming) = naming(name) else { continue };
+        let Some(naming) = naming(name, value) else { continue };
         let secrets = secret(value, &format!("{name}="), naming).into_iter();
         found.extend(secrets.filter(|secret| naming == Naming::Sure || secret.context == 0));
     }
@@ -81,14 +92,15 @@ pub(super) fn in_variable(name: &str, value: &str, lead: &str) -> Vec<Secret> {
     let is_address = value.contains("://")
         && !value.contains(['\n', '{'])
         && !name.to_lowercase().contains("webhook");
-    if let Some(naming) = naming(name).filter(|_| !is_address && !is_path(value)) {
+    if let Some(naming) = naming(name, value).filter(|_| !is_address && !is_path(value)) {
         let token = value.strip_prefix("Bearer ").or(value.strip_prefix("Basic "));
         found.extend(secret(token.unwrap_or(value), lead, naming));
     }
     found
 }
 
-fn naming(name: &str) -> Option<Naming> {
+/// How sure it is that `name` is that of a secret, and `value` no setting about one.
+fn naming(name: &str, value: &str) -> Option<Naming> {
     let mut spaced = String::new();
     for (c, next) in name.chars().zip(name.chars().skip(1).chain([' '])) {
         spaced.push(if c.is_ascii_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
@@ -103,7 +115,11 @@ fn naming(name: &str) -> Option<Naming> {
     }
     let is_sure =
         words.iter().any(is_sure) || words.windows(2).any(|pair| is_sure(&&*pair.concat()));
+    // With more words after it, as in `TOKEN_EXPIRE_MINUTES`, the value must look the part.
+    let is_setting = last + 1 < words.len()
+        && (is_number(value) || value.len() < if is_sure { SHORTEST } else { PIECE_BYTES });
     match is_sure {
+        _ if is_setting => None,
         true => Some(Naming::Sure),
         false => (!words.contains(&"public")).then_some(Naming::Likely),
     }

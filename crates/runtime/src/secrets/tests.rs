@@ -53,6 +53,14 @@ fn a_password_that_is_a_word_is_masked_only_beside_its_name() {
     let expected =
         "DB_PASSWORD = \"[REDACTED]\" DB_PASSWORD=[REDACTED] postgres://app:[REDACTED]@db abc";
     assert_eq!(masked(&secrets, text), expected);
+    assert_eq!(masked(&secrets, "{'DB_PASSWORD': 'postgres'}"), "{'DB_PASSWORD': '[REDACTED]'}");
+}
+
+#[test]
+fn a_setting_about_a_secret_is_not_masked_at_all() {
+    let secrets = Secrets::default();
+    secrets.learn_env_file("TOKEN_EXPIRE_MINUTES=30\nAUTH_SERVICE=login-1\nUSE_AUTH=true\n");
+    assert_eq!(secrets.values(), [""; 0]);
 }
 
 #[test]

@@ -25,7 +25,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use windlass_core::Call;
-use windlass_runtime::{Hidden, Middleware, Tool};
+use windlass_runtime::{Hidden, Middleware, Secrets, Tool};
 
 use self::action::{Action, tool};
 use self::bounds::{Bounds, Describer};
@@ -137,7 +137,13 @@ impl Files {
     pub fn preview(&self, call: &Call) -> Option<String> {
         fn of<A: Action>(bounds: &Bounds, call: &Call) -> Option<String> {
             let action = A::deserialize(&call.args).ok().filter(|_| call.name == A::NAME)?;
-            action.diff(&bounds.locate(action.path(), A::ACCESS).ok()?)
+            let place = bounds.locate(action.path(), A::ACCESS).ok()?;
+            let mut diff = action.diff(&place)?;
+            // The run may not have come across this `.env` file yet.
+            if !bounds.hidden.is_revealed(&place.real) {
+                Secrets::default().mask_diff(&mut diff);
+            }
+            Some(diff)
         }
         of::<write::Write>(&self.bounds, call).or_else(|| of::<edit::Edit>(&self.bounds, call))
     }

@@ -49,7 +49,9 @@ impl Action for Read {
         let label = self.encoding.as_deref().filter(|label| !label.trim().is_empty());
         let named = label.map(windlass_text::encoding).transpose();
         let named = named.map_err(|unknown| invalid(format!("{unknown}.")))?;
-        let observation = self.open(call, named).map_err(|error| call.place.failure(error))??;
+        let mut observation =
+            self.open(call, named).map_err(|error| call.place.failure(error))??;
+        observation.facts.skill = call.place.real.ends_with("SKILL.md").then(|| self.path.clone());
         seen::keep_encoding(call, named);
         seen::keep(call, stamp);
         Ok(observation)

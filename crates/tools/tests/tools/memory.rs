@@ -132,7 +132,7 @@ fn recall_finds_an_early_fact_that_was_cut_and_then_compacted_away() {
     let seen = observe(bench.agent(calls).tool(log));
     let records = bench.store().read(&bench.store().find("last").unwrap()).unwrap();
     assert!(records.iter().any(|record| matches!(record.event, Event::Compacted { .. })));
-    assert!(!seen[2].text.contains("7319"));
+    assert!(seen[2].facts.cut);
     for found in &seen[25..27] {
         let first = found.text.lines().next().unwrap();
         assert!(

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use windlass::checkpoint::{DiffOptions, History};
+use windlass::host::{DiffMask, Environment};
 use windlass::{Host, Settings};
 use windlass_core::text::{one_line, printable};
 use windlass_eval::{Comparison, Evaluation, Filter, Results, Suite};
@@ -142,7 +143,10 @@ fn record(run: &str, suite: &Path, name: Option<&str>) -> Result<u8> {
     let history = History::read(&store, &run).context("a case needs the run's checkpoints")?;
     history.caveats().iter().for_each(warn);
     let target = suite.join(name);
-    let diff = history.diff_with(&DiffOptions::default().sources())?;
+    let mut diff = history.diff_with(&DiffOptions::default().sources())?;
+    if DiffMask::of_run(&store, &run, &Environment::current())?.apply(&mut diff) {
+        return Err(misuse("the run's changes hold a secret, and a case would keep it"));
+    }
     windlass_eval::record(&store, &run, &diff, &target).map_err(misuse)?;
     print(target.display())?;
     warn(format_args!(
