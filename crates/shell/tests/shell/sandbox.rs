@@ -44,7 +44,10 @@ async fn nothing_outside_can_be_changed_and_the_flag_is_named() {
 async fn an_error_in_a_log_is_not_blamed_on_the_sandbox_but_one_in_a_pipeline_is() {
     let scene = scene!();
     scene.host("echo 'app: /var/x: Read-only file system; Connection refused' >log");
-    let [log, piped] = run(&scene.shell().build(), ["tail log", "touch ../new | cat"]).await;
+    let commands = ["tail log", "touch ../new | cat", "sh make.sh 2>&1 | tail"];
+    scene.host("echo 'touch ../new' >make.sh");
+    let [log, piped, unsigned] = run(&scene.shell().build(), commands).await;
+    assert_has(&unsigned, &["exit code 0", "--allow-write"]);
     assert!(!log.contains("sandbox"), "{log}");
     assert_has(&piped, &["exit code 0", "--allow-write"]);
 }

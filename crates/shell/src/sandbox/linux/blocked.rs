@@ -53,7 +53,14 @@ pub(super) fn evidence(command: &str, output: &str, failed: bool) -> String {
         }
         _ => !name.is_empty() && programs.contains(&name),
     };
-    output.split_inclusive('\n').filter(|line| line.split_once(": ").is_some_and(is_own)).collect()
+    // A pipe hides the failure of a program that signs nothing, as in `pnpm add x | tail`.
+    let is_unsigned_write = |line: &str| {
+        let (line, command) = (line.to_lowercase(), command.to_lowercase());
+        let is_told = |sign: &&str| line.contains(sign) && !command.contains(sign);
+        command.contains('|') && READ_ONLY.iter().chain(&NOT_MADE).any(is_told)
+    };
+    let counts = |line: &&str| line.split_once(": ").is_some_and(is_own) || is_unsigned_write(line);
+    output.split_inclusive('\n').filter(counts).collect()
 }
 
 pub(super) fn diagnose(
