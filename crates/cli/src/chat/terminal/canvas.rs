@@ -80,7 +80,7 @@ impl Canvas {
         self.drawn = Frame::default();
     }
 
-    /// Hands the terminal back to the shell until the wait is in the foreground again.
+    /// Hands the terminal back to the shell until this is in the foreground again.
     pub(super) fn suspend(&mut self) {
         self.draw(Frame::default());
         modes::release();
