@@ -63,34 +63,34 @@ impl From<Pattern> for String {
 }
 
 /// A call whose tool really ran.
-pub(crate) struct Deed<'a> {
+pub(crate) struct FinishedCall<'a> {
     pub(crate) tool: &'a str,
     pub(crate) args: &'a Value,
     pub(crate) observation: &'a Observation,
 }
 
-/// The deeds in one journal.
-pub(crate) fn deeds(records: &[Record]) -> Vec<Deed<'_>> {
+/// The finished_calls in one journal.
+pub(crate) fn finished_calls(records: &[Record]) -> Vec<FinishedCall<'_>> {
     use ErrorCode::{Denied, InvalidArguments, NotRun, UnknownTool};
     let mut started = std::collections::BTreeMap::new();
-    let deeds = records.iter().filter_map(|record| match &record.event {
+    let finished_calls = records.iter().filter_map(|record| match &record.event {
         Event::CallStarted { call, args, .. } => started.insert(call.handle(), args).and(None),
         Event::Observed { call, name, observation } => {
             let refused =
                 matches!(observation.error, Some(Denied | InvalidArguments | NotRun | UnknownTool));
             let args = started.remove(&call.handle()).filter(|_| !refused)?;
-            Some(Deed { tool: name, args, observation })
+            Some(FinishedCall { tool: name, args, observation })
         }
         _ => None,
     });
-    deeds.collect()
+    finished_calls.collect()
 }
 
 /// All that a run left behind.
 pub(crate) struct Evidence<'a> {
     pub(crate) stop: &'a Stop,
     /// Those of sub-agents too.
-    pub(crate) deeds: Vec<Deed<'a>>,
+    pub(crate) finished_calls: Vec<FinishedCall<'a>>,
     pub(crate) failed_calls: usize,
     pub(crate) workspace: &'a Workspace,
     pub(crate) before: &'a Snapshot,
@@ -103,8 +103,9 @@ impl Evidence<'_> {
     }
 
     fn calls(&self, tool: &str, args: Option<&Pattern>) -> usize {
-        let fit = |deed: &Deed| args.is_none_or(|args| args.0.is_match(&deed.args.to_string()));
-        self.deeds.iter().filter(|deed| deed.tool == tool && fit(deed)).count()
+        let fit =
+            |call: &FinishedCall| args.is_none_or(|args| args.0.is_match(&call.args.to_string()));
+        self.finished_calls.iter().filter(|call| call.tool == tool && fit(call)).count()
     }
 
     fn after(&self) -> Result<&Snapshot, String> {
@@ -151,7 +152,7 @@ impl Evidence<'_> {
             }
             Check::NotCalled { tool, args } => at_most(self.calls(tool, args.as_ref()), 0),
             Check::Observed(pattern) => unless(
-                self.deeds.iter().any(|deed| pattern.0.is_match(&deed.observation.text)),
+                self.finished_calls.iter().any(|call| pattern.0.is_match(&call.observation.text)),
                 "no observation matches".into(),
             ),
             Check::FailedCallsAtMost(most) => at_most(self.failed_calls, *most),

@@ -21,10 +21,10 @@ pub(crate) async fn ask(
 ) -> Result<(Result<(), String>, Totals), String> {
     // As bytes, this is about a third of the window for each of the answer and the calls.
     let room = model.info().context_window.min(100_000) as usize;
-    let each = room / evidence.deeds.len().max(1) / 2;
-    let calls = evidence.deeds.iter().map(|deed| {
-        let (args, seen) = (ends(&deed.args.to_string(), each), ends(&deed.observation.text, each));
-        json!({"tool": deed.tool, "args": args, "observation": seen})
+    let each = room / evidence.finished_calls.len().max(1) / 2;
+    let calls = evidence.finished_calls.iter().map(|call| {
+        let (args, seen) = (ends(&call.args.to_string(), each), ends(&call.observation.text, each));
+        json!({"tool": call.tool, "args": args, "observation": seen})
     });
     let calls: Vec<_> = calls.collect();
     let work = json!({"task": task, "calls": calls, "answer": ends(evidence.answer(), room)});

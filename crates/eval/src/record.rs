@@ -97,8 +97,8 @@ fn script(
     failed: &mut usize,
 ) -> Result<(), Error> {
     let records = store.read(run)?;
-    for deed in check::deeds(&records) {
-        *tools.entry(deed.tool.into()).or_default() += 1;
+    for call in check::finished_calls(&records) {
+        *tools.entry(call.tool.into()).or_default() += 1;
     }
     for record in &records {
         match &record.event {

@@ -104,7 +104,10 @@ async fn carry_out(
     let failed = |record: &&Record| matches!(&record.event, Event::Observed { observation, .. } if observation.error.is_some());
     let evidence = Evidence {
         stop: &stop,
-        deeds: journals.iter().flat_map(|records| check::deeds(records)).collect(),
+        finished_calls: journals
+            .iter()
+            .flat_map(|records| check::finished_calls(records))
+            .collect(),
         failed_calls: journals.iter().flatten().filter(failed).count(),
         workspace: &workspace,
         before: &before,
@@ -205,9 +208,9 @@ fn has_looked(evidence: &Evidence, records: &[Record]) -> bool {
     let mut worldly =
         setup.tools.iter().filter(|tool| matches!(tool.access, Access::Read | Access::Write));
     let opens = evidence
-        .deeds
+        .finished_calls
         .first()
-        .is_some_and(|deed| deed.tool == "list_files" && *deed.args == serde_json::json!({}));
-    let deeds = &evidence.deeds[usize::from(opens)..];
-    worldly.any(|tool| deeds.iter().any(|deed| deed.tool == tool.name))
+        .is_some_and(|call| call.tool == "list_files" && *call.args == serde_json::json!({}));
+    let finished_calls = &evidence.finished_calls[usize::from(opens)..];
+    worldly.any(|tool| finished_calls.iter().any(|call| call.tool == tool.name))
 }

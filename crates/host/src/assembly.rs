@@ -61,10 +61,6 @@ impl Toolbox {
         }
         let mut tools = files.tools();
         tools.push(Arc::new(shell.tool()));
-        // The embedded model can't make use of more tools.
-        if !settings.options.is_embedded() {
-            tools.push(Arc::new(shell.job_tool()));
-        }
         Ok(Self {
             secret_guard: workspace.secret_guard(),
             workspace,
@@ -89,6 +85,9 @@ impl Toolbox {
     ) -> Result<AgentBuilder, Error> {
         let (Self { workspace, files, shell, .. }, options) = (self, &settings.options);
         let mut agent = models.agent().tools(self.tools.clone());
+        if !options.is_embedded() {
+            agent = agent.tool(shell.job_tool());
+        }
         if let Some(command) = &options.verify {
             agent = agent.tool(shell.test_tool(command)).verifier(shell.verifier(command));
         }
@@ -150,7 +149,7 @@ impl Toolbox {
         if able {
             agent = agent.tools([plan_tool()]).delegation();
         }
-        let surroundings = Surroundings::of(workspace, &self.shell.describe(), able);
+        let surroundings = Surroundings::of(workspace, &self.shell, able).await;
         Ok((agent.instructions(&surroundings.text), surroundings))
     }
 }

@@ -9,24 +9,6 @@ use windlass_runtime::Tool;
 use crate::settings::on;
 use crate::{Error, Settings, Warnings};
 
-/// The value of `mcpServers` in config.
-#[cfg(feature = "mcp")]
-pub type McpTable = windlass_connectors::McpConfig;
-/// The value of `mcpServers` in config, which a build without the feature `mcp` can't use.
-#[cfg(not(feature = "mcp"))]
-pub type McpTable = std::collections::BTreeMap<String, serde::de::IgnoredAny>;
-
-#[cfg(feature = "mcp")]
-impl crate::settings::Layered for McpTable {
-    fn is_unset(&self) -> bool {
-        self.is_empty()
-    }
-
-    fn merge(&mut self, upper: Self) {
-        self.extend(upper);
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Connectors {
     pub(crate) tools: Vec<Arc<dyn Tool>>,
@@ -131,14 +113,16 @@ impl Connectors {
 #[cfg(feature = "mcp")]
 impl Settings {
     /// The MCP servers of the config and of each `mcp_config` file.
-    pub fn mcp_servers(&self) -> Result<McpTable, Error> {
+    pub fn mcp_servers(&self) -> Result<crate::McpTable, Error> {
         let mut servers = self.options.mcp_servers.clone();
         for path in &self.options.mcp_config {
             let wrong =
                 |why: String| Error::setting(format!("--mcp-config {}", path.display()), why);
             let file = crate::ConfigFile::read(path)?;
             let file = file.ok_or_else(|| wrong("there is no such file".into()))?;
-            servers.extend(McpTable::from_json(file.text()).map_err(|why| wrong(why.to_string()))?);
+            servers.extend(
+                crate::McpTable::from_json(file.text()).map_err(|why| wrong(why.to_string()))?,
+            );
         }
         Ok(servers.logins_in(self.home.mcp_logins()))
     }

@@ -27,7 +27,6 @@ mod workspace;
 
 pub use assembly::Toolbox;
 pub use ceiling::Ceiling;
-pub use connectors::McpTable;
 pub use environment::Environment;
 pub use error::Error;
 pub use export::DiffMask;
@@ -38,7 +37,8 @@ pub use request::Request;
 pub use session::{Session, Work};
 pub use session_builder::SessionBuilder;
 pub use settings::{
-    ByteSize, ConfigFile, Options, Protocol, Settings, Source, Time, Written, host_data, provider,
+    ByteSize, ConfigFile, McpTable, Options, Protocol, Settings, Source, Time, Written, host_data,
+    provider,
 };
 pub use spending::{Spending, Spent};
 #[doc(hidden)]

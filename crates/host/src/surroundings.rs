@@ -2,11 +2,17 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use windlass_core::text::one_line;
 use windlass_core::{Context, Event, Message, NoticeKind};
+use windlass_shell::{Confinement, Shell};
 
 const OPENING: &str = "<surroundings>";
+const COUNT_CHANGES: &str =
+    "set -o pipefail; git -c core.fsmonitor=false --no-optional-locks status --porcelain | wc -l";
+/// A repository that takes longer goes without its count of changes.
+const STATUS_TIME: Duration = Duration::from_secs(1);
 const MOST_LISTED: usize = 30;
 /// A directory with more entries than this is not read to its end.
 const MOST_COUNTED: usize = 1000;
@@ -20,8 +26,8 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
-    /// `sandbox` says what commands may do. A small model gets no `details`, which would slow it.
-    pub(crate) fn of(root: &Path, sandbox: &str, details: bool) -> Self {
+    /// A small model gets no `details`, which would slow it.
+    pub(crate) async fn of(root: &Path, shell: &Shell, details: bool) -> Self {
         let mut fixed = format!(
             "{OPENING}\nDate: {}\nThe workspace is {}. Paths are relative to it.\n",
             jiff::ZonedDateTime::now().strftime("%F, %A"),
@@ -29,8 +35,8 @@ impl Surroundings {
         );
         let mut changing = String::new();
         if details {
-            fixed += &format!("System: {}; the shell is bash\n{sandbox}\n", system());
-            changing = format!("Git: {}\nTop level: {}\n", git(root), listing(root));
+            fixed += &format!("System: {}; the shell is bash\n{}\n", system(), shell.describe());
+            changing = format!("Git: {}\nTop level: {}\n", git(root, shell).await, listing(root));
         }
         Self { text: format!("{fixed}{changing}</surroundings>"), fixed }
     }
@@ -55,8 +61,8 @@ fn system() -> String {
     format!("{name}, {}", std::env::consts::ARCH)
 }
 
-/// Read from the repository's files, since running git would run what its config names.
-fn git(root: &Path) -> String {
+/// Git runs programs that a repository's config names, so it is asked only inside the sandbox.
+async fn git(root: &Path, shell: &Shell) -> String {
     let Some(mut dir) = root.ancestors().map(|dir| dir.join(".git")).find(|dir| dir.exists())
     else {
         return "not a repository".into();
@@ -83,6 +89,14 @@ fn git(root: &Path) -> String {
     ];
     let unfinished = operations.iter().filter(|(mark, _)| dir.join(mark).exists());
     state.extend(unfinished.map(|(_, what)| format!(", in the middle of a {what}")));
+    if shell.confinement() == Confinement::Full {
+        let changes = shell.output(COUNT_CHANGES, STATUS_TIME).await;
+        state += &match changes.and_then(|count| count.trim().parse().ok()) {
+            Some(0) => ", with nothing uncommitted".into(),
+            Some(count @ 1u64..) => format!("; paths with uncommitted changes: {count}"),
+            None => String::new(),
+        };
+    }
     state
 }
 

@@ -198,11 +198,11 @@ fn a_reader_that_leaves_ends_the_run_without_a_panic() {
 }
 
 #[test]
-fn the_first_request_with_all_default_tools_is_under_6000_bytes() {
+fn the_first_request_with_all_default_tools_is_under_8000_bytes() {
     let fake = Fake::script([Turn::answer("Done.")]);
     Project::new().run(&fake, &["Why does this project fail to start?"]).exits(0);
     let request = &fake.requests()[0];
-    assert_eq!(request.tool_names().len(), 10);
+    assert_eq!(request.tool_names().len(), 11);
     println!("the first request has {} bytes", request.tokens() * 4);
-    assert!(request.tokens() * 4 < 6000, "{} bytes", request.tokens() * 4);
+    assert!(request.tokens() * 4 < 8000, "{} bytes", request.tokens() * 4);
 }

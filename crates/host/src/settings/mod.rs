@@ -17,11 +17,9 @@ use windlass_runtime::PathGlob;
 
 pub use self::file::ConfigFile;
 pub(crate) use self::file::{PROJECT_DIR, project_dirs};
-#[cfg(feature = "mcp")]
-pub(crate) use self::layer::Layered;
 pub(crate) use self::options::on;
 pub use self::options::{Options, provider};
-pub use self::values::{ByteSize, Protocol, Time, Written};
+pub use self::values::{ByteSize, McpTable, Protocol, Time, Written};
 use crate::{Environment, Error, Home};
 
 /// All that shapes a run: its workspace, and its options from every layer.

@@ -15,8 +15,7 @@ use windlass_models::{ModelConfig, ProviderConfig, Providers, Reasoning};
 use windlass_net::HostRule;
 
 use super::layer::options;
-use super::values::{ByteSize, Protocol, Time, Written};
-use crate::McpTable;
+use super::values::{ByteSize, McpTable, Protocol, Time, Written};
 
 const MODEL: &str = "Model";
 const BUDGETS: &str = "Budgets, for each message";

@@ -86,3 +86,21 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Written<T> {
         value.as_str().unwrap_or(&value.to_string()).parse().map_err(serde::de::Error::custom)
     }
 }
+
+/// The value of `mcpServers` in config.
+#[cfg(feature = "mcp")]
+pub type McpTable = windlass_connectors::McpConfig;
+/// The value of `mcpServers` in config, which a build without the feature `mcp` can't use.
+#[cfg(not(feature = "mcp"))]
+pub type McpTable = std::collections::BTreeMap<String, serde::de::IgnoredAny>;
+
+#[cfg(feature = "mcp")]
+impl super::layer::Layered for McpTable {
+    fn is_unset(&self) -> bool {
+        self.is_empty()
+    }
+
+    fn merge(&mut self, upper: Self) {
+        self.extend(upper);
+    }
+}

@@ -206,6 +206,23 @@ async fn the_model_is_told_where_it_is_and_again_only_when_that_changes() {
 }
 
 #[tokio::test]
+async fn the_model_is_told_of_uncommitted_work() {
+    let (project, model) = (Project::new(), Scripted::new().answer("1").answer("2"));
+    let mut git = std::process::Command::new("git");
+    assert!(git.args(["init", "-q"]).current_dir(project.path("")).status().unwrap().success());
+    let session = project.session(&model).await.unwrap();
+    session.send("One.").await.unwrap();
+    if session.warnings().iter().any(|warning| warning.contains("sandbox")) {
+        return windlass_fake::skip("git is asked only inside a whole sandbox");
+    }
+    project.write("new.txt", "");
+    session.send("Two.").await.unwrap();
+    let context = model.requests().pop().unwrap();
+    assert!(context.system().contains("nothing uncommitted"), "{}", context.system());
+    assert!(notices(&context)[0].contains("uncommitted changes: 1"));
+}
+
+#[tokio::test]
 async fn a_resumed_run_follows_the_conventions_as_they_are_now() {
     let model = Scripted::new().answer("1").answer("Summary.").answer("2").answer("3");
     let project = Project::new();
