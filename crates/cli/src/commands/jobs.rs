@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
+use windlass::host::{DiffMask, Environment};
 use windlass::tools::{KeptJob, KeptJobError};
 use windlass::{Host, Store};
 use windlass_core::text::{one_line, revealed};
@@ -16,7 +17,9 @@ pub(crate) async fn jobs(args: Jobs) -> Result<()> {
         None | Some(JobsAction::List) => list(&store, &args),
         Some(JobsAction::Log { id }) => {
             let job = find(&store, id)?;
-            print(job.log())?;
+            let mut log = job.log();
+            DiffMask::of_run(&store, job.run(), &Environment::current())?.apply(&mut log);
+            print(log)?;
             warn(format_args!("job {} {}", job.id(), job.state()));
             Ok(())
         }

@@ -107,21 +107,25 @@ fn a_busy_port_is_freed_and_the_service_restarted_through_run_and_resume() {
 }
 
 #[test]
-fn a_kept_job_stays_confined_and_the_model_hears_that_it_crashed() {
-    let project = Project::new();
-    let service = "touch ~/escaped; until [ -e go ]; do sleep 0.05; done; echo boom; exit 3";
+fn a_kept_job_stays_confined_leaks_no_secret_and_the_model_hears_that_it_crashed() {
+    let project = Project::new().file(".env", "API_TOKEN=dummy-Zx81kq-77\n");
+    let service = "touch ~/escaped; until [ -e go ]; do sleep 0.05; done; cat .env; exit 3";
     let turns = [
         call(json!({"command": service, "keep": true})),
         Turn::answer("Up."),
         Turn::answer("Down."),
     ];
     let fake = Fake::script(turns);
-    project.run(&fake, &["--allow", "bash", "go"]).exits(6);
+    let run = project.run(&fake, &["--json", "--allow", "bash", "go"]).exits(6).id();
     project.windlass(&["resume", "last", "--approve"]).exits(0);
     let project = project.file("go", "");
     eventually("it ended", || project.windlass(&["jobs", "--all"]).stdout.contains("exit code 3"));
     assert!(!project.outside("home/escaped").exists());
     project.windlass(&["resume", "last", "Is it up?"]).exits(0).says("has ended with exit code 3");
+    let journal = std::fs::read_to_string(project.journal(&run)).unwrap();
+    for shown in [journal, project.windlass(&["jobs", "log", "1"]).exits(0).stdout] {
+        assert!(shown.contains("API_TOKEN=[REDACTED") && !shown.contains("Zx81kq"), "{shown}");
+    }
     project.windlass(&["jobs", "stop", "1"]).exits(0).says("nothing to stop");
     project.windlass(&["jobs", "log", "7"]).exits(2).says("no kept job is named `7`");
 }

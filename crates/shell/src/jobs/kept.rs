@@ -107,7 +107,7 @@ impl KeptJob {
         self.job.ports()
     }
 
-    /// What it has printed, as clean text: at least the last 8 MiB.
+    /// What it has printed, as clean text: at least the last 8 MiB. Secrets are not masked.
     pub fn log(&self) -> String {
         let mut log = LogTail::new(&self.job.dir.path, LogPosition::default());
         log.poll().unwrap_or_default().into()
