@@ -141,6 +141,14 @@ fn a_folder_or_a_pattern_gives_all_its_files_whether_or_not_the_shell_expands_it
 }
 
 #[test]
+fn a_folder_does_not_give_the_files_that_are_hidden() {
+    let project = Project::new().file("a.csv", "n\n1\n").file("pay.csv", "n\n9000\n");
+    let fake = calling(&[("query_sql", json!({"sql": "SELECT n FROM pay"}))]);
+    project.run(&fake, &["--db", ".", "--hide", "pay.csv", "Look"]).exits(0);
+    assert!(observations(&fake)[0].contains("no such table: pay"));
+}
+
+#[test]
 fn read_file_shows_what_a_workbook_holds_and_how_to_query_it() {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     let row = |cell| format!("<table:table-row><table:table-cell {cell}/></table:table-row>");

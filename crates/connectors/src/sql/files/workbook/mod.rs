@@ -13,7 +13,7 @@ use calamine::{
 use tokio_util::sync::CancellationToken;
 
 pub(in crate::sql) use self::survey::kind;
-use self::survey::{Budget, Survey, WorkbookKind};
+use self::survey::{Budget, Survey, WorkbookKind, unreadable};
 use super::row::{Cell, MOST_COLUMNS, Row, Stored, first_few};
 
 pub(super) struct Sheet {
@@ -73,10 +73,6 @@ pub(super) fn read(
         sheets.extend(Some(sheet).filter(|sheet| !sheet.rows.is_empty()));
     }
     if sheets.is_empty() { Err("its sheets are empty.".into()) } else { Ok(sheets) }
-}
-
-fn unreadable(error: impl std::fmt::Display) -> String {
-    format!("it is damaged, or not a workbook ({error}). Save it again as .xlsx.")
 }
 
 /// A row and a column, from 0.

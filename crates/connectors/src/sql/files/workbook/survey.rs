@@ -13,8 +13,6 @@ use quick_xml::events::{BytesStart, Event};
 use tokio_util::sync::CancellationToken;
 use zip::ZipArchive;
 
-use super::unreadable;
-
 const UNPACKED_BYTES: u64 = 1 << 30;
 /// Real sheets pack to a tenth or a fiftieth. Past this size, a far better ratio is refused.
 const HARMLESS_BYTES: u64 = 32 << 20;
@@ -120,6 +118,10 @@ pub(super) fn of(
     } else {
         xlsx(&mut archive, &mut budget)
     }
+}
+
+pub(super) fn unreadable(error: impl std::fmt::Display) -> String {
+    format!("it is damaged, or not a workbook ({error}). Save it again as .xlsx.")
 }
 
 fn open(path: &Path) -> Result<Archive, String> {
