@@ -104,7 +104,7 @@ impl Connection {
             Ok(result) => content::observe(result),
             Err(ServiceError::McpError(error)) if error.code == incoming::DROPPED => {
                 let why = error.message;
-                failed(format!("The MCP server `{name}` ran the call, but {why}. Ask for less."))
+                failed(format!("The MCP server `{name}` ran the call, but {why}."))
             }
             Err(ServiceError::McpError(error)) => {
                 let details = error.data.map(|data| format!("\n{data}")).unwrap_or_default();

@@ -4,14 +4,16 @@
 //! over one odd field. So the two kinds that can be large, a call's result and a list of tools,
 //! are read in place and handed on in a small, strict form.
 
-use rmcp::model::{ErrorCode, ErrorData, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{ErrorCode, ErrorData, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use windlass_core::json::schema::Unusable;
 use windlass_core::json::{MAX_DEPTH, depth};
 
 use super::content;
+use super::top_level::TopLevel;
 
 pub(super) const MESSAGE_BYTES: usize = 16 << 20;
 /// The most memory, by [`parsed_size`], for one message or for all of a server's tools.
@@ -43,6 +45,8 @@ struct Outcome<'a> {
     #[serde(borrow)]
     tools: Option<Vec<&'a RawValue>>,
     next_cursor: Option<String>,
+    /// Only a handshake has these.
+    capabilities: Option<IgnoredAny>,
 }
 
 /// About how much memory `json` takes as a tree.
@@ -52,6 +56,23 @@ pub(super) fn parsed_size(json: &str) -> usize {
 
 /// `None` for what needs no notice: chatter that is not JSON-RPC, and notifications.
 pub(super) fn read(bytes: &[u8]) -> Option<ServerJsonRpcMessage> {
+    parse(bytes).or_else(|| {
+        let mut top = TopLevel::default();
+        top.extend(bytes);
+        stand_in(&top, |id| dropped(id, "is not valid JSON"))
+    })
+}
+
+/// The `error` for a reply of which only `top` is known, so that its call need not time out.
+pub(super) fn stand_in(top: &TopLevel, error: fn(RequestId) -> ServerJsonRpcMessage) -> Option<ServerJsonRpcMessage> {
+    match parse(&top.kept)? {
+        JsonRpcMessage::Response(reply) => Some(error(reply.id)),
+        JsonRpcMessage::Error(reply) => reply.id.map(error),
+        request => Some(request),
+    }
+}
+
+fn parse(bytes: &[u8]) -> Option<ServerJsonRpcMessage> {
     let decoded = windlass_text::decode(bytes, None);
     let Envelope { id, method, result } = serde_json::from_str(&decoded.text).ok()?;
     let Some(id) = id.filter(|id| id.get().len() <= ID_BYTES) else {
@@ -72,7 +93,7 @@ pub(super) fn read(bytes: &[u8]) -> Option<ServerJsonRpcMessage> {
         serde_json::from_value(reply).map_err(|_| "is not valid MCP")
     };
     let message = match outcome.unwrap_or_default() {
-        Outcome { tools: Some(tools), next_cursor, .. } => {
+        Outcome { tools: Some(tools), content: None, capabilities: None, next_cursor, .. } => {
             list(&tools, next_cursor).and_then(reply)
         }
         Outcome { content: None, structured_content: None, .. } => {
@@ -90,11 +111,11 @@ pub(super) fn read(bytes: &[u8]) -> Option<ServerJsonRpcMessage> {
 
 /// What stands in for the reply to `id` that was over [`MESSAGE_BYTES`].
 pub(super) fn too_long(id: RequestId) -> ServerJsonRpcMessage {
-    dropped(id, &format!("is over {} MiB", MESSAGE_BYTES >> 20))
+    dropped(id, &format!("is over {} MiB and was dropped. Ask for less at a time", MESSAGE_BYTES >> 20))
 }
 
 fn dropped(id: RequestId, why: &str) -> ServerJsonRpcMessage {
-    let error = ErrorData::new(DROPPED, format!("its result {why} and was dropped"), None);
+    let error = ErrorData::new(DROPPED, format!("its result {why}"), None);
     ServerJsonRpcMessage::error(error, Some(id))
 }
 

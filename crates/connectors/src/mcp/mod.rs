@@ -16,6 +16,7 @@ mod stdio;
 mod throttle;
 mod tokens;
 mod tool;
+mod top_level;
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -4,13 +4,14 @@ use std::io;
 use std::sync::Arc;
 
 use rmcp::RoleClient;
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{Mutex, mpsc};
 
 use super::incoming::{self, MESSAGE_BYTES};
+use super::top_level::TopLevel;
 
 pub(super) struct StdioTransport {
     messages: mpsc::Receiver<ServerJsonRpcMessage>,
@@ -67,7 +68,7 @@ async fn read_lines(
             overlong.get_or_insert_default().extend(&line);
         }
         let message = match overlong.take_if(|_| is_whole) {
-            Some(top) => top.stand_in(),
+            Some(top) => incoming::stand_in(&top, incoming::too_long),
             None => is_whole.then(|| incoming::read(&line)).flatten(),
         };
         if let Some(message) = message {
@@ -77,41 +78,4 @@ async fn read_lines(
         tokio::task::consume_budget().await;
     }
     Ok(())
-}
-
-/// The outermost object of a line that is too long to keep, with all that is nested in it emptied.
-/// That leaves its id, wherever it stands.
-#[derive(Default)]
-struct TopLevel {
-    kept: Vec<u8>,
-    depth: usize,
-    in_string: bool,
-    is_escaped: bool,
-}
-
-impl TopLevel {
-    fn extend(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            let before = self.depth;
-            match byte {
-                _ if self.is_escaped => self.is_escaped = false,
-                b'\\' => self.is_escaped = true,
-                b'"' => self.in_string = !self.in_string,
-                b'{' | b'[' if !self.in_string => self.depth += 1,
-                b'}' | b']' if !self.in_string => self.depth = self.depth.saturating_sub(1),
-                _ => {}
-            }
-            if before.min(self.depth) <= 1 && self.kept.len() < 4096 {
-                self.kept.push(byte);
-            }
-        }
-    }
-
-    fn stand_in(self) -> Option<ServerJsonRpcMessage> {
-        match incoming::read(&self.kept)? {
-            JsonRpcMessage::Response(reply) => Some(incoming::too_long(reply.id)),
-            JsonRpcMessage::Error(reply) => reply.id.map(incoming::too_long),
-            request => Some(request),
-        }
-    }
 }

@@ -156,6 +156,14 @@ async fn a_reply_that_is_too_long_fails_only_its_own_call() {
 }
 
 #[tokio::test]
+async fn a_reply_that_is_not_json_fails_its_call_without_a_wait() {
+    each_way(unruly(&["nan"]), async |servers| {
+        assert_eq!(ask(servers, "nan", json!({})).await.error, Some(ErrorCode::ToolFailed));
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn pings_are_answered_and_a_flood_of_them_does_not_hold_a_call_up() {
     each_way(unruly(&["ask"]), async |servers| {
         assert_has(&ask(servers, "ask", json!({"pings": 3000})).await.text, "called ask");

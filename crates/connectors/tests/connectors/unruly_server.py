@@ -41,6 +41,8 @@ def call(name: str, args: dict[str, Any], meta: dict[str, Any]) -> object:
         return {"content": [], args["in"]: [args["item"]] * args["count"]}
     if name == "env":
         return text(json.dumps(dict(os.environ)))
+    if name == "nan":
+        return {"content": [], "structuredContent": {"mean": float("nan")}}
     if name == "pid":
         return text(str(os.getpid()))
     if name == "version":
