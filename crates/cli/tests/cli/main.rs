@@ -28,5 +28,5 @@ mod sizes;
 mod spending;
 mod stops;
 mod trace;
-mod web;
 mod undo;
+mod web;

@@ -96,13 +96,24 @@ fn a_login_is_used_refreshed_kept_from_the_model_and_undone_by_a_logout() {
             ("read_file", json!({"path": file})),
         ]);
         let everything = project.outside("").display().to_string();
-        let args = ["--allow=mcp__*", "--allow-read", &everything, "Go."];
+        let args = ["--allow=mcp__*", "--allow-read", &everything, "--reveal", &everything, "Go."];
         project.run(&fake, &args).exits(0);
         let seen = seen(&fake);
         assert_eq!(seen[0], "yours is [REDACTED]");
         assert!(seen[1].starts_with("COMMAND_FAILED") && seen[2].starts_with("DENIED"), "{seen:?}");
         assert!(!seen.concat().contains("access_token"));
     }
+    // Without the sandbox the file can be read, and even a token from the middle of a run is masked.
+    let forget = json!({"command": format!(": >{}", project.outside("token").display())});
+    let read = json!({"command": format!("cat {}", file.display())});
+    let fake = calling(&[("bash", forget), ("mcp__tea__token", json!({})), ("bash", read)]);
+    project.run(&fake, &["--no-sandbox", "--allow=bash", "--allow=mcp__*", "Go."]).exits(0);
+    let seen = seen(&fake);
+    assert!(
+        seen[1] == "yours is [REDACTED]" && seen[2].contains(r#""access_token":"[REDACTED]""#),
+        "{seen:?}"
+    );
+
     project.windlass(&["mcp", "logout", "tea"]).exits(0).says("are deleted");
     assert!(!file.exists());
     wants_login();

@@ -100,7 +100,7 @@ impl Connection {
         };
         let secrets = with_tokens(&self.secrets, self.tokens.as_ref());
         let failed = |message| Observation::error(ErrorCode::ToolFailed, message);
-        let mut seen = match outcome {
+        Ok(match outcome {
             Ok(result) => content::observe(result),
             Err(ServiceError::McpError(error)) if error.code == incoming::DROPPED => {
                 let why = error.message;
@@ -117,10 +117,7 @@ impl Connection {
                 let why = format!("The MCP server `{name}` failed: {}.", with_causes(&error));
                 failed(explain(why, self.process.as_ref(), &secrets).await)
             }
-        };
-        // The agent does not know a token that was refreshed after it was built.
-        with_tokens(&Secrets::default(), self.tokens.as_ref()).mask(&mut seen.text);
-        Ok(seen)
+        })
     }
 
     pub(super) async fn close(&self) {

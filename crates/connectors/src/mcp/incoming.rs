@@ -64,7 +64,10 @@ pub(super) fn read(bytes: &[u8]) -> Option<ServerJsonRpcMessage> {
 }
 
 /// The `error` for a reply of which only `top` is known, so that its call need not time out.
-pub(super) fn stand_in(top: &TopLevel, error: fn(RequestId) -> ServerJsonRpcMessage) -> Option<ServerJsonRpcMessage> {
+pub(super) fn stand_in(
+    top: &TopLevel,
+    error: fn(RequestId) -> ServerJsonRpcMessage,
+) -> Option<ServerJsonRpcMessage> {
     match parse(&top.kept)? {
         JsonRpcMessage::Response(reply) => Some(error(reply.id)),
         JsonRpcMessage::Error(reply) => reply.id.map(error),
@@ -111,7 +114,10 @@ fn parse(bytes: &[u8]) -> Option<ServerJsonRpcMessage> {
 
 /// What stands in for the reply to `id` that was over [`MESSAGE_BYTES`].
 pub(super) fn too_long(id: RequestId) -> ServerJsonRpcMessage {
-    dropped(id, &format!("is over {} MiB and was dropped. Ask for less at a time", MESSAGE_BYTES >> 20))
+    dropped(
+        id,
+        &format!("is over {} MiB and was dropped. Ask for less at a time", MESSAGE_BYTES >> 20),
+    )
 }
 
 fn dropped(id: RequestId, why: &str) -> ServerJsonRpcMessage {

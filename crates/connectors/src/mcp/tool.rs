@@ -7,6 +7,7 @@ use windlass_core::{ErrorCode, Observation, ToolSpec};
 use windlass_runtime::{CallContext, Tool, ToolError, async_trait};
 
 use super::connection::Connection;
+use super::tokens::TokenFile;
 
 pub(super) struct McpTool {
     pub(super) spec: ToolSpec,
@@ -23,12 +24,16 @@ impl Tool for McpTool {
 
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
         let args = args.as_object().cloned().unwrap_or_default();
-        tokio::select! {
+        let seen = tokio::select! {
             seen = self.connection.call(&self.own_name, args) => seen,
             () = context.cancelled() => {
                 let message = "The call was cancelled, and may have partly run.";
                 Err(ToolError::new(ErrorCode::Interrupted, message))
             }
-        }
+        };
+        // The call may have refreshed them.
+        let tokens = self.connection.tokens.iter().flat_map(TokenFile::secrets);
+        tokens.for_each(|token| context.secrets().learn_variable("token", &token));
+        seen
     }
 }
