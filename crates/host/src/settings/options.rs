@@ -108,7 +108,7 @@ options! {
         min_free_disk: Option<Written<ByteSize>> = [value_name = "SIZE"];
     }
     TOOLS {
-        /// A database, or a CSV or TSV file, for query_sql; may repeat
+        /// A database, a workbook, a CSV or JSON Lines file, or a folder, for query_sql; may repeat
         db: Vec<String> = [value_name = "URL_OR_FILE"];
         /// A JSON file of mcpServers; may repeat
         mcp_config: Vec<PathBuf> = [value_name = "FILE"];
