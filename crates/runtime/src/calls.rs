@@ -55,6 +55,8 @@ impl Driver {
             let gone = Observation::error(ErrorCode::UnknownTool, gone);
             return Ok(Break(Some(observed(call, gone))));
         };
+        // The call may date from before its tool had a kind, and middleware goes by that.
+        call.kind = entry.spec.kind;
         let admission =
             if grant.admitted { Admission::Run } else { self.ask_middleware(call, &entry).await? };
         Ok(match admission {

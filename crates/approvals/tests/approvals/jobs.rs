@@ -1,9 +1,9 @@
 //! What outlives the run, what stops a process, and what is typed into a job.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use windlass_approvals::{Approvals, Mode};
-use windlass_core::{Access, Call, Decision, Question};
-use windlass_runtime::Middleware;
+use windlass_core::{Access, Answer, Block, Call, Decision, Question, Reply, ToolKind};
+use windlass_runtime::{Agent, FnTool, Middleware, Scripted, Store};
 
 use crate::{approvals, call, expect, run, verdict};
 
@@ -91,4 +91,21 @@ async fn a_command_is_judged_in_its_workdir_whatever_its_tool_is_named() {
     let ask = approvals(Mode::Ask).allow("bash(make)").unwrap();
     assert_eq!(verdict(&ask, &at("make", "src")).await, "allow");
     assert_eq!(verdict(&ask, &at("make", "/srv/other")).await, "ask");
+}
+
+#[tokio::test]
+async fn a_call_that_was_recorded_without_a_kind_is_judged_by_its_tool_of_today() {
+    let home = tempfile::tempdir().unwrap();
+    let agent = |kind, mode| {
+        let calls = ["ls", "git push"].map(|it| Block::call("bash", json!({"command": it})));
+        let model = Scripted::new().then(Ok(Reply::new(calls.into()))).answer("done");
+        let tool = FnTool::new("bash", "Runs nothing", async |_: Map<String, Value>| Ok("ran"));
+        let agent = Agent::builder(model).tool(tool.kind(kind)).middleware(approvals(mode));
+        agent.store(Store::at(home.path())).build().unwrap()
+    };
+    let run = agent(ToolKind::Other, Mode::Ask).run("go").await.unwrap().run;
+    let today = agent(ToolKind::Command, Mode::Auto);
+    let resumed = today.resume(today.store().open(&run).unwrap()).with_answer(Answer::Once);
+    let stop = resumed.unwrap().finish().await.unwrap();
+    assert_eq!(stop.waiting.unwrap().question.detail, "git push");
 }
