@@ -49,6 +49,10 @@ impl Toolbox {
         #[cfg(feature = "sql")]
         let files = files.describe_binary(windlass_connectors::Sql::describe_workbook);
         let shell = workspace.shell().build();
+        if matches!(shell.confinement(), Confinement::None(_)) && !settings.options.hide.is_empty()
+        {
+            warnings.add("without a sandbox, --hide holds for the file tools but not for commands");
+        }
         match shell.confinement() {
             _ if on(settings.options.no_sandbox) => {}
             Confinement::Partial(lost) => {

@@ -38,7 +38,11 @@ impl Home {
 
     /// The runs.
     pub fn store(&self) -> Store {
-        Store::at(self.data.join("runs"))
+        Store::at(self.runs())
+    }
+
+    pub(crate) fn runs(&self) -> PathBuf {
+        self.data.join("runs")
     }
 
     /// The directory of the remembered facts.

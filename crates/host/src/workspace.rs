@@ -70,7 +70,9 @@ impl Workspace {
     /// What no tool or command may read.
     pub fn hidden(&self) -> Hidden {
         let hidden = credential_stores().iter().fold(Hidden::default(), Hidden::by_default);
-        let hidden = self.hidden.iter().fold(hidden, Hidden::path);
+        // The runs' checkpoints hold copies of the files that the user hides.
+        let runs = (!self.options.hide.is_empty()).then(|| self.home.runs());
+        let hidden = self.hidden.iter().chain(&runs).fold(hidden, Hidden::path);
         let hidden = globs(&self.root, &self.options.hide).into_iter().fold(hidden, Hidden::hide);
         globs(&self.root, &self.options.reveal).into_iter().fold(hidden, Hidden::reveal)
     }

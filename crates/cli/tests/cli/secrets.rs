@@ -89,6 +89,21 @@ fn hiding_and_revealing_hold_for_tools_and_commands_alike() {
 }
 
 #[test]
+fn the_copies_of_hidden_files_in_checkpoints_are_hidden_too() {
+    let project = Project::new().file("a.pem", "the-pem");
+    let everything = project.outside("").display().to_string();
+    let turns = || {
+        let search = json!({"pattern": "^7777$", "path": "output:2.1"});
+        vec![bash("ls -R ../windlass/runs"), bash("seq 9000"), Turn::call("search_files", search)]
+    };
+    assert!(results(&project, &["--allow-write", &everything], turns())[0].contains("checkpoints"));
+    let seen = results(&project, &["--allow-write", &everything, "--hide=*.pem"], turns());
+    assert!(!seen[0].contains("checkpoints") && seen[2].ends_with(":7777"), "{seen:?}");
+    let fake = Fake::script([Turn::answer("done")]);
+    project.run(&fake, &["--no-sandbox", "--hide=*.pem", "do it"]).says("not for commands");
+}
+
+#[test]
 fn a_folder_of_data_is_loaded_without_its_hidden_files() {
     let project =
         Project::new().file("data/open.csv", "a\n1\n").file("data/pay.csv", "salary\n2\n");

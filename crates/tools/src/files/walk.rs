@@ -161,7 +161,8 @@ impl<'a> Walk<'a> {
             // The other errors are lines of an ignore file that are no glob.
             Err(error) => error.is_io().then(|| error.to_string()),
             Ok(entry) if self.is_version_control(&entry) => return WalkState::Skip,
-            Ok(entry) if self.call.bounds.hidden.is_hidden(entry.path()) => {
+            // The start was admitted, and may be a saved output among hidden runs.
+            Ok(entry) if entry.depth() > 0 && self.call.bounds.hidden.is_hidden(entry.path()) => {
                 walked.hidden.fetch_add(usize::from(is_dir(&entry) || self.picks(&entry)), Relaxed);
                 return WalkState::Skip;
             }
