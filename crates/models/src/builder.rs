@@ -133,13 +133,20 @@ impl HostedBuilder {
     /// A base URL with the value of the variable that it names as `{NAME}`.
     fn filled(&self, template: &str) -> Result<String, BuildError> {
         let named = template.split_once('{').and_then(|(_, rest)| rest.split_once('}'));
-        let Some((name, _)) = named else { return Ok(template.to_owned()) };
-        let value = self.variable(name).ok_or_else(|| {
+        let Some((name, rest)) = named else { return Ok(template.to_owned()) };
+        let mut value = self.variable(name).ok_or_else(|| {
             BuildError::Invalid(format!(
                 "{} needs its address; set {name}, or give --base-url",
                 self.name
             ))
         })?;
+        // Azure's portal shows an endpoint with a route on it, where the template has its own.
+        if let (Ok(mut url), Some(own)) = (Url::parse(&value), rest.split('/').nth(1)) {
+            let kept: Vec<_> = url.path().split('/').take_while(|part| *part != own).collect();
+            url.set_path(&kept.join("/"));
+            url.set_query(None);
+            value = url.into();
+        }
         Ok(template.replace(&format!("{{{name}}}"), value.trim_end_matches('/')))
     }
 

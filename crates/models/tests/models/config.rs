@@ -277,3 +277,17 @@ async fn azure_and_bedrock_need_only_a_key_and_a_place() {
     }
     assert!(offline("bedrock/x").build().unwrap_err().to_string().contains("set AWS_REGION"));
 }
+
+#[test]
+fn azures_endpoint_may_have_a_route_on_it() {
+    let routes = ["", "/openai", "/openai/v1/", "/openai/deployments/x/chat/completions?api-version=1"];
+    for (base, route) in ["https://openai.example.com", "https://example.com/team"]
+        .into_iter()
+        .flat_map(|base| routes.map(|route| (base, route)))
+    {
+        let endpoint = format!("{base}{route}");
+        let variables = [("AZURE_OPENAI_ENDPOINT", &*endpoint), ("AZURE_OPENAI_API_KEY", "k")];
+        let model = Hosted::builder("azure/x").environment(variables).build().unwrap();
+        assert_eq!(format!("{model:?}"), format!("azure/x at {base}/openai/v1/responses"));
+    }
+}
