@@ -7,11 +7,12 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Map, Value};
+use serde_json::{Deserializer, Map, Value};
 use windlass_core::json::is_too_wide;
 use windlass_core::{Block, Finish, Reply};
 
 use crate::call::{self, as_text};
+use crate::failure::says;
 use crate::prose;
 use crate::schema::Function;
 use crate::stream::items;
@@ -23,17 +24,18 @@ const MARK: &str = r"(?:[|｜‖ ]+DSML[|｜‖ ]+|[a-z]+:)?";
 static OPENER: LazyLock<Regex> = LazyLock::new(|| {
     let openers = [
         // Hermes, Qwen, GLM, MiniMax and Claude.
-        r"<MARK(?:tool_calls?|function_calls)>|<MARKinvoke name=|<function=|<arg_key>",
+        r"<MARK(?:tool_calls?|function_calls)>|<MARKinvoke name=|<function=|<parameter=|<arg_key>",
         // DeepSeek, since V3.2 and before.
-        r"</?[|｜‖ ]+DSML|<[|｜ ]+tool[▁_]calls?[▁_]begin",
-        // Kimi K2 and K3, and Gemma.
-        r"<\|tool_call|<\|open\|>(?:tools|call)",
+        r"</?[|｜‖ ]+DSML|<[|｜ ]+tool[▁_](?:calls?[▁_]begin|sep)",
+        // Kimi K2, also with its special tokens dropped, Kimi K3 and Gemma.
+        r#"<\|tool_call|functions\.[a-zA-Z0-9_-]+:[0-9]+ *\{"|<\|open\|>(?:tools|call)"#,
         // OpenAI's models.
         r"<\|channel\|>commentary|(?:assistant ?)?(?:commentary )?to=(?:functions|multi_tool_use)\.",
+        r#""recipient_name": *"functions\."#,
         // Gemini.
         r"^```tool_code|<tool_code>|(?:call:|print\()default_api[:.]",
         // Mistral and Llama.
-        r"\[TOOL_CALLS\]|<\|python_tag\|>",
+        r"\[TOOL_CALLS\]|\[ARGS\]\{|<\|python_tag\|>",
     ];
     pattern(&openers.join("|"))
 });
@@ -71,7 +73,8 @@ pub(crate) fn recover_calls(reply: &mut Reply, tools: &[Function<'_>]) -> bool {
         return false;
     }
     let text = reply.text();
-    let Some(start) = markup(&text, tools) else { return false };
+    let fenced = is_fenced_call(&text, tools).then_some(0);
+    let Some(start) = fenced.or_else(|| markup(&text, tools)) else { return false };
     let Some(calls) = read_all(&text[start..], tools) else {
         reply.finish = Finish::Unreadable(include_str!("prompts/leaked_call.txt").into());
         return true;
@@ -85,29 +88,40 @@ pub(crate) fn recover_calls(reply: &mut Reply, tools: &[Function<'_>]) -> bool {
 
 /// Where the first markup starts that is not in code, a quotation or the middle of a sentence.
 fn markup(text: &str, tools: &[Function<'_>]) -> Option<usize> {
-    if is_bare_call(text, tools) {
-        return Some(0);
-    }
     // Most answers have nothing that could open markup, and need no pattern to be compiled.
-    if !crate::failure::says(text, &["<", "to=", "tool_code", "default_api", "[TOOL_CALLS]"]) {
-        return None;
-    }
+    let signs = ["<", "to=", "functions.", "tool_code", "default_api", "[TOOL_CALLS]", "[ARGS]"];
+    let (may_have_tags, may_have_json) = (says(text, &signs), !is_too_wide(text));
     prose::lines(text).find_map(|(offset, line)| {
-        let at = OPENER.find(line)?.start();
-        let (before, ends_sentence) = (&line[..at], !prose::is_mid_sentence(line));
-        let is_talk =
-            prose::is_in_code(before) || (prose::is_mid_sentence(before) && ends_sentence);
+        if may_have_json && starts_with_json_call(&text[offset..], tools) {
+            return Some(offset);
+        }
+        let at = may_have_tags.then(|| OPENER.find(line))??.start();
+        let is_talk = prose::is_in_code(line, at)
+            || (prose::is_mid_sentence(&line[..at]) && !prose::is_mid_sentence(line));
         (!is_talk).then_some(offset + at)
     })
 }
 
-/// Whether all of `text` is a call as JSON, with no tag around it.
-fn is_bare_call(text: &str, tools: &[Function<'_>]) -> bool {
-    let object = Some(text).filter(|text| text.trim_start().starts_with('{') && !is_too_wide(text));
-    object.and_then(|text| serde_json::from_str::<Map<_, _>>(text).ok()).is_some_and(|call| {
-        let named = |tool: &Function<'_>| call.get("name").is_some_and(|name| name == &*tool.name);
-        call.len() == 2 && call.get("arguments").is_some() && tools.iter().any(named)
-    })
+/// Whether `text` is nothing but a code block with a call in it, as small models write one.
+fn is_fenced_call(text: &str, tools: &[Function<'_>]) -> bool {
+    let inside = || text.trim().strip_prefix("```")?.strip_suffix("```")?.split_once('\n');
+    inside().is_some_and(|(_, code)| !code.contains("```") && markup(code, tools) == Some(0))
+}
+
+/// Whether `text` starts with a call, or a list of them, as JSON with no tag around it.
+fn starts_with_json_call(text: &str, tools: &[Function<'_>]) -> bool {
+    if !text.trim_start_matches(' ').starts_with(['{', '[']) {
+        return false;
+    }
+    let Some(Ok(json)) = Deserializer::from_str(text).into_iter::<Value>().next() else {
+        return false;
+    };
+    let call = json.get(0).unwrap_or(&json);
+    let call = call.get("function").unwrap_or(call);
+    // A tool's definition has a name and parameters too.
+    call.get("arguments").or(call.get("parameters")).is_some()
+        && call.get("description").is_none()
+        && tools.iter().any(|tool| call["name"] == *tool.name)
 }
 
 /// The calls that make up all of `text`.
@@ -128,7 +142,7 @@ fn read_all(mut text: &str, tools: &[Function<'_>]) -> Option<Vec<Block>> {
 /// The Hermes call at the start of `text`, and what follows it.
 fn read_json<'a>(text: &'a str, tools: &[Function<'_>]) -> Option<(Block, &'a str)> {
     let json = Some(text).filter(|json| json.starts_with('{') && !is_too_wide(json))?;
-    let mut values = serde_json::Deserializer::from_str(json).into_iter::<Value>();
+    let mut values = Deserializer::from_str(json).into_iter::<Value>();
     let value = values.next()?.ok()?;
     let rest = json[values.byte_offset()..].trim_start().strip_prefix("</tool_call>")?;
     let name = tools.iter().find(|tool| value["name"] == *tool.name)?.name.to_string();

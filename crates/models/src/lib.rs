@@ -43,6 +43,7 @@ mod responses;
 mod schema;
 mod sse;
 mod stream;
+mod think;
 mod transport;
 
 pub use builder::HostedBuilder;

@@ -21,9 +21,9 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Whether the start of a line leaves a span of code open.
-pub(crate) fn is_in_code(start: &str) -> bool {
-    start.matches('`').count() % 2 == 1
+/// Whether byte `at` of `line` is in a span of code.
+pub(crate) fn is_in_code(line: &str, at: usize) -> bool {
+    line[..at].matches('`').count() % 2 == 1 && line[at..].contains('`')
 }
 
 /// Whether `text` ends in the middle of a sentence.

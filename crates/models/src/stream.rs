@@ -13,6 +13,7 @@ use windlass_runtime::{Delta, Progress};
 
 use crate::failure::Failure;
 use crate::sse::{Framer, SseEvent};
+use crate::think;
 
 /// Several times what the largest output cap takes, at one event a token.
 const MAX_STREAM_BYTES: usize = 128 << 20;
@@ -120,6 +121,7 @@ impl Stream {
             return Err(Failure::transient(CUT));
         }
         let mut reply = self.decoder.reply(&self.progress);
+        reply.blocks = reply.blocks.into_iter().flat_map(think::separate).collect();
         for block in &mut reply.blocks {
             let opaque = match block {
                 Block::Text { opaque, .. } | Block::Reasoning { opaque, .. } => opaque,

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use windlass_core::{Block, Finish, Money, Reply, Usage};
 use windlass_runtime::{Delta, Progress};
 
-use super::think::ThinkTags;
 use crate::call::{PartialCall, as_text};
 use crate::failure::Failure;
 use crate::finish;
 use crate::stream::{Flow, ReplyDecoder, items, parts, text, update};
+use crate::think::ThinkTags;
 
 #[derive(Default)]
 pub(crate) struct ChatDecoder {

@@ -4,7 +4,6 @@ mod decode;
 mod encode;
 #[cfg(test)]
 mod tests;
-mod think;
 
 pub(crate) use decode::ChatDecoder;
 pub(crate) use encode::encode;

@@ -65,11 +65,16 @@ impl ReplyDecoder for ResponsesDecoder {
         let refusal: String =
             self.slots.iter().map(|slot| joined(&slot.item["content"], "refusal", "")).collect();
         let (count, cut) = (self.slots.len(), self.finish == Finish::Truncated);
+        let last_message = self.slots.iter().rfind(|slot| slot.item["type"] == "message");
+        let is_remark = last_message.is_some_and(|slot| slot.item["phase"] == "commentary");
         let slots = self.slots.into_iter().zip(1..);
         let mut reply =
             Reply::new(slots.filter_map(|(slot, at)| slot.block(cut && at == count)).collect());
         reply.usage = self.usage;
         reply.finish = if refusal.is_empty() { self.finish } else { Finish::Refused(refusal) };
+        if is_remark {
+            finish::expect_calls(&mut reply);
+        }
         reply
     }
 }

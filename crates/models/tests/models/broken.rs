@@ -97,13 +97,30 @@ async fn calls_in_any_other_markup_are_asked_for_again() {
         "<|tool_call>call:read{p:a}<tool_call|>",
         "[TOOL_CALLS]read[ARGS]{}",
         "<|python_tag|>{\"name\": \"read\"}",
+        "functions.read:0 {\"p\":\"a\"}",
+        "read[ARGS]{}",
+        "function<｜tool▁sep｜>read\n```json\n{}\n```",
+        "\n<parameter=p>\na\n</parameter>\n</function>",
+        r#"{"tool_uses":[{"recipient_name":"functions.read","parameters":{}}]}"#,
+        "\n\n{\"name\": \"read\", \"arguments\": {}}",
+        "\n<tools>\n{\"name\": \"read\", \"arguments\": {}}\n</tools>",
         "a</｜DSML｜parameter></｜DSML｜invoke>",
         dsml.split_once("</").unwrap().0,
         &format!("{dsml}\nDone: all tests pass."),
         &format!("{} Done.", dsml.replace('\n', " ")),
     ];
     let texts = markups.map(|markup| format!("Looking. {markup}"));
-    for text in texts.into_iter().chain([r#"{"name": "read", "arguments": {}}"#.into()]) {
+    let json = r#"{"name": "read", "arguments": {}}"#;
+    let alone = [
+        json.into(),
+        json.replace("arguments", "parameters"),
+        format!("{json}\n{json}"),
+        format!("[{json}]"),
+        format!(r#"{{"type": "function", "function": {json}}}"#),
+        format!("```json\n{json}\n```"),
+        format!("```xml\n<tool_call>\n{json}\n</tool_call>\n```\n"),
+    ];
+    for text in texts.into_iter().chain(alone) {
         let reply = Talk::new().meet(CHAT, Turn::answer(&text)).await.unwrap();
         assert!(
             matches!(reply.finish, Finish::Unreadable(_)) && reply.calls().count() == 0,
@@ -122,9 +139,17 @@ async fn an_answer_may_talk_about_markup() {
         "Strip everything up to `</think>`.".into(),
         "The tag </think> ends the reasoning.".into(),
         "Like so:\n```\nhm\n</think>\n```".into(),
+        "It now strips:\n- </think>\n\nAll tests pass.".into(),
+        "The parser failed on </think>\nI fixed it.".into(),
+        "The last tag is: </think>".into(),
+        r#"{"content": "Hm.</think>Yes"}"#.into(),
+        r#"{"name": "read", "description": "Reads.", "parameters": {}}"#.into(),
+        "A call looks like this:\n```json\n{\"name\": \"read\", \"arguments\": {}}\n```".into(),
+        "```json\n{\"name\": \"Ada\"}\n```".into(),
+        "The bug is at functions.py:12".into(),
     ];
-    for text in answers {
-        let reply = Talk::new().meet(CHAT, Turn::answer(&text)).await.unwrap();
+    for (text, name) in answers.iter().flat_map(|text| ALL.map(|name| (text.clone(), name))) {
+        let reply = Talk::new().meet(name, Turn::answer(&text)).await.unwrap();
         assert_eq!((reply.text(), reply.finish), (text, Finish::Complete));
     }
 }
@@ -135,6 +160,8 @@ async fn reasoning_that_has_only_its_closing_tag_is_not_part_of_the_answer() {
         ("Six sevens.\n", "\n\n"),
         ("six sevens", ""),
         ("Six sevens. ", " "),
+        ("six sevens, so ", "\n\n"),
+        ("One ` is a tick.", ""),
         ("I could write `<think>` or\n```\ncode\n```\n", "\n"),
     ];
     for (thought, gap) in cases {
@@ -142,4 +169,28 @@ async fn reasoning_that_has_only_its_closing_tag_is_not_part_of_the_answer() {
         let reasoning = Block::Reasoning { text: thought.into(), opaque: None };
         assert_eq!(reply.unwrap().blocks, [reasoning, Block::text("42")]);
     }
+}
+
+#[tokio::test]
+async fn reasoning_in_tags_is_kept_out_of_the_answer_under_every_protocol() {
+    for name in ALL {
+        for text in ["Hm.\n</think>\n\n42", "<think>Hm.</think>\n42"] {
+            let reply = Talk::new().meet(name, Turn::answer(text)).await.unwrap();
+            assert_eq!(reply.text(), "42", "{name}: {text}");
+        }
+    }
+    let twice = Talk::new().meet(CHAT, Turn::answer("<think>Hm.</think>Or not.</think>42")).await;
+    assert_eq!(twice.unwrap().text(), "42");
+}
+
+#[tokio::test]
+async fn commentary_with_nothing_after_it_is_no_answer() {
+    let ended = async |phase| {
+        let content = [json!({"type": "output_text", "text": "I will look."})];
+        let output = [json!({"type": "message", "phase": phase, "content": content})];
+        let event = json!({"type": "response.completed", "response": {"output": output}});
+        Talk::new().meet(RESPONSES, sse(&[event])).await.unwrap().finish
+    };
+    assert!(matches!(ended("commentary").await, Finish::Unreadable(_)));
+    assert_eq!(ended("final_answer").await, Finish::Complete);
 }

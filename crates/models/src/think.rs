@@ -3,6 +3,8 @@
 //! An opening tag counts only at the very start, so an answer may talk about the tag. Some chat
 //! templates write that tag themselves, and then only the closing one shows where the answer begins.
 
+use serde::de::IgnoredAny;
+use serde_json::Value;
 use windlass_core::Block;
 use windlass_runtime::{Delta, Progress};
 
@@ -12,7 +14,7 @@ const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
 
 #[derive(Default)]
-pub(super) struct ThinkTags {
+pub(crate) struct ThinkTags {
     place: Place,
     /// What may yet turn out to be a tag.
     held: String,
@@ -29,11 +31,11 @@ enum Place {
 }
 
 impl ThinkTags {
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.held.is_empty() && self.thought.is_empty() && self.text.is_empty()
     }
 
-    pub(super) fn push(&mut self, piece: &str, progress: &Progress) {
+    pub(crate) fn push(&mut self, piece: &str, progress: &Progress) {
         let all = std::mem::take(&mut self.held) + piece;
         let mut rest = all.as_str();
         if self.place == Place::Start {
@@ -63,19 +65,10 @@ impl ThinkTags {
         self.start_text(rest, progress);
     }
 
-    pub(super) fn finish(mut self, progress: &Progress) -> impl Iterator<Item = Block> + use<> {
+    pub(crate) fn finish(mut self, progress: &Progress) -> impl Iterator<Item = Block> + use<> {
         let held = std::mem::take(&mut self.held);
         self.emit(&held, progress);
-        if self.thought.is_empty()
-            && let Some(at) = unopened_close(&self.text)
-        {
-            let answer = self.text[at + CLOSE.len()..].trim_start().to_owned();
-            self.text.truncate(at);
-            self.thought = std::mem::replace(&mut self.text, answer);
-        }
-        let filled = |text: String| Some(text).filter(|text| !text.trim().is_empty());
-        let thought = filled(self.thought).map(|text| Block::Reasoning { text, opaque: None });
-        thought.into_iter().chain(filled(self.text).map(Block::text))
+        blocks(self.thought, self.text, None)
     }
 
     fn start_text(&mut self, piece: &str, progress: &Progress) {
@@ -95,23 +88,48 @@ impl ThinkTags {
     }
 }
 
+/// Moves reasoning out of a whole `block` of text. A server may leave it there under any protocol.
+pub(crate) fn separate(block: Block) -> Vec<Block> {
+    let Block::Text { text, opaque } = &block else { return vec![block] };
+    let opened = text.trim_start().strip_prefix(OPEN).and_then(|rest| rest.split_once(CLOSE));
+    let unopened = || unopened_close(text).map(|at| (&text[..at], &text[at + CLOSE.len()..]));
+    let Some((thought, answer)) = opened.or_else(unopened) else { return vec![block] };
+    blocks(thought.into(), answer.trim_start().into(), opaque.clone()).collect()
+}
+
+fn blocks(thought: String, text: String, opaque: Option<Value>) -> impl Iterator<Item = Block> {
+    let filled = |text: String| Some(text).filter(|text| !text.trim().is_empty());
+    let thought = filled(thought).map(|text| Block::Reasoning { text, opaque: None });
+    thought.into_iter().chain(filled(text).map(|text| Block::Text { text, opaque }))
+}
+
 /// Where `text` closes reasoning that it never opened.
 fn unopened_close(text: &str) -> Option<usize> {
-    let is_talk = |line: &str, at: usize| {
-        let after = line[at + CLOSE.len()..].trim_start();
-        prose::is_mid_sentence(&line[..at])
-            && line[..at].ends_with([' ', '"', '\'', '('])
-            && after.starts_with(|next: char| !next.is_uppercase() && !next.is_numeric())
-    };
+    // In a reply that is all JSON, the tag is part of a string.
+    if !text.contains(CLOSE) || serde_json::from_str::<IgnoredAny>(text).is_ok() {
+        return None;
+    }
     let found = prose::lines(text).find_map(|(offset, line)| {
-        let tags = line.match_indices(CLOSE).map(|(at, _)| at);
-        let mut real = tags.filter(|at| !prose::is_in_code(&line[..*at]) && !is_talk(line, *at));
-        Some(offset + real.next()?)
+        let is_used = |at: &usize| {
+            !prose::is_in_code(line, *at)
+                && !is_mentioned(&line[..*at], &text[offset + at + CLOSE.len()..])
+        };
+        Some(offset + line.match_indices(CLOSE).map(|(at, _)| at).find(is_used)?)
     });
     found.filter(|at| {
         let opened = |(_, line): (_, &str)| {
-            line.match_indices(OPEN).any(|(at, _)| !prose::is_in_code(&line[..at]))
+            line.match_indices(OPEN).any(|(at, _)| !prose::is_in_code(line, at))
         };
         !prose::lines(&text[..*at]).any(opened)
     })
+}
+
+/// Whether a tag is a word of the answer, going by the start of its line and all that follows it.
+fn is_mentioned(before: &str, after: &str) -> bool {
+    let is_a_word = before.ends_with([' ', '"', '\'', '('])
+        && (prose::is_mid_sentence(before) || before.ends_with(": "));
+    let is_in_a_list = ["- ", "* ", "| "].iter().any(|mark| before.trim_start().starts_with(mark));
+    let starts_anew = after.strip_prefix("\n\n").is_some_and(|rest| !rest.is_empty())
+        || after.trim_start_matches(' ').starts_with(|it: char| it.is_uppercase() || it.is_numeric());
+    is_a_word && (is_in_a_list || !starts_anew)
 }
