@@ -57,10 +57,18 @@ fn refused(code: ErrorCode, message: impl std::fmt::Display) -> Phase {
 }
 
 /// The tool that a call is for, and its arguments, with any dispatcher looked through.
-fn meant<'a>(call: &'a ToolCall, tools: &[ToolSpec]) -> (&'a str, Value) {
+fn meant<'a>(call: &'a ToolCall, tools: &'a [ToolSpec]) -> (&'a str, Value) {
     let dispatches = |tool: &ToolSpec| tool.name == call.name && tool.kind == ToolKind::Dispatch;
     let Some(name) = call.args["name"].as_str().filter(|_| tools.iter().any(dispatches)) else {
         return (&call.name, call.args.clone());
+    };
+    // A model may leave out the prefix, and `read_file` must then not be taken for the built-in.
+    let suffix = format!("__{name}");
+    let mut named = tools.iter().filter(|tool| tool.deferred && tool.name.ends_with(&suffix));
+    let is_whole = tools.iter().any(|tool| tool.deferred && tool.name == name);
+    let name = match (named.next(), named.next()) {
+        (Some(only), None) if !is_whole => &only.name,
+        _ => name,
     };
     // Models also put the arguments beside the name.
     let beside = call.args.as_object().into_iter().flatten();

@@ -65,6 +65,7 @@ impl Search {
             let stem = word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(word);
             let weigh = |(name, rest): &(String, String)| match () {
                 () if name == word || name.ends_with(&format!("__{word}")) => 8.0,
+                () if name.split(['_', '-']).any(|part| part == word || part == stem) => 4.0,
                 () if name.contains(stem) => 3.0,
                 () => f64::from(u8::from(rest.contains(stem))),
             };
@@ -84,7 +85,7 @@ impl Tool for Search {
     fn spec(&self) -> ToolSpec {
         let description = format!(
             "Finds tools of the user's MCP servers by words in their names and descriptions, and \
-             shows their arguments. Then call one with {CALL}. The servers:{}",
+             shows their arguments. Then call one with {CALL}, as mcp__SERVER__TOOL. The servers:{}",
             self.overview()
         );
         let query = json!({"type": "string", "description": "A few words, or a tool's name."});

@@ -48,12 +48,13 @@ async fn two_hundred_tools_cost_few_tokens_and_each_is_judged_under_its_own_name
         .call("mcp_call", json!({"name": name, "arguments": "{\"id\": \"2\"}"}))
         .call("mcp_call", json!({"name": name, "id": 3}))
         .call(name, json!({"id": 4}))
+        .call("mcp_call", json!({"name": "shut_ticket", "arguments": {"id": 5}}))
         .answer("done");
     let judge = Judge::default();
     let agent = Agent::builder(model.clone()).tools(servers.tools()).middleware(judge.clone());
     agent.build().unwrap().run("go").await.unwrap();
 
-    let judged = (1..=4).map(|id| (name.to_owned(), json!({"id": id}), Access::Write));
+    let judged = (1..=5).map(|id| (name.to_owned(), json!({"id": id}), Access::Write));
     assert_eq!(*judge.0.lock().unwrap(), judged.collect::<Vec<_>>());
     let last = model.requests().pop().unwrap();
     let Some(Message::Step { observations, .. }) = last.messages().get(1) else { panic!() };
@@ -71,6 +72,7 @@ async fn the_best_match_comes_first_with_its_arguments_and_a_wrong_call_says_why
     for (query, best) in [
         ("close tracker issues", "shut_ticket"),
         ("天气", "weather"),
+        ("report 77", "get_report_77"),
         ("get_report_19", "get_report_19"),
         ("mcp__s__get_report_7", "get_report_7"),
     ] {
