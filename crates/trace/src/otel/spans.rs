@@ -223,7 +223,7 @@ fn model(full_name: &str) -> (Vec<KeyValue>, &str) {
     let (provider, name) = full_name.split_once('/').unwrap_or((full_name, full_name));
     let provider = match provider {
         "azure" => "azure.ai.openai",
-        "bedrock" => "aws.bedrock",
+        "bedrock" | "bedrock-openai" => "aws.bedrock",
         "gemini" | "google" => "gcp.gemini",
         "openai-chat" => "openai",
         "mistral" => "mistral_ai",
