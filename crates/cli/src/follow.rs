@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,8 +10,8 @@ use serde_json::json;
 use windlass::host::{self, SessionBuilder, Work};
 use windlass::trace::LiveDebugger;
 use windlass::{
-    AgentBuilder, Delta, Event, Observer, Question, Reason, Record, RunId, RunInfo, Session, Stop,
-    Totals,
+    AgentBuilder, Delta, Event, Fault, Observer, Question, Reason, Record, RunId, RunInfo, Session,
+    Stop, Totals,
 };
 use windlass_core::text::{printable, revealed};
 use windlass_runtime::lock;
@@ -32,10 +32,19 @@ pub struct Follower {
     screen: Screen,
     json: Option<JsonLines>,
     began: Instant,
+    /// Why the run's latest request failed, if it did.
+    fault: Arc<Mutex<Option<Fault>>>,
 }
 
 impl Observer for Follower {
     fn record(&self, run: &RunInfo, record: &Record) {
+        match &record.event {
+            Event::Requested { .. } if run.depth == 0 => *lock(&self.fault) = None,
+            Event::ModelFailed { error, .. } if run.depth == 0 => {
+                *lock(&self.fault) = Some(error.fault);
+            }
+            _ => {}
+        }
         self.json.iter().for_each(|json| json.record(run, record));
         self.screen.record(run, record);
     }
@@ -51,7 +60,7 @@ impl Follower {
         STDOUT.write_behind();
         STDERR.write_behind();
         let (screen, json) = (Screen::new(json), json.then_some(JsonLines));
-        Self { program, screen, json, began: Instant::now() }
+        Self { program, screen, json, began: Instant::now(), fault: Arc::default() }
     }
 
     /// Opens `session` with the user at its other end, and sees the work that `begin` asks for
@@ -174,6 +183,12 @@ impl Follower {
         warn(format_args!("stopped ({reason}): {}", detail.as_deref().unwrap_or_default()));
         warn(format_args!("spent {usage}"));
         let how = match reason {
+            // The detail has said what to do, and a resume would only be refused again.
+            Reason::Failed
+                if matches!(*lock(&self.fault), Some(Fault::Filtered | Fault::Policy)) =>
+            {
+                return;
+            }
             Reason::AwaitingApproval => {
                 if let Some(question) = question {
                     warn(format_args!("waiting on:\n{}", revealed(question.detail.trim_end())));

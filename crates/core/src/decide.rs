@@ -92,7 +92,9 @@ impl State {
         let Some(error) = &attempt.error else {
             return (now < attempt.retry_at_ms).then_some(Ok(Effect::Wait(attempt.retry_at_ms)));
         };
-        if let Some(ending) = error.ending(&self.run, self.step, self.turn.spent.steps == 0) {
+        // Outputs stay in doubt until a request that holds them is answered, whatever follows them.
+        let only_a_message = self.turn.spent.steps == 0 && !self.window.last_step_has_outputs();
+        if let Some(ending) = error.ending(&self.run, self.step, only_a_message) {
             return Some(Err(ending));
         }
         let number = attempt.retries.saturating_add(1);

@@ -73,21 +73,22 @@ impl ModelError {
     }
 
     /// How this ends `run`, if it can't pass. The refused request followed `step`, and a message of
-    /// the user's was its newest part if `after_message`.
-    pub(crate) fn ending(&self, run: &RunId, step: u32, after_message: bool) -> Option<Ending> {
+    /// the user's was all that was new in it if `only_a_message`.
+    pub(crate) fn ending(&self, run: &RunId, step: u32, only_a_message: bool) -> Option<Ending> {
         let advice = match self.fault {
             Fault::Transient => return None,
             Fault::CostCap => return Some(Ending::new(Reason::MaxCost, &self.message)),
             Fault::Filtered if step == 0 => "the task or the project's instructions, so start a \
                 new run in other words or with another --model"
                 .to_owned(),
-            Fault::Filtered if after_message => format!(
+            Fault::Filtered if only_a_message => format!(
                 "your last message, and a resume would send it again. Go on in other words with \
                  `windlass fork {run} --at {step} MESSAGE`"
             ),
             Fault::Filtered => format!(
-                "a tool's output in step {step}, and a resume would send it again. Go on from \
-                 before it with `windlass fork {run} --at {} MESSAGE`, saying what to leave unread",
+                "a tool's output in step {step}, or a message after it, and a resume would send it \
+                 again. Go on from before it with `windlass fork {run} --at {} MESSAGE`, saying \
+                 what to leave unread",
                 step - 1
             ),
             _ => return Some(Ending::new(Reason::Failed, &self.message)),

@@ -200,6 +200,11 @@ impl Window {
         self.entries.iter().rev().find_map(Entry::step)
     }
 
+    pub(crate) fn last_step_has_outputs(&self) -> bool {
+        let last = self.entries.iter().rfind(|entry| entry.step().is_some());
+        last.is_some_and(|entry| !entry.observations.is_empty())
+    }
+
     pub(crate) fn room(&self, model: &ModelInfo) -> u64 {
         model.room().min(self.learned_room.unwrap_or(u64::MAX))
     }

@@ -130,6 +130,8 @@ fn is_mentioned(before: &str, after: &str) -> bool {
         && (prose::is_mid_sentence(before) || before.ends_with(": "));
     let is_in_a_list = ["- ", "* ", "| "].iter().any(|mark| before.trim_start().starts_with(mark));
     let starts_anew = after.strip_prefix("\n\n").is_some_and(|rest| !rest.is_empty())
-        || after.trim_start_matches(' ').starts_with(|it: char| it.is_uppercase() || it.is_numeric());
+        || after
+            .trim_start_matches(' ')
+            .starts_with(|it: char| it.is_uppercase() || it.is_numeric());
     is_a_word && (is_in_a_list || !starts_anew)
 }

@@ -180,7 +180,13 @@ fn the_fork_that_a_filter_advises_gets_past_it() {
         step => Turn::call("read_file", json!({"path": format!("{step}.txt")})),
     });
     let project = Project::new().file("0.txt", "fine").file("1.txt", "forbidden");
-    let stop = project.run(&fake, &["--json", "Read."]).exits(1).stop();
+    let refused = project.run(&fake, &["--json", "Read."]).exits(1);
+    assert!(!refused.stderr.contains("windlass resume"), "{}", refused.stderr);
+    let first = refused.stop();
+    // A message does not take the blame from the output before it.
+    let again = ["resume", first["run"].as_str().unwrap(), "--json", "Try again."];
+    let stop = project.windlass(&again).exits(1).stop();
+    assert_eq!(stop["detail"], first["detail"]);
     let advised =
         stop["detail"].as_str().unwrap().split('`').nth(1).unwrap().replace("MESSAGE", "Skip");
     let words: Vec<_> = advised.split(' ').skip(1).collect();

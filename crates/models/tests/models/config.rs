@@ -280,7 +280,8 @@ async fn azure_and_bedrock_need_only_a_key_and_a_place() {
 
 #[test]
 fn azures_endpoint_may_have_a_route_on_it() {
-    let routes = ["", "/openai", "/openai/v1/", "/openai/deployments/x/chat/completions?api-version=1"];
+    let routes =
+        ["", "/openai", "/openai/v1/", "/openai/deployments/x/chat/completions?api-version=1"];
     for (base, route) in ["https://openai.example.com", "https://example.com/team"]
         .into_iter()
         .flat_map(|base| routes.map(|route| (base, route)))
