@@ -1,5 +1,6 @@
 //! A rewind: planned, shown to a person, and then applied.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -11,7 +12,7 @@ use crate::blob::BlobReader;
 use crate::log::{self, Intent};
 use crate::plan::{Goal, Plan, Planner};
 use crate::recorder::{Occasion, Recorder};
-use crate::tree::{Class, Entry, Name};
+use crate::tree::{Class, Entry, Name, Node};
 use crate::{Action, Error, History, preview, reflog, stat};
 
 /// How many lines of the list the model is told.
@@ -125,8 +126,14 @@ impl Rewind {
                 .ok()
                 .map(|meta| stat::look(&meta))
         };
+        let dir = log::dir_in(&self.store.dir(self.journal.state().run()));
+        let blobs = RefCell::new(BlobReader::new(&dir));
+        let read = |node: &Node| {
+            let mut bytes = vec![];
+            blobs.borrow_mut().copy(node.blob()?, &mut bytes).ok().map(|()| bytes)
+        };
         let selected = &timeline.select(&self.paths)?;
-        let planner = Planner { timeline, selected, force: self.force, look: &look };
+        let planner = Planner { timeline, selected, force: self.force, look: &look, read: &read };
         let mut survey = Survey::default();
         match self.wish {
             Wish::Step(step) if step > history.steps => {

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::item::{Action, Item, Items, set_action, within};
+use super::refs::{Read, Repository, inner};
 use crate::change::Batch;
 use crate::tree::{Class, Name, Node, Tree};
 
 /// What git itself never removes.
-const VITAL: [&str; 6] = ["HEAD", "config", "objects", "packed-refs", "refs", "refs/heads"];
+const VITAL: [&str; 7] =
+    ["HEAD", "config", "index", "objects", "packed-refs", "refs", "refs/heads"];
 
 /// Drops or keeps the items of each repository, and returns those that are left with other
 /// branches than they had. Naming a path in `.git` rewinds it as any other.
@@ -19,6 +21,7 @@ pub(super) fn settle(
     now: &Tree,
     selected: &[Name],
     is_reversal: bool,
+    read: Read,
 ) -> Vec<Name> {
     let groups = items.values().filter_map(|item| item.group.as_ref());
     let roots: BTreeSet<Name> =
@@ -31,24 +34,22 @@ pub(super) fn settle(
             keep_whole_if_used(items, &git, all, now);
         } else if selected.iter().any(|name| name.is_within(&git))
             || is_wrecked(items, &git, &all, batches)
+            || has_lost_history(items, &git, &all, batches, now, read)
         {
             // Objects do no harm, and someone may have built on the new ones.
             items.retain(|name, item| {
                 item.goal != Node::Absent || !name.path().starts_with(git.path().join("objects"))
             });
         } else {
-            let is_ref = |name: &Name| {
-                ["refs", "packed-refs"].iter().any(|refs| inner(name, &git).starts_with(refs))
-            };
-            left.extend(all.iter().any(is_ref).then(|| git.clone()));
+            left.extend(all.iter().any(|name| is_ref(inner(name, &git))).then(|| git.clone()));
             all.iter().for_each(|name| drop(items.remove(name)));
         }
     }
     left
 }
 
-fn inner<'a>(name: &'a Name, git: &Name) -> &'a Path {
-    name.path().strip_prefix(git.path()).unwrap_or(Path::new(""))
+fn is_ref(path: &Path) -> bool {
+    path.starts_with("refs") || path == "packed-refs"
 }
 
 /// A repository that someone has worked in since, or that is not all saved, is not changed in part.
@@ -88,4 +89,35 @@ fn is_wrecked(items: &Items, git: &Name, all: &[Name], batches: &[Batch]) -> boo
             _ => VITAL.map(Path::new).contains(&path) || (is_object && !was_repacked),
         }
     })
+}
+
+/// Whether git can no longer read the repository, or find in it a commit that a ref named.
+fn has_lost_history(
+    items: &Items,
+    git: &Name,
+    all: &[Name],
+    batches: &[Batch],
+    now: &Tree,
+    read: Read,
+) -> bool {
+    // Whoever has moved a branch since could use the repository, and may have done the pruning.
+    let mut theirs = batches.iter().filter(|batch| batch.by.is_none()).flat_map(|b| &b.changes);
+    if theirs.any(|change| is_ref(inner(&change.name, git))) {
+        return false;
+    }
+    let files = now.0.iter().filter(|(name, _)| name.is_within(git));
+    let files = files.map(|(name, entry)| (inner(name, git), &entry.node)).collect();
+    let after = Repository { files, read };
+    let mut ours = all.iter().map(|name| (inner(name, git), &items[name]));
+    let mut before = Repository { files: after.files.clone(), read };
+    before.files.extend(ours.clone().map(|(path, item)| (path, &item.goal)));
+    if ours.clone().any(|(path, _)| after.is_garbled(path) && !before.is_garbled(path)) {
+        return true;
+    }
+    let refs = before.refs();
+    let is_unborn =
+        |branch: String| refs.contains_key(&branch) && !after.refs().contains_key(&branch);
+    after.branch().is_some_and(is_unborn)
+        || (ours.any(|(path, item)| path.starts_with("objects") && item.now == Node::Absent)
+            && after.lacks_any(refs.into_values()))
 }

@@ -3,6 +3,7 @@
 mod git;
 mod item;
 mod moves;
+mod refs;
 mod unsaved;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -13,6 +14,7 @@ pub use self::item::Action;
 use self::item::set_action;
 pub(crate) use self::item::{Item, Items};
 use self::moves::Moves;
+use self::refs::Read;
 use crate::change::{Batch, Change, Timeline, is_selected};
 use crate::log::Author;
 use crate::tree::{Name, Node, Tree};
@@ -54,6 +56,7 @@ pub(crate) struct Planner<'a> {
     pub(crate) force: bool,
     /// The look that a path has on disk.
     pub(crate) look: &'a dyn Fn(&Name) -> Option<u64>,
+    pub(crate) read: Read<'a>,
 }
 
 impl Planner<'_> {
@@ -75,7 +78,7 @@ impl Planner<'_> {
             return Plan::default();
         }
         let mut repositories =
-            git::settle(&mut items, batches, now, self.selected, reversed.is_some());
+            git::settle(&mut items, batches, now, self.selected, reversed.is_some(), self.read);
         repositories.retain(|git| is_selected(git, self.selected));
 
         let mut moves = Moves::default();

@@ -33,6 +33,15 @@ async fn a_rewind_brings_back_a_history_however_it_was_destroyed() {
         "rm -rf .git/refs",
         "chmod -R u+w .; find . -type f -exec truncate -s 0 {} +",
         &format!("rm -rf .git; git init -qb main; {COMMIT} fresh"),
+        &format!(
+            "rm -rf .git/objects/* .git/refs/* .git/logs; : > .git/packed-refs; git init -q; rm .git/index; {COMMIT} fresh; git gc -q"
+        ),
+        "git reset -q --hard HEAD~; rm .git/ORIG_HEAD; git reflog expire --expire=now --all; git gc -q --prune=now",
+        "echo x > .git/HEAD",
+        ": > .git/refs/heads/main",
+        ": > .git/index",
+        "rm .git/index",
+        "git update-ref -d refs/heads/main",
     ] {
         let Some(world) = repository() else { return };
         let run = world.run(&[wreck]).await;
@@ -101,4 +110,14 @@ async fn an_undo_does_not_wreck_a_repository_that_was_used_after_it_came_back() 
     world.sh(&format!("touch new; {COMMIT} mine"));
     Rewind::undo(&world.store, &run, false).unwrap().apply().unwrap();
     assert_eq!(subjects(&world), "mine two one");
+}
+
+#[tokio::test]
+async fn what_the_user_pruned_after_the_run_packed_it_is_no_wreck() {
+    let Some(world) = repository() else { return };
+    let run = world.run(&["git gc -q"]).await;
+    world.sh(
+        "git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now",
+    );
+    assert_eq!(world.plan(&run, 0).changed(), 0);
 }
