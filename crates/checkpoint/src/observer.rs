@@ -15,8 +15,9 @@ use windlass_runtime::{Observer, RunInfo};
 use crate::Bounds;
 use crate::worker::{Config, Request, Upcoming, serve};
 
-/// How long the end of a run waits for a snapshot that nobody needed to be thrown away.
-const TIDYING: Duration = Duration::from_millis(10);
+/// How long the end of a run waits for a snapshot that nobody needed to be thrown away. It
+/// takes far less, but a process that left sooner would leave the half-made copy behind.
+const TIDYING: Duration = Duration::from_secs(1);
 
 /// The observer that snapshots a workspace around the steps that may change it.
 ///

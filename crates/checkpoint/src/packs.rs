@@ -10,6 +10,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use fastcdc::v2020::StreamCDC;
 
@@ -63,7 +64,12 @@ impl Packs {
     }
 
     /// Saves the first `len` bytes of `file`, or gives `None` if they can't be read.
-    pub(crate) fn save(&mut self, file: &File, len: u64) -> io::Result<Option<Blob>> {
+    pub(crate) fn save(
+        &mut self,
+        file: &File,
+        len: u64,
+        cancel: &AtomicBool,
+    ) -> io::Result<Option<Blob>> {
         let mut file = file.take(len);
         if len <= CHUNK as u64 {
             let mut bytes = Vec::with_capacity(len as usize);
@@ -71,6 +77,9 @@ impl Packs {
         }
         let (mut hasher, mut chunks) = (blake3::Hasher::new(), vec![]);
         for chunk in StreamCDC::new(file, CHUNK / 16, CHUNK / 4, CHUNK) {
+            if cancel.load(Ordering::Relaxed) {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
             let Ok(chunk) = chunk else { return Ok(None) };
             hasher.update(&chunk.data);
             chunks.push(self.put(&chunk.data)?);
@@ -144,7 +153,10 @@ impl Packs {
         let (id, committed) = (self.id, self.committed);
         self.known.retain(|_, (blob, _)| blob.pack != id || blob.offset < committed);
         if let Some((file, _unwritten)) = self.file.take().map(BufWriter::into_parts) {
-            let _ = file.set_len(committed).and_then(|()| file.sync_data());
+            let _ = file.set_len(committed);
+            if self.synced < committed {
+                let _ = file.sync_data();
+            }
         }
         (self.id, self.len, self.committed, self.synced) = (new_id(), 0, 0, 0);
     }
@@ -159,7 +171,7 @@ impl Packs {
 
     /// Links the packs in `from` that `tree` mostly uses, and keeps only the files that they hold
     /// undamaged.
-    pub(crate) fn adopt(&mut self, from: &Path, tree: &mut Tree) {
+    pub(crate) fn adopt(&mut self, from: &Path, tree: &mut Tree, cancel: &AtomicBool) {
         let mut theirs = BlobReader::new(from);
         let mut blobs: Vec<Blob> = tree.0.values().filter_map(|e| e.node.blob()).copied().collect();
         blobs.sort_by_key(|blob| (blob.pack, blob.offset));
@@ -181,7 +193,7 @@ impl Packs {
             }
         }
         let mut sound = HashSet::new();
-        for blob in blobs {
+        for blob in blobs.into_iter().take_while(|_| !cancel.load(Ordering::Relaxed)) {
             let is_sound = self.reader.check(&blob).is_ok();
             sound.extend(is_sound.then_some((blob.digest, blob.pack, blob.offset)));
             // The other chunks of a damaged file can still be used, once each is checked.

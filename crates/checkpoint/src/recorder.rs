@@ -308,7 +308,7 @@ impl Recorder {
     }
 
     /// Starts from the files that the last run in this workspace saved, if it is still there.
-    pub(crate) fn adopt(&mut self, shared: &Path) {
+    pub(crate) fn adopt(&mut self, shared: &Path, cancel: &AtomicBool) {
         if self.has_snapshot {
             return;
         }
@@ -320,7 +320,7 @@ impl Recorder {
             }
         });
         if read.is_ok() {
-            self.packs.adopt(&from, &mut tree);
+            self.packs.adopt(&from, &mut tree, cancel);
             self.adopted = tree;
         }
     }

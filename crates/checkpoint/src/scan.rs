@@ -154,7 +154,8 @@ impl Walk<'_> {
             }
             let excluded = &self.scan.scope.excluded;
             let is_excluded = excluded.iter().any(|out| out.path().as_os_str() == path.as_os_str())
-                || (meta.is_dir() && stat::mode(&meta) == PLACEHOLDER_MODE && count(&path, 1) == 0);
+                || (meta.is_dir() && stat::mode(&meta) == PLACEHOLDER_MODE && count(&path, 1) == 0)
+                || (meta.is_file() && is_draft(&name));
             let coverage = match meta.is_dir() && !is_excluded {
                 true => dir.coverage.of_dir(&path),
                 false => dir.coverage.of_file(&path),
@@ -273,7 +274,9 @@ impl Walk<'_> {
             },
             None => {
                 self.bytes += len;
-                let saved = stat::open(path).ok().map(|file| self.scan.packs.save(&file, len));
+                let saved = stat::open(path)
+                    .ok()
+                    .map(|file| self.scan.packs.save(&file, len, self.scan.cancel));
                 // If only its mode shuts us out, what it holds is already saved.
                 let same = last.filter(|last| last.stamp & LOOK == look & LOOK);
                 let old = same.and_then(|same| same.node.blob().copied());
@@ -303,6 +306,11 @@ impl Walk<'_> {
             is_beyond.then_some(Gap::Bound)
         }
     }
+}
+
+/// Whether a file tool or a rewind, perhaps of another run, is about to rename this into place.
+fn is_draft(name: &Name) -> bool {
+    name.file_name().starts_with(b".windlass-") && name.file_name().ends_with(b".tmp")
 }
 
 /// All entries of `dir`, or `None` if there are more than `most`.

@@ -141,7 +141,7 @@ impl<'a> Worker<'a> {
             );
         }
         recorder.watcher = Watcher::default();
-        config.shared.iter().for_each(|shared| recorder.adopt(shared));
+        config.shared.iter().for_each(|shared| recorder.adopt(shared, cancel));
         recorder.set_scope(config.scope(runs_dir(run)))?;
         let (walk_due, has_offered) = (Instant::now(), recorder.has_history);
         Ok(Self {

@@ -67,8 +67,12 @@ pub(crate) fn replace_if(
     }
     fs::create_dir_all(dir)?;
     let mode = Permissions::from_mode(if old.is_some() { PRIVATE } else { new_mode });
-    let mut draft =
-        tempfile::Builder::new().prefix(".windlass-").permissions(mode).tempfile_in(dir)?;
+    // Checkpoints know a draft by this form of name, and leave it out.
+    let mut draft = tempfile::Builder::new()
+        .prefix(".windlass-")
+        .suffix(".tmp")
+        .permissions(mode)
+        .tempfile_in(dir)?;
     draft.as_file_mut().write_all(bytes)?;
     if let Some(old) = old {
         // Only root may give a file away, and for anyone else it is usually theirs already.

@@ -146,3 +146,11 @@ fn what_a_second_run_did_at_the_same_time_is_kept_and_named() {
     assert_eq!(world.rewind(&second, 0), [("3".into(), Action::Conflict)]);
     assert_eq!(world.read("two"), "(absent)");
 }
+
+#[tokio::test]
+async fn the_draft_of_another_runs_write_is_neither_shown_nor_brought_back() {
+    let world = World::new("echo 0 > .windlass-8kWmvT.tmp");
+    let run = world.run(&["rm .windlass-8kWmvT.tmp; echo 1 > .windlass-Wsrt3J.tmp"]).await;
+    assert_eq!(world.plan(&run, 0).to_string(), "");
+    assert_eq!(world.history(&run).diff().unwrap(), "");
+}
