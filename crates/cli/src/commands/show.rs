@@ -28,7 +28,7 @@ pub(crate) fn show(args: &Show) -> Result<()> {
         let options = if to_terminal { options.abridged() } else { options };
         let mut diff = history.diff_with(&options.paths(&args.paths))?;
         if DiffMask::of_run(&store, &run, &Environment::current())?.apply(&mut diff) {
-            warn("secrets are masked in this diff, so it can't be applied as it stands");
+            warn("secrets are masked in this diff, so `git apply` needs --exclude for those files");
         }
         return Ok(print(if to_terminal { printable(&diff) } else { diff })?);
     }

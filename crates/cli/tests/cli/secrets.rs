@@ -52,6 +52,19 @@ fn commands_get_the_real_values_and_the_model_and_every_export_get_the_mask() {
 }
 
 #[test]
+fn a_patch_never_writes_the_mask() {
+    let project = Project::new().file(".env", ENV).file("old", "1\n").file("plain", "1\n");
+    results(&project, &[], vec![bash("cat .env | tee new >> old; echo 2 >> plain")]);
+    let patch = project.windlass(&["show", "last", "--diff"]).exits(0).stdout;
+    project.windlass(&["rewind", "last", "--to", "0", "--yes"]).exits(0);
+    let apply = |args: &[&str]| piped(project.program("git", args), patch.as_bytes());
+    apply(&["apply", "--exclude=new"]).exits(1);
+    apply(&["apply", "--exclude=old"]).exits(1);
+    apply(&["apply", "--exclude=new", "--exclude=old"]).exits(0);
+    assert_eq!([project.read("old"), project.read("plain")], ["1\n", "1\n2\n"]);
+}
+
+#[test]
 fn the_mask_is_not_written_over_a_secret() {
     let project = Project::new().file(".env", ENV);
     let masked = "STRIPE_KEY=[REDACTED]\nAUTH_MODE=strict\n";
