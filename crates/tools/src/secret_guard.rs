@@ -1,10 +1,11 @@
 //! Finding a project's secrets, and keeping the mask from being written over them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use windlass_core::{Call, ErrorCode, Observation, Record};
 use windlass_runtime::{Hidden, Observer, RunInfo, Secrets, async_trait};
@@ -22,6 +23,8 @@ const MAX_WORDS: usize = 2000;
 const NEAR_ENTRIES: usize = 3_000;
 const FAR_ENTRIES: usize = 50_000;
 const FAR_INTERVAL: Duration = Duration::from_secs(60);
+/// A directory that changed this lately may change again within one tick of its file system's clock.
+const TICK: Duration = Duration::from_millis(2100);
 
 /// Whether a change of text loses a secret and gains the mask that stood for it.
 pub(crate) fn erases_a_secret(secrets: &Secrets, before: &str, after: &str) -> bool {
@@ -52,6 +55,47 @@ struct Guard {
     /// bytes that it had when it last held one.
     files: Mutex<BTreeMap<PathBuf, Vec<u8>>>,
     searched_far: Mutex<Option<Instant>>,
+    listings: Mutex<HashMap<PathBuf, Listing>>,
+}
+
+/// What the search for `.env` files needs of a directory, so that it is listed again only when it
+/// has changed.
+#[derive(Default)]
+struct Listing {
+    /// Its inode and the time of its last change, if any later change is sure to show in them.
+    stamp: Option<(u64, SystemTime)>,
+    entries: usize,
+    env_files: Vec<PathBuf>,
+    dirs: Vec<PathBuf>,
+}
+
+impl Listing {
+    /// Ignore rules can't tell generated directories from those that are ignored for holding
+    /// secrets, so the former are known by their names and markers.
+    fn update(&mut self, dir: &Path, is_workspace: bool) {
+        let stamp = dir.metadata().ok().map(|meta| {
+            let changed = Duration::new(meta.ctime().max(0) as u64, meta.ctime_nsec() as u32);
+            (meta.ino(), SystemTime::UNIX_EPOCH + changed)
+        });
+        if stamp.is_some() && stamp == self.stamp {
+            return;
+        }
+        let stamp = stamp.filter(|(_, changed)| changed.elapsed().is_ok_and(|age| age > TICK));
+        *self = Self { stamp, ..Self::default() };
+        for entry in fs::read_dir(dir).into_iter().flatten().flatten().take(FAR_ENTRIES) {
+            self.entries += 1;
+            let path = entry.path();
+            let is_named = |names: [&str; 2]| names.iter().any(|name| path.ends_with(name));
+            if !is_workspace && is_named(["CACHEDIR.TAG", "pyvenv.cfg"]) {
+                *self = Self { stamp, ..Self::default() };
+                return;
+            } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                self.env_files.extend(Secrets::is_env_file(&path).then_some(path));
+            } else if !is_named([".git", "node_modules"]) {
+                self.dirs.push(path);
+            }
+        }
+    }
 }
 
 impl SecretGuard {
@@ -59,8 +103,8 @@ impl SecretGuard {
     pub fn new(workspace: impl AsRef<Path>, secrets: Secrets, hidden: Hidden) -> Self {
         let workspace = workspace.as_ref();
         let workspace = workspace.canonicalize().unwrap_or_else(|_| workspace.to_owned());
-        let (files, searched_far) = Default::default();
-        let guard = Guard { workspace, secrets, hidden, files, searched_far };
+        let (files, searched_far, listings) = Default::default();
+        let guard = Guard { workspace, secrets, hidden, files, searched_far, listings };
         guard.refresh(&[]);
         Self(Arc::new(guard))
     }
@@ -164,25 +208,16 @@ impl Guard {
         let mut found: Vec<PathBuf> = above.collect();
         found.push(crate::project::root(&self.workspace).join(".git/config"));
         let mut dirs = VecDeque::from([self.workspace.clone()]);
+        let mut listings = lock(&self.listings);
         while let Some(dir) = dirs.pop_front().filter(|_| left > 0) {
-            for entry in fs::read_dir(dir).into_iter().flatten().flatten().take(FAR_ENTRIES) {
-                left = left.saturating_sub(1);
-                let path = entry.path();
-                if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    found.extend(Secrets::is_env_file(&path).then_some(path));
-                } else if !is_generated(&path) {
-                    dirs.push_back(path);
-                }
-            }
+            let listing = listings.entry(dir.clone()).or_default();
+            listing.update(&dir, dir == self.workspace);
+            left = left.saturating_sub(listing.entries);
+            found.extend_from_slice(&listing.env_files);
+            dirs.extend(listing.dirs.iter().cloned());
         }
         found
     }
-}
-
-/// Ignore rules can't tell these from the directories that are ignored for holding secrets.
-fn is_generated(dir: &Path) -> bool {
-    [".git", "node_modules"].iter().any(|name| dir.ends_with(name))
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| dir.join(marker).exists())
 }
 
 /// The words of a call's arguments, any of which may be a path.

@@ -87,3 +87,14 @@ fn hidden_files_are_left_out_and_revealed_ones_are_not_masked() {
     assert_eq!(seen[1].text, "a/c:1:key\n[Left out as private: 1 path.]");
     seen[2..].iter().for_each(|seen| assert_fails(seen, Denied, "is private"));
 }
+
+#[test]
+fn a_new_env_file_is_found_in_a_directory_that_had_long_been_still() {
+    let bench = Bench::new(&[("api/deep/notes", ""), ("venv/pyvenv.cfg", ""), ("venv/.env", ENV)]);
+    let calls = vec![
+        sh("sleep 2.2; cut -d= -f2 venv/.en?"),
+        sh("cd api/deep; echo SECRET=dummy-$((6*7)) > .env; cut -d= -f2 .env"),
+    ];
+    let seen = guarded(&bench, Hidden::default(), calls);
+    assert_eq!([&seen[0].text, &seen[1].text], ["dummy-0123\n80\n", "[REDACTED]\n"]);
+}
