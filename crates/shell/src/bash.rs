@@ -149,7 +149,18 @@ pub(crate) async fn execute(
             None => {}
         }
     }
+    observation.facts.skill = skill_printed(&args.command).filter(|_| observation.error.is_none());
     Ok(observation)
+}
+
+/// The skill that a command prints, as models often do in place of `read_file`.
+fn skill_printed(command: &str) -> Option<String> {
+    command.split([';', '&', '|', '\n']).find_map(|part| {
+        let mut words = part.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+        words.next().filter(|program| ["cat", "head", "sed"].contains(program))?;
+        let mut read = words.take_while(|word| !word.starts_with('>') && !word.starts_with("-i"));
+        read.find(|word| std::path::Path::new(word).ends_with("SKILL.md")).map(String::from)
+    })
 }
 
 /// Where the command may run. What opens the sandbox needs consent, also without any middleware.

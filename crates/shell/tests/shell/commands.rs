@@ -232,3 +232,18 @@ fn the_spec_is_short() {
     let specs = [shell.tool().spec(), shell.job_tool().spec()];
     assert!(serde_json::to_string(&specs).unwrap().len() <= 1200);
 }
+
+#[tokio::test]
+async fn a_skill_that_a_command_prints_is_marked_to_be_kept() {
+    for (_workspace, shell) in both() {
+        let commands = [
+            "cat a/SKILL.md",
+            "mkdir a; echo rule | cat > a/SKILL.md",
+            "cat 'a/SKILL.md'",
+            "ls && sed -n 1,200p a/SKILL.md | head",
+        ];
+        let seen: [_; 4] = observe(agent(&shell, commands.map(command))).await;
+        let skill = || Some("a/SKILL.md".to_owned());
+        assert_eq!(seen.map(|seen| seen.facts.skill), [None, None, skill(), skill()]);
+    }
+}
