@@ -126,7 +126,10 @@ impl Monitoring {
         let whose = if self.has_company { "This command or one in the background: " } else { "" };
         let mut notes: Vec<_> =
             incidents.iter().map(|it| format!("[{whose}{}]", it.text)).collect();
-        for incident in incidents.iter().filter(|_| self.has_company) {
+        // A job's output can mislead without this one. Any other would seem to be the job's own.
+        for incident in
+            incidents.iter().filter(|it| self.has_company && it.weight == Weight::Doubtful)
+        {
             self.monitor.for_jobs.add(incident.clone());
         }
         notes.extend(blocked.as_ref().map(Blocked::note));

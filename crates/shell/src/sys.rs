@@ -9,13 +9,12 @@ pub(crate) mod pty;
 
 use std::ffi::{CString, OsStr, c_char, c_int};
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::null;
 
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions};
-use tokio::io::unix::AsyncFd;
 
 use crate::environment::Environment;
 
@@ -122,12 +121,6 @@ pub(crate) fn make_fifo(path: &Path) -> io::Result<()> {
     checked(unsafe { libc::mkfifo(path.as_ptr(), 0o600) }).map(drop)
 }
 
-/// Lets the current runtime wait for `descriptor`.
-pub(crate) fn register(descriptor: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
-    // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is held.
-    Ok(unsafe { AsyncFd::register(descriptor) }?)
-}
-
 pub(crate) fn c_string(text: impl AsRef<OsStr>) -> io::Result<CString> {
     Ok(CString::new(text.as_ref().as_bytes())?)
 }
@@ -142,7 +135,7 @@ fn checked(result: c_int) -> io::Result<c_int> {
 
 #[cfg(target_os = "linux")]
 pub(crate) mod linux {
-    use std::os::fd::FromRawFd;
+    use std::os::fd::{FromRawFd, OwnedFd};
 
     use super::*;
 
@@ -153,20 +146,26 @@ pub(crate) mod linux {
 
     /// Makes the mount at `path` below `base`, and all mounts below that, read-only.
     pub(crate) fn make_read_only(base: BorrowedFd<'_>, path: &std::ffi::CStr) -> io::Result<()> {
-        restrict_mount(base, path, libc::MOUNT_ATTR_RDONLY)
+        change_mount(base, path, libc::AT_RECURSIVE, [libc::MOUNT_ATTR_RDONLY, 0])
     }
 
     pub(crate) fn forbid_devices(tree: BorrowedFd<'_>) -> io::Result<()> {
-        restrict_mount(tree, c"", libc::MOUNT_ATTR_NODEV)
+        change_mount(tree, c"", libc::AT_RECURSIVE, [libc::MOUNT_ATTR_NODEV, 0])
     }
 
-    fn restrict_mount(
+    /// The mounts below it stay as they are.
+    pub(crate) fn allow_writes(tree: BorrowedFd<'_>) -> io::Result<()> {
+        change_mount(tree, c"", 0, [0, libc::MOUNT_ATTR_RDONLY])
+    }
+
+    fn change_mount(
         base: BorrowedFd<'_>,
         path: &std::ffi::CStr,
-        attribute: u64,
+        flags: c_int,
+        [set, clear]: [u64; 2],
     ) -> io::Result<()> {
-        let change = [attribute, 0, 0, 0];
-        let (base, flags) = (base.as_raw_fd(), libc::AT_RECURSIVE | libc::AT_EMPTY_PATH);
+        let change = [set, clear, 0, 0];
+        let (base, flags) = (base.as_raw_fd(), flags | libc::AT_EMPTY_PATH);
         let (call, size) = (libc::SYS_mount_setattr, size_of_val(&change));
         // SAFETY: `change` has the layout of `mount_attr`, and both pointers outlive the call.
         let result = unsafe { libc::syscall(call, base, path.as_ptr(), flags, &change, size) };
@@ -204,20 +203,35 @@ pub(crate) mod linux {
         Ok(unsafe { OwnedFd::from_raw_fd(listener) })
     }
 
-    /// The next call that waits for an answer. With none, the error is `WouldBlock`.
-    pub(crate) fn next_call(listener: BorrowedFd<'_>) -> io::Result<libc::seccomp_notif> {
-        let mut waiting =
-            libc::pollfd { fd: listener.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-        // SAFETY: all-zero is a valid notification, and each call gets the structure that it takes.
+    /// Since Linux 6.6, a caller can hand its processor straight to the thread that answers.
+    pub(crate) fn wake_on_callers_cpu(listener: BorrowedFd<'_>) {
+        const SYNC_WAKE_UP: libc::c_ulong = 1;
+        // SAFETY: the request takes its flags by value.
         unsafe {
-            // The request itself would block, whatever the descriptor's flags.
-            checked(libc::poll(&mut waiting, 1, 0))?;
-            if waiting.revents & libc::POLLIN == 0 {
-                return Err(io::ErrorKind::WouldBlock.into());
+            libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP)
+        };
+    }
+
+    /// Waits for a call that needs an answer. `None` once no process is left to make one.
+    pub(crate) fn next_call(listener: BorrowedFd<'_>) -> Option<libc::seccomp_notif> {
+        loop {
+            let mut waiting =
+                libc::pollfd { fd: listener.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+            // SAFETY: all-zero is a valid notification, and each call gets the structure it takes.
+            unsafe {
+                // On older kernels the request itself would wait on after the last process.
+                libc::poll(&mut waiting, 1, -1);
+                if waiting.revents & (libc::POLLHUP | libc::POLLNVAL) != 0 {
+                    return None;
+                }
+                let mut call: libc::seccomp_notif = std::mem::zeroed();
+                // It fails if the caller was interrupted meanwhile.
+                if waiting.revents & libc::POLLIN != 0
+                    && libc::ioctl(waiting.fd, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) == 0
+                {
+                    return Some(call);
+                }
             }
-            let mut call: libc::seccomp_notif = std::mem::zeroed();
-            checked(libc::ioctl(waiting.fd, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call))
-                .map(|_| call)
         }
     }
 

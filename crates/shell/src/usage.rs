@@ -38,7 +38,9 @@ impl Usage {
     pub(crate) fn held_bytes(&self) -> u64 {
         let sizes = read(self.pid, "smaps_rollup");
         let shares = field(&sizes, "Pss_Anon:").zip(field(&sizes, "Pss_Shmem:"));
-        shares.map_or(self.resident_bytes, |(own, shared)| (own + shared) << 10)
+        // It may have ended since it was listed, and then it holds nothing.
+        let resident = || Self::of(self.pid).map_or(0, |now| now.resident_bytes);
+        shares.map_or_else(resident, |(own, shared)| (own + shared) << 10)
     }
 
     /// What it has written, with the children that it has waited for.
@@ -62,4 +64,17 @@ fn read(pid: u32, file: &str) -> String {
 /// The first number after `name` in a table such as `/proc/meminfo`.
 pub(crate) fn field(table: &str, name: &str) -> Option<u64> {
     table.lines().find_map(|row| row.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_that_has_ended_since_it_was_listed_holds_nothing() {
+        let mut child = std::process::Command::new("sleep").arg("60").spawn().unwrap();
+        let listed = Usage { resident_bytes: 1 << 20, ..Usage::of(child.id()).unwrap() };
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert_eq!(listed.held_bytes(), 0);
+    }
 }

@@ -12,6 +12,7 @@ mod looks;
 mod mounts;
 mod namespaces;
 mod network;
+mod pids;
 mod policy;
 mod proxy;
 mod repositories;
@@ -35,6 +36,7 @@ use self::git_program::Git;
 use self::guards::Guard;
 use self::handover::Handover;
 use self::namespaces::{Entrance, Namespaces, View};
+use self::pids::OwnPids;
 use self::policy::{Policy, resolve_parent};
 use self::repositories::Repositories;
 use self::restrictions::{Restrictions, SCOPES_SINCE, TRUNCATE_SINCE};
@@ -176,9 +178,13 @@ impl Sandbox {
     fn spawn_in(&self, view: &View, program: &Program<'_>) -> io::Result<Pid> {
         let guards = guards::needed(&self.policy, &[])?;
         let mut trees = view.room_for_trees();
-        let filter = syscalls::filter(!self.policy.network).map_err(io::Error::other)?;
+        let pids = OwnPids::choose();
+        let filter =
+            syscalls::filter(!self.policy.network, &pids.range).map_err(io::Error::other)?;
         let handover = Handover::new()?;
         let confine = &mut || {
+            // Where this is refused, the numbers start at 1 and every signal waits for us.
+            let _ = pids.take();
             view.build(&mut trees)?;
             guards.iter().try_for_each(Guard::mount)?;
             // A fork bomb is faster than we measure. The kernel counts by user namespace.

@@ -42,6 +42,18 @@ async fn every_way_to_look_says_that_it_sees_only_the_sandbox() {
 }
 
 #[tokio::test]
+async fn a_signal_to_a_commands_own_process_is_never_interrupted() {
+    let scene = scene!("python3");
+    // Like `sh`, Python does not restart a call that one of its handlers interrupts.
+    let signals = python(
+        "import signal; signal.signal(14, lambda *_: 0); signal.setitimer(0, 1e-4, 1e-4); \
+         [os.kill(os.getpid(), 0) for _ in range(20000)]; signal.setitimer(0, 0)",
+    );
+    let several = "sh -c 'for _ in 1 2 3; do sleep 9 & a=$!; sleep 9 & kill $a $! || exit; done'";
+    assert_all(&run(&scene.shell().build(), [&signals, several]).await, "exit code 0");
+}
+
+#[tokio::test]
 async fn what_a_job_saw_is_explained_with_its_output_though_a_command_ran_meanwhile() {
     let scene = scene!("ps");
     let job = "until [ -e go ]; do sleep 0.05; done; ps; touch looked";

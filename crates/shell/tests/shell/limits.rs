@@ -25,6 +25,21 @@ async fn a_command_over_a_limit_is_killed_and_the_limit_is_named() {
 }
 
 #[tokio::test]
+async fn a_job_is_not_told_of_as_killed_when_another_command_was() {
+    let scene = scene!();
+    let script = windlass_runtime::Scripted::new()
+        .call("bash", serde_json::json!({"command": "sleep 60", "background": true}))
+        .call("bash", command("for _ in {1..40}; do sleep 60 & done; wait"))
+        .call("job", serde_json::json!({"id": 1}))
+        .answer("done");
+    let shell = scene.shell().max_processes(30).build();
+    let agent = windlass_runtime::Agent::builder(script).tool(shell.tool()).tool(shell.job_tool());
+    let [_, killed, job] = observe(agent).await;
+    assert_has(&killed.text, &["Process limit"]);
+    assert!(job.text.contains("is running") && !job.text.contains("limit"), "{}", job.text);
+}
+
+#[tokio::test]
 async fn a_writer_is_stopped_before_the_disk_is_full_and_can_clear_up() {
     let _ = scene!("fallocate");
     // Other tests write little to this file system.

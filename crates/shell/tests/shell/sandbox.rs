@@ -190,7 +190,7 @@ async fn hidden_paths_are_empty_and_the_workspace_may_be_in_one() {
     let shell = scene.shell().hide(scene.root.path()).hide("key").build();
     let commands = ["cat ../outside/file", "cat ./key; mv key moved; cat moved", "cat other"];
     let [directory, file, other] = run(&shell, commands).await;
-    assert_has(&directory, &["No such file", "--no-sandbox"]);
+    assert_has(&directory, &["No such file", "hidden on purpose"]);
     assert!(!file.contains("dummy-key"), "{file}");
     assert_eq!(other, "exit code 0\nvisible\n");
 }

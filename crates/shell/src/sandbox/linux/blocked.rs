@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use windlass_core::text;
 
 use super::policy::{Policy, is_within, resolve};
+use crate::credentials::credential_stores;
 use crate::sandbox::Blocked;
 
 /// How much of the output is searched, from its two ends.
@@ -81,6 +82,17 @@ pub(super) fn diagnose(
         let remedy = format!("The user can allow that with {flag}");
         Some(Blocked { what: what.into(), remedy, is_evident })
     };
+    let guarded = |path: &Path| {
+        let what = format!("access to {}", path.display());
+        if !policy.is_hidden(path) {
+            blocked(&what, "--no-sandbox", true)
+        } else if is_within(path, &credential_stores()) {
+            blocked(&what, &format!("--reveal {}", path.display()), true)
+        } else {
+            let remedy = "It is hidden on purpose, so do without it or ask the user".into();
+            Some(Blocked { what, remedy, is_evident: true })
+        }
+    };
 
     let read_only = line_with(&READ_ONLY);
     let not_made = line_with(&NOT_MADE);
@@ -98,9 +110,7 @@ pub(super) fn diagnose(
             .into_iter()
             .rfind(|path| is_guarded(path) || may_be_outside && !is_within(path, &policy.writable));
         match path {
-            Some(path) if is_guarded(&path) => {
-                return blocked(&format!("access to {}", path.display()), "--no-sandbox", true);
-            }
+            Some(path) if is_guarded(&path) => return guarded(&path),
             _ if policy.read_only && may_be_outside => {
                 return blocked("a write, since this run is read-only", "--approval auto", true);
             }
@@ -122,7 +132,7 @@ pub(super) fn diagnose(
     for path in paths_in(policy, text::head(command, SEARCHED_BYTES)) {
         let is_covered = policy.is_hidden(&path) || policy.sockets.contains(&path);
         if is_covered && path.exists() {
-            return blocked(&format!("access to {}", path.display()), "--no-sandbox", true);
+            return guarded(&path);
         }
     }
     let not_permitted = !has_namespaces && lower.contains("operation not permitted");

@@ -4,8 +4,13 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rustix::thread::ThreadNameSpaceType;
+
+use super::mounts::make_writable;
+use super::namespaces::Entrance;
 use super::policy::{Policy, is_within, resolve};
 use crate::environment::Environment;
+use crate::sys::c_string;
 
 /// The variable that moves a cache, and its usual place in the home directory.
 const MOVABLE: [(&str, &str); 7] = [
@@ -53,22 +58,24 @@ pub(super) fn open(policy: &mut Policy, environment: &Environment) -> Vec<&'stat
         let path = set(name).or(MOVED_IF_ABSENT.iter().rev().find_map(below));
         path.or(set("HOME").map(|home| home.join(usual))).filter(|path| path.is_absolute())
     };
-    if (policy.network || !policy.domains.is_empty()) && !policy.read_only {
+    if !policy.read_only {
+        let is_open = policy.network || !policy.domains.is_empty();
         let mut caches = Vec::from_iter(MOVABLE.iter().filter_map(|(name, at)| place(name, at)));
         caches.extend(FIXED.iter().filter_map(|usual| place("", usual)));
         let path = Vec::from_iter(std::env::split_paths(&set("PATH").unwrap_or_default()));
         let is_installed = |program: &str| path.iter().any(|it| it.join(program).exists());
         if let Some(cargo) = place("CARGO_HOME", ".cargo") {
-            if cargo.exists() || is_installed("cargo") {
+            if is_open && (cargo.exists() || is_installed("cargo")) {
                 let _ = ["registry", "git"].map(|name| fs::create_dir_all(cargo.join(name)));
             }
             caches.extend(IN_CARGO_HOME.map(|name| cargo.join(name)));
         }
         // A project remembers its store, and would refuse the user's after a temporary one.
-        if let Some(store) = place("", PNPM_STORE).filter(|_| is_installed("pnpm")) {
+        if let Some(store) = place("", PNPM_STORE).filter(|_| is_open && is_installed("pnpm")) {
             let _ = fs::create_dir_all(store);
         }
-        policy.writable.extend(caches.iter().filter_map(|cache| cache.canonicalize().ok()));
+        let trees = if is_open { &mut policy.writable } else { &mut policy.closed_caches };
+        trees.extend(caches.iter().filter_map(|cache| cache.canonicalize().ok()));
     }
     let must_move = |(name, usual): &(&str, &str)| {
         place(name, usual).is_none_or(|cache| {
@@ -84,4 +91,18 @@ pub(super) fn open(policy: &mut Policy, environment: &Environment) -> Vec<&'stat
     };
     let absent = MOVED_IF_ABSENT.into_iter().filter(is_absent);
     MOVABLE.into_iter().filter(must_move).chain(absent).map(|(name, _)| name).collect()
+}
+
+/// For when a person has allowed a host. A cache that can't be opened stays read-only.
+pub(super) fn open_late(policy: &Policy, entrance: &Entrance) {
+    let is_guarded = |cache: &Path| {
+        let overlaps = |path: &PathBuf| path.starts_with(cache) || cache.starts_with(path);
+        policy.is_hidden(cache) || policy.protected.iter().any(overlaps)
+    };
+    let caches = policy.closed_caches.iter().filter(|it| !is_guarded(it) && !policy.is_exposed(it));
+    let caches: Vec<_> = caches.flat_map(c_string).collect();
+    let _ = entrance.visit(ThreadNameSpaceType::MOUNT, &mut || {
+        caches.iter().for_each(|cache| drop(make_writable(cache)));
+        Ok(())
+    });
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
@@ -13,7 +13,9 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
 use super::access::Access;
+use super::caches;
 use super::namespaces::Entrance;
+use super::policy::Policy;
 use super::syscalls::Reply;
 use crate::background::Task;
 use crate::incidents::{Incidents, Weight};
@@ -28,7 +30,9 @@ const FRESH_FOR: Duration = Duration::from_millis(250);
 pub(super) struct Network {
     pub(super) access: Access,
     pub(super) incidents: Arc<Incidents>,
+    policy: Arc<Policy>,
     entrance: Arc<Entrance>,
+    caches_opened: Once,
     /// The host's ports that need no consent: those of the run's kept services.
     forwarded: Mutex<Vec<u16>>,
     /// Listeners of ours in the sandbox, each of which leads to the same address on the host.
@@ -39,9 +43,35 @@ pub(super) struct Network {
 }
 
 impl Network {
-    pub(super) fn new(access: Access, entrance: Arc<Entrance>, incidents: Arc<Incidents>) -> Self {
+    pub(super) fn new(
+        policy: Arc<Policy>,
+        entrance: Arc<Entrance>,
+        incidents: Arc<Incidents>,
+    ) -> Self {
+        let (access, caches_opened) = (Access::new(policy.domains.clone()), Once::new());
         let (forwarded, relays, on_host, bound) = Default::default();
-        Self { access, incidents, entrance, forwarded, relays, on_host, bound }
+        Self {
+            access,
+            incidents,
+            policy,
+            entrance,
+            caches_opened,
+            forwarded,
+            relays,
+            on_host,
+            bound,
+        }
+    }
+
+    /// Asks for a host that was not named. A yes opens the package caches, as naming it would.
+    pub(super) async fn request_host(&self, target: &str) -> Result<(), String> {
+        let mut reason = String::from("a command wants to connect to this host");
+        if !self.policy.closed_caches.is_empty() && !self.caches_opened.is_completed() {
+            reason += "; a yes also lets this run write to your package caches";
+        }
+        self.access.request(target, &reason).await?;
+        self.caches_opened.call_once(|| caches::open_late(&self.policy, &self.entrance));
+        Ok(())
     }
 
     pub(super) fn command_starts(&self) {

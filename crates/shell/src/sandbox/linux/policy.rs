@@ -27,6 +27,8 @@ pub(super) struct Policy {
     pub(super) limits: Option<Limits>,
     pub(super) domains: Vec<HostRule>,
     pub(super) writable: Vec<PathBuf>,
+    /// The package caches that become writable if a person allows a host.
+    pub(super) closed_caches: Vec<PathBuf>,
     pub(super) git_directory: Option<PathBuf>,
     /// Read-only, though they are in a writable tree.
     pub(super) protected: Vec<PathBuf>,
@@ -77,6 +79,7 @@ impl Policy {
                 .flat_map(both_ends)
                 .filter(|it| !granted.contains(it))
                 .collect(),
+            closed_caches: vec![],
             git_directory: repository.directory,
             limits: Limits::of(options),
             domains: options.domains.clone(),

@@ -138,10 +138,8 @@ impl Proxy {
             return self.open_inside(&local, port).await;
         }
 
-        let access = &self.network.access;
-        if !access.lists(host, port) {
-            let asked = access.request(&target, "a command wants to connect to this host").await;
-            asked.map_err(|remedy| {
+        if !self.network.access.lists(host, port) {
+            self.network.request_host(&target).await.map_err(|remedy| {
                 refuse(StatusCode::FORBIDDEN, format!("The sandbox blocked {target}. {remedy}"))
             })?;
         }

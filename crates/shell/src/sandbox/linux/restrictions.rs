@@ -75,6 +75,8 @@ fn ruleset(
         vec![(policy.writable.clone(), all), (vec![layout.tmp.outside.clone()], all)];
     if has_namespaces {
         rules.extend([(vec!["/".into()], reading), (vec![layout.root.join("dev")], all)]);
+        // A ruleset can't be widened later. Until then, their mounts keep them read-only.
+        rules.push((policy.closed_caches.clone(), all));
     } else {
         // With nothing to cover them, hidden paths are left out of what may be read. So are
         // devices, since root could read a hidden file off the disk.

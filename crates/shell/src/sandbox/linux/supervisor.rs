@@ -9,7 +9,6 @@ use std::{fs, io};
 use rustix::io::Errno;
 use windlass_process::Process;
 
-use super::access::Access;
 use super::looks::Looks;
 use super::namespaces::Entrance;
 use super::network::{Network, PROXY_PORT};
@@ -43,17 +42,15 @@ struct Services {
 impl Supervisor {
     /// `calls` is the listener of the keeper's seccomp filter, if it could have one.
     pub(super) fn start(
-        policy: &Policy,
+        policy: &Arc<Policy>,
         entrance: &Arc<Entrance>,
         calls: Option<OwnedFd>,
         repositories: Arc<Repositories>,
         incidents: Arc<Incidents>,
     ) -> io::Result<Self> {
         let (keeper, mut tasks) = (entrance.keeper, vec![]);
-        let network = (!policy.network).then(|| {
-            let access = Access::new(policy.domains.clone());
-            Arc::new(Network::new(access, entrance.clone(), incidents.clone()))
-        });
+        let network = (!policy.network)
+            .then(|| Arc::new(Network::new(policy.clone(), entrance.clone(), incidents.clone())));
         if let Some(network) = network.clone() {
             let _there = background::runtime()?.enter();
             let listener = network.listen((Ipv4Addr::LOCALHOST, PROXY_PORT).into())?;
@@ -83,9 +80,7 @@ impl Supervisor {
         if let Some(calls) = calls {
             let services = services.clone();
             let answer = move |caller, call| services.clone().answer(caller, call);
-            let serve =
-                async { drop(syscalls::serve(calls, &git_config::FILE_NAMES, answer).await) };
-            tasks.push(Task::spawn(serve)?);
+            tasks.push(syscalls::serve(calls, &git_config::FILE_NAMES, answer)?);
         }
         Ok(Self { services, looks, _tasks: tasks })
     }

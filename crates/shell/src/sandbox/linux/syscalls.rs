@@ -2,12 +2,17 @@
 //!
 //! A command can change a call's arguments after we have read them, so nothing is confined by
 //! this. It explains, refuses early, or does on a command's behalf what a mount forbids.
+//!
+//! Until we have taken a call, a signal interrupts it, and a program whose handlers don't restart
+//! calls gets an `EINTR` that it would never see outside. So the filter stops as few as it can,
+//! and a thread that has no other work takes them.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -19,13 +24,21 @@ use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
     SeccompFilter, SeccompRule,
 };
-use tokio::io::unix::AsyncFd;
+use tokio::sync::mpsc;
 
+use crate::background::Task;
 use crate::ports::Protocol;
-use crate::sys::linux::{answer_call, next_call};
+use crate::sys::linux::{answer_call, next_call, wake_on_callers_cpu};
 
 /// `fallocate` fills a disk at once, so it is asked about beforehand.
 const LARGE_ALLOCATION: u64 = 16 << 20;
+/// The call behind the C library's `rename`, which is what git uses.
+#[cfg(target_arch = "x86_64")]
+const RENAME: libc::c_long = libc::SYS_rename;
+#[cfg(target_arch = "aarch64")]
+const RENAME: libc::c_long = libc::SYS_renameat;
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+const RENAME: libc::c_long = libc::SYS_renameat2;
 
 pub(super) enum Syscall {
     Bind(Protocol, SocketAddr),
@@ -54,30 +67,35 @@ pub(super) enum Reply {
     Fail(Errno),
 }
 
-pub(super) fn filter(has_own_network: bool) -> Result<BpfProgram, BackendError> {
+pub(super) fn filter(
+    has_own_network: bool,
+    own_pids: &Range<i32>,
+) -> Result<BpfProgram, BackendError> {
     let rule = |tests: &[(u8, SeccompCmpOp, i32)]| {
         let tests = tests.iter().cloned().map(|(index, test, value)| {
             SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value as u64)
         });
         SeccompRule::new(tests.collect::<Result<_, _>>()?).map(|rule| vec![rule])
     };
-    let one_process = rule(&[(0, SeccompCmpOp::Gt, 1), (0, SeccompCmpOp::Lt, i32::MAX)])?;
+    let between = |low, high| rule(&[(0, SeccompCmpOp::Ge, low), (0, SeccompCmpOp::Lt, high)]);
+    let other_process = [between(2, own_pids.start)?, between(own_pids.end, i32::MAX)?].concat();
     let large =
         SeccompCondition::new(3, SeccompCmpArgLen::Qword, SeccompCmpOp::Ge, LARGE_ALLOCATION)?;
     let mut calls = BTreeMap::from([
         (libc::SYS_fallocate, vec![SeccompRule::new(vec![large])?]),
-        (libc::SYS_kill, one_process.clone()),
-        (libc::SYS_pidfd_open, one_process),
-        (libc::SYS_renameat2, vec![]),
+        (libc::SYS_kill, other_process.clone()),
+        (libc::SYS_pidfd_open, other_process),
+        (RENAME, vec![]),
     ]);
-    #[cfg(not(any(target_arch = "riscv64", target_arch = "loongarch64")))]
-    calls.insert(libc::SYS_renameat, vec![]);
-    #[cfg(target_arch = "x86_64")]
-    calls.insert(libc::SYS_rename, vec![]);
     if has_own_network {
         let is = SeccompCmpOp::Eq;
         let listing = rule(&[(0, is.clone(), libc::AF_NETLINK), (2, is, libc::NETLINK_SOCK_DIAG)])?;
-        calls.extend([(libc::SYS_bind, vec![]), (libc::SYS_connect, vec![])]);
+        // The length of the address rules out most unix and netlink sockets.
+        let internet = rule(&[
+            (2, SeccompCmpOp::Ge, size_of::<libc::sockaddr_in>() as i32),
+            (2, SeccompCmpOp::Ne, size_of::<libc::sockaddr_un>() as i32),
+        ])?;
+        calls.extend([(libc::SYS_bind, internet.clone()), (libc::SYS_connect, internet)]);
         calls.insert(libc::SYS_socket, listing);
     }
     // The crate has no action that notifies, so another is compiled and then replaced.
@@ -93,40 +111,38 @@ pub(super) fn filter(has_own_network: bool) -> Result<BpfProgram, BackendError> 
 }
 
 /// Answers calls until the sandbox has no process left. `answer` gets the caller's pid on the host.
-pub(super) async fn serve<F: Future<Output = Reply> + Send + 'static>(
+pub(super) fn serve<F: Future<Output = Reply> + Send + 'static>(
     listener: OwnedFd,
-    renamed_names: &[&str],
-    answer: impl Fn(i32, Syscall) -> F,
-) -> io::Result<()> {
-    let listener = Arc::new(crate::sys::register(listener)?);
-    let mut open = tokio::task::JoinSet::new();
-    loop {
-        let mut ready = listener.readable().await?;
-        let is_over = ready.ready().is_read_closed();
-        let call = match ready.try_io(|listener| next_call(listener.as_fd())) {
-            Ok(Ok(call)) => call,
-            _ if is_over => return Ok(()),
-            // There was none, or its caller was interrupted.
-            _ => continue,
-        };
-        let send = move |listener: &AsyncFd<OwnedFd>, reply| {
-            let result = match reply {
-                Reply::Proceed => None,
-                Reply::Done => Some(0),
-                Reply::Fail(error) => Some(-error.raw_os_error()),
-            };
-            answer_call(listener.as_fd(), call.id, result);
-        };
-        let caller = Caller(call.pid as i32);
-        match caller.decode(call.data.nr.into(), call.data.args, renamed_names) {
-            Some(syscall) => {
-                let (listener, reply) = (listener.clone(), answer(caller.0, syscall));
-                open.spawn(async move { send(&listener, reply.await) });
+    renamed_names: &'static [&str],
+    answer: impl Fn(i32, Syscall) -> F + Send + 'static,
+) -> io::Result<Task> {
+    wake_on_callers_cpu(listener.as_fd());
+    let (listener, (sender, mut calls)) = (Arc::new(listener), mpsc::unbounded_channel());
+    let taken_from = listener.clone();
+    std::thread::Builder::new().name("windlass-calls".into()).spawn(move || {
+        while let Some(call) = next_call(taken_from.as_fd()) {
+            let caller = Caller(call.pid as i32);
+            let syscall = caller.decode(call.data.nr.into(), call.data.args, renamed_names);
+            if syscall.is_none_or(|syscall| sender.send((call.id, caller.0, syscall)).is_err()) {
+                answer_call(taken_from.as_fd(), call.id, None);
             }
-            None => send(&listener, Reply::Proceed),
         }
-        while open.try_join_next().is_some() {}
-    }
+    })?;
+    Task::spawn(async move {
+        let mut open = tokio::task::JoinSet::new();
+        while let Some((id, caller, syscall)) = calls.recv().await {
+            let (listener, reply) = (listener.clone(), answer(caller, syscall));
+            open.spawn(async move {
+                let result = match reply.await {
+                    Reply::Proceed => None,
+                    Reply::Done => Some(0),
+                    Reply::Fail(error) => Some(-error.raw_os_error()),
+                };
+                answer_call(listener.as_fd(), id, result);
+            });
+            while open.try_join_next().is_some() {}
+        }
+    })
 }
 
 /// A thread that waits in a call.
