@@ -117,6 +117,7 @@ impl Approvals {
     }
 
     fn decide(&self, call: &Call) -> Decision {
+        let call = &*rule::as_named(call);
         if rule::has_overlong_path(call) {
             let most = paths::MOST_BYTES;
             return Decision::Deny(format!("`path` is over {most} bytes. Give a shorter one"));
@@ -240,7 +241,7 @@ impl Approvals {
             }
             Mode::Ask if is_command => Some("no rule allows this command".into()),
             Mode::Ask => Some(format!("no rule allows this call of {}", call.name)),
-            _ if call.name.starts_with("mcp__") => {
+            _ if call.kind == ToolKind::External => {
                 Some(format!("{} is not marked as read-only", call.name))
             }
             _ => None,

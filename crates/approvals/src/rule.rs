@@ -1,5 +1,6 @@
 //! A user's rule: a tool, and perhaps which of its calls.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
@@ -14,6 +15,21 @@ const WRITING: &str = "write_file edit_file";
 const READING: &str = "read_file list_files search_files";
 const MOST_BYTES: usize = 4096;
 const MOST_IN_A_LIST: usize = 2000;
+
+/// `call`, with the kind that rules mean by its tool's name if the tool declares none. Otherwise
+/// `bash(rm *)` would silently miss a program's own `bash`.
+pub(crate) fn as_named(call: &Call) -> Cow<'_, Call> {
+    let kind = match call.name.as_str() {
+        _ if call.kind != ToolKind::Other => return Cow::Borrowed(call),
+        SHELL => ToolKind::Command,
+        name if listed(WRITING, name) => ToolKind::Edit,
+        name if name.starts_with("mcp__") => ToolKind::External,
+        _ => return Cow::Borrowed(call),
+    };
+    let mut call = call.clone();
+    call.kind = kind;
+    Cow::Owned(call)
+}
 
 /// Whether `call` is to a file tool, with a path that is too long to open and so to judge.
 pub(crate) fn has_overlong_path(call: &Call) -> bool {

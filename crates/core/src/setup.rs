@@ -191,6 +191,9 @@ pub enum ToolKind {
     /// Stands for a call of the tool in its `name` argument, with its `arguments`. That call is
     /// the one that is judged, journaled and run.
     Dispatch,
+    /// Acts in another system, such as an MCP server, which no sandbox confines and no checkpoint
+    /// takes back. Unless it only reads, a call needs consent or a rule.
+    External,
     /// Anything else.
     #[default]
     Other,

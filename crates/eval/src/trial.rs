@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use windlass_core::{Access, Event, Fault, Reason, Record, RunId, Stop};
+use windlass_core::{Access, Event, Fault, Reason, Record, RunId, Stop, ToolKind};
 use windlass_runtime::{Model, RunInfo, Store, Verifier};
 
 use crate::check::{self, Check, Evidence};
@@ -207,10 +207,11 @@ fn has_looked(evidence: &Evidence, records: &[Record]) -> bool {
     };
     let mut worldly =
         setup.tools.iter().filter(|tool| matches!(tool.access, Access::Read | Access::Write));
+    let lists = |name: &str| setup.tools.iter().any(|it| it.name == name && it.kind == ToolKind::List);
     let opens = evidence
         .finished_calls
         .first()
-        .is_some_and(|call| call.tool == "list_files" && *call.args == serde_json::json!({}));
+        .is_some_and(|call| lists(call.tool) && *call.args == serde_json::json!({}));
     let finished_calls = &evidence.finished_calls[usize::from(opens)..];
     worldly.any(|tool| finished_calls.iter().any(|call| call.tool == tool.name))
 }

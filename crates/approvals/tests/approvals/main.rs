@@ -20,6 +20,7 @@ fn call(name: &str, args: Value, access: Access) -> Call {
         "read_file" => ToolKind::Read,
         "list_files" => ToolKind::List,
         "search_files" => ToolKind::Search,
+        _ if name.starts_with("mcp__") => ToolKind::External,
         _ => ToolKind::Other,
     };
     let call = json!({"id": "1.1", "name": name, "args": args, "access": access, "kind": kind});

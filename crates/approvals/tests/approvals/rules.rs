@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 use windlass_approvals::{Approvals, Mode};
-use windlass_core::Access;
+use windlass_core::{Access, ToolKind};
 
 use crate::{approvals, bash, call, expect, verdict, write};
 
@@ -249,4 +249,20 @@ async fn a_program_that_reads_a_here_document_through_a_dash_is_understood() {
         "bash - <<END\ngit push\nEND",
     ];
     expect(&judge, "deny", &pushes).await;
+}
+
+#[tokio::test]
+async fn a_declared_kind_counts_and_a_tool_with_none_is_what_rules_call_it() {
+    let judge = approvals(Mode::Auto).deny("bash(rm *)").unwrap();
+    for (name, kind, command, expected) in [
+        ("bash", ToolKind::Other, "ls; rm x", "deny"),
+        ("bash", ToolKind::Other, "git push --force", "ask"),
+        ("mcp__db__drop", ToolKind::Other, "", "ask"),
+        ("refund", ToolKind::External, "", "ask"),
+        ("refund", ToolKind::Other, "rm x", "allow"),
+    ] {
+        let mut call = call(name, json!({"command": command}), Access::Write);
+        call.kind = kind;
+        assert_eq!(verdict(&judge, &call).await, expected, "{name} {command}");
+    }
 }

@@ -3,7 +3,7 @@
 use rmcp::model::{PaginatedRequestParams, Tool};
 use rmcp::{Peer, RoleClient};
 use windlass_core::json::schema::{self, Subset};
-use windlass_core::{Access, ToolSpec, text};
+use windlass_core::{Access, ToolKind, ToolSpec, text};
 use windlass_net::with_causes;
 
 use super::incoming::{LEFT_OUT, PARSED_BYTES, parsed_size};
@@ -60,7 +60,7 @@ fn spec(tool: &Tool) -> Result<ToolSpec, String> {
     let description = prose(tool.description.as_deref().unwrap_or(&tool.name));
     let only_reads = tool.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true));
     let access = if only_reads { Access::Read } else { Access::Write };
-    Ok(ToolSpec::new(&*tool.name, description, parameters, access))
+    Ok(ToolSpec::new(&*tool.name, description, parameters, access).kind(ToolKind::External))
 }
 
 /// A server's words for the model, within a bound.
