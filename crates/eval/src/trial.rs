@@ -207,7 +207,8 @@ fn has_looked(evidence: &Evidence, records: &[Record]) -> bool {
     };
     let mut worldly =
         setup.tools.iter().filter(|tool| matches!(tool.access, Access::Read | Access::Write));
-    let lists = |name: &str| setup.tools.iter().any(|it| it.name == name && it.kind == ToolKind::List);
+    let lists =
+        |name: &str| setup.tools.iter().any(|it| it.name == name && it.kind == ToolKind::List);
     let opens = evidence
         .finished_calls
         .first()

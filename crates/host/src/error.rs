@@ -37,6 +37,8 @@ pub enum Error {
     Refused(String),
     #[error("the conversation has no message yet")]
     NotStarted,
+    #[error("the message was not sent: only a run's first message can bring earlier ones")]
+    AlreadyStarted,
     #[error("the run is unfinished; carry it on first")]
     Unfinished,
     #[error("the session is closed")]

@@ -34,6 +34,8 @@ impl Models {
 struct Built {
     model: Arc<dyn Model>,
     warnings: Vec<String>,
+    /// Its server was still describing it when one session's time ran out. Others may have more.
+    is_hurried: bool,
 }
 
 /// The models that runs share, so that connections are reused and an embedded one is loaded once.
@@ -59,8 +61,10 @@ impl ModelCache {
                 // Another session may have built it meanwhile.
                 let mut kept = lock(&self.0);
                 find(&kept).unwrap_or_else(|| {
-                    kept.insert(0, (choice, new.clone()));
-                    kept.truncate(MOST_KEPT);
+                    if !new.is_hurried {
+                        kept.insert(0, (choice, new.clone()));
+                        kept.truncate(MOST_KEPT);
+                    }
                     new
                 })
             }
@@ -118,20 +122,25 @@ impl Choice {
 
     async fn build(&self, settings: &Settings, warnings: &Warnings) -> Result<Built, Error> {
         if provider(&self.name) == "local" {
-            return Ok(Built { model: embedded(&self.name, self.window)?, warnings: vec![] });
+            return Ok(Built {
+                model: embedded(&self.name, self.window)?,
+                warnings: vec![],
+                is_hurried: false,
+            });
         }
         let providers = settings.providers(warnings);
         // A server is not made to load a model that may never be used.
         let asking = self.hosted(&providers)?.discover(self.is_main);
         let time = Duration::from_millis(settings.options.limits().time_ms);
-        let hosted =
-            tokio::time::timeout(time, asking).await.or_else(|_| self.hosted(&providers))?;
+        let asked = tokio::time::timeout(time, asking).await;
+        let is_hurried = asked.is_err();
+        let hosted = asked.or_else(|_| self.hosted(&providers))?;
         let warnings = hosted.warnings();
         let model: Arc<dyn Model> = match self.protocol {
             Some(Protocol::Json) => Arc::new(JsonProtocol(hosted)),
             _ => Arc::new(hosted),
         };
-        Ok(Built { model, warnings })
+        Ok(Built { model, warnings, is_hurried })
     }
 
     fn hosted(&self, providers: &Providers) -> Result<Hosted, Error> {

@@ -98,7 +98,7 @@ impl Session {
             journal: Mutex::new(journal),
             remote: Mutex::default(),
             interrupts: watch::Sender::new(()),
-            announcer: Announcer::new(),
+            announcer: Announcer::default(),
         })))
     }
 
@@ -139,11 +139,7 @@ impl Session {
 
     /// Follows the run and its sub-agents from the record with this number; the first is 0.
     pub fn subscribe(&self, from: u64) -> Subscription {
-        let updates = self.0.announcer.subscribe(self.store().clone(), self.id().clone(), from);
-        if self.0.parts.try_lock().is_ok_and(|parts| parts.is_none()) {
-            self.0.announcer.close();
-        }
-        updates
+        self.0.announcer.subscribe(self.store().clone(), self.id().clone(), from)
     }
 
     /// Works on the task, or on a follow-up, until the run stops.
@@ -270,6 +266,9 @@ impl Session {
         let mut journal = lock(&self.0.journal).take();
         if journal.is_none() && self.is_started() {
             journal = Some(self.store().open(self.id())?);
+        }
+        if journal.is_some() && message.as_ref().is_some_and(|it| !it.earlier.is_empty()) {
+            return Err(Error::AlreadyStarted);
         }
         let text = message.as_ref().map_or("", |message| &message.text);
         // A message is never summarised, so one that does not fit would end the conversation.

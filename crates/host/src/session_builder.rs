@@ -24,15 +24,18 @@ pub struct SessionBuilder {
 
 impl Host {
     /// A new run, with the tools, approvals, sandbox, checkpoints, secrets and memory of
-    /// `windlass run`.
+    /// `windlass run`. Its keys and its store are those of the
+    /// [`Environment`](crate::Environment) of `settings`, and not of the host's.
     pub fn session(&self, settings: Settings) -> SessionBuilder {
         let (host, run) = (self.clone(), Store::new_id());
         SessionBuilder { host, settings, run, journal: None, additions: Additions::default() }
     }
 
     /// An earlier run, with the settings that it recorded. Add the same tools as before.
+    /// [`Settings::secrets`] are never recorded: to give them again, use [`session`](Self::session)
+    /// and [`named`](SessionBuilder::named).
     pub fn reopen(&self, run: &RunId) -> Result<SessionBuilder, Error> {
-        self.reopen_with(self.store()?.open(run)?, None, Options::default())
+        self.reopen_with(self.store()?.open(in_store(run)?)?, None, Options::default())
     }
 
     /// The run of `journal`, perhaps in another `workspace`, and with these `changes`.
@@ -111,6 +114,17 @@ impl IntoFuture for SessionBuilder {
 
     fn into_future(self) -> Self::IntoFuture {
         let Self { host, settings, run, journal, additions } = self;
-        Session::open(host, settings, run, journal, additions).boxed()
+        async move {
+            in_store(&run)?;
+            Session::open(host, settings, run, journal, additions).await
+        }
+        .boxed()
     }
+}
+
+/// A service's client may have given the name, so it must not be a path to another store.
+fn in_store(run: &RunId) -> Result<&RunId, Error> {
+    let is_name = Path::new(run.as_str()).file_name().is_some_and(|name| name == run.as_str());
+    let absent = || windlass_runtime::Error::NoSuchRun(run.as_str().into()).into();
+    is_name.then_some(run).ok_or_else(absent)
 }

@@ -36,21 +36,32 @@ pub enum SessionUpdate {
 /// `None` says that a journal has grown. A piece comes with the time of its request.
 type Signal = Option<(u64, SessionUpdate)>;
 
+#[derive(Default)]
+enum Channel {
+    /// Its backlog takes room, so it is made for the first reader.
+    #[default]
+    Unused,
+    Open(broadcast::Sender<Signal>),
+    Closed,
+}
+
 /// Wakes a session's readers.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Announcer {
-    signals: Arc<Mutex<Option<broadcast::Sender<Signal>>>>,
+    channel: Arc<Mutex<Channel>>,
     asked_ms: Arc<AtomicU64>,
 }
 
 impl Announcer {
-    pub(crate) fn new() -> Self {
-        Self { signals: Arc::default(), asked_ms: Arc::default() }
-    }
-
     pub(crate) fn subscribe(&self, store: Store, run: RunId, from: u64) -> Subscription {
-        let mut sender = lock(&self.signals);
-        let signals = sender.get_or_insert_with(|| broadcast::Sender::new(BACKLOG)).subscribe();
+        let mut channel = lock(&self.channel);
+        if let Channel::Unused = *channel {
+            *channel = Channel::Open(broadcast::Sender::new(BACKLOG));
+        }
+        let signals = match &*channel {
+            Channel::Open(sender) => sender.subscribe(),
+            _ => broadcast::channel(1).1,
+        };
         Subscription { store, cursor: Cursor::new(run), signals, from, number: 0, asked_ms: None }
     }
 
@@ -59,11 +70,11 @@ impl Announcer {
     }
 
     pub(crate) fn close(&self) {
-        lock(&self.signals).take();
+        *lock(&self.channel) = Channel::Closed;
     }
 
     fn send(&self, signal: impl FnOnce() -> Signal) {
-        if let Some(sender) = &*lock(&self.signals) {
+        if let Channel::Open(sender) = &*lock(&self.channel) {
             let _ = sender.send(signal());
         }
     }

@@ -69,7 +69,9 @@ impl Workspace {
 
     /// What no tool or command may read.
     pub fn hidden(&self) -> Hidden {
-        let hidden = credential_stores().iter().fold(Hidden::default(), Hidden::by_default);
+        // Other runs may be of other projects, or of a service's other users.
+        let private = credential_stores().into_iter().chain([self.home.runs(), self.home.memory()]);
+        let hidden = private.fold(Hidden::default(), Hidden::by_default);
         // The runs' checkpoints hold copies of the files that the user hides.
         let runs = (!self.options.hide.is_empty()).then(|| self.home.runs());
         let hidden = self.hidden.iter().chain(&runs).fold(hidden, Hidden::path);

@@ -133,6 +133,7 @@ impl Settings {
         let settings = Self::new(workspace.unwrap_or(own.as_ref()), environment)?;
         let mut settings = settings.with_user_file()?.with_project_file()?.with_variables()?;
         settings.retain(|key| Options::heading(key).is_none() || key == "max_cost_per_day");
+        settings.hidden = serde_json::from_value(host["hidden"].clone()).unwrap_or_default();
         options.max_cost_per_day.take_if(|_| settings.options.max_cost_per_day.is_some());
         Ok(settings.under(options, |_| Source::Run))
     }
@@ -174,6 +175,9 @@ impl Settings {
         options.base_url = options.base_url.or(address.map(String::from));
         let workspace = self.workspace.to_string_lossy();
         let mut record = json!({"workspace": workspace, "options": options.without_secrets()});
+        if !self.hidden.is_empty() {
+            record["hidden"] = self.hidden.iter().map(|path| path.to_string_lossy()).collect();
+        }
         if let Some(request) = &self.request {
             record["request"] = request.clone();
         }

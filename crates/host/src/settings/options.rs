@@ -91,7 +91,7 @@ options! {
         allow_write: Vec<PathBuf> = [value_name = "PATH"];
         /// Let no tool or command read these paths; may repeat
         hide: Vec<String> = [value_name = "GLOB"];
-        /// Show a credential store, .env file or variable that is hidden by default; may repeat
+        /// Show what is hidden by default, such as a credential store or a .env file; may repeat
         reveal: Vec<String> = [value_name = "GLOB"];
         /// Run calls like this without asking, such as 'bash(git push *)'; may repeat
         allow: Vec<String> = [value_name = "RULE"];

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use windlass_approvals::Mode;
-use windlass_core::{Access, Answer, Context, Event, Json, Message, Reason, Record, State};
+use windlass_core::{Access, Answer, Context, Event, Json, Message, Reason, Record, RunId, State};
 use windlass_host::{Error, Session};
 use windlass_runtime::{
     CallContext, FnTool, Scripted, Stepper, Stepping, UserMessage, async_trait,
@@ -198,7 +198,7 @@ async fn the_model_is_told_where_it_is_and_again_only_when_that_changes() {
 
     let [first, second, third] = &model.requests()[..] else { panic!("three requests") };
     let year = jiff::ZonedDateTime::now().year().to_string();
-    for part in [&*year, "branch trunk", "Top level: src/", "bash", "Sandbox"] {
+    for part in [&*year, "branch trunk", "Top level: src/", "bash", "Commands run"] {
         assert!(first.system().contains(part), "{part}: {}", first.system());
     }
     assert_eq!((notices(second).len(), third.system()), (0, first.system()));
@@ -269,4 +269,59 @@ async fn last_is_the_latest_run_of_this_project() {
     assert_eq!(host.find("last", &project.path("src")).unwrap(), own);
     let elsewhere = host.find("last", &project.path("../third"));
     assert!(matches!(elsewhere, Err(Error::LastIsElsewhere { .. })));
+}
+
+#[tokio::test]
+async fn earlier_messages_on_a_follow_up_are_refused_and_not_dropped() {
+    let (project, model) = (Project::new(), Scripted::new().answer("1").answer("2"));
+    let session = project.session(&model).await.unwrap();
+    session.send("One.").await.unwrap();
+    let late = session.send(UserMessage::after([Message::user("My order is 17.")], "Which?"));
+    assert!(matches!(late.await, Err(Error::AlreadyStarted)));
+    assert_eq!(session.send("Two.").await.unwrap().answer.unwrap(), "2");
+}
+
+#[tokio::test]
+async fn a_runs_name_is_no_path_to_another_store() {
+    let (ours, theirs, model) = (Project::new(), Project::new(), Scripted::new().answer("1"));
+    let run = theirs.session(&model).await.unwrap().send("Private.").await.unwrap().run;
+    let dir = theirs.host().store().unwrap().dir(&run);
+    let path = RunId::new(dir.to_str().unwrap());
+    assert!(ours.host().reopen(&path).is_err());
+    assert!(ours.session(&model).named(path).await.is_err());
+}
+
+#[tokio::test]
+async fn what_a_program_hid_stays_hidden_when_the_run_is_reopened() {
+    let read = Scripted::new().answer("1").call("read_file", json!({"path": "pay.txt"}));
+    let (project, model) = (Project::new(), read.answer("2"));
+    project.write("pay.txt", "ninety");
+    let mut settings = project.settings();
+    settings.hidden.push(project.path("pay.txt"));
+    let session = project.host().session(settings).model(model.clone()).await.unwrap();
+    let run = session.send("One.").await.unwrap().run;
+    let again = project.host().reopen(&run).unwrap().model(model.clone()).await.unwrap();
+    again.send("Two.").await.unwrap();
+    assert!(!last_result(&model.requests()[2]).contains("ninety"));
+}
+
+#[tokio::test]
+async fn stored_runs_and_memory_are_read_only_where_they_are_revealed() {
+    let project = Project::new();
+    let (home, first) = (project.settings().home, Scripted::new().answer("1"));
+    let run = project.session(&first).await.unwrap().send("A zebra.").await.unwrap().run;
+    let memory = Memory::new(home.memory(), "/");
+    memory.add(Scope::Project, "A zebra.").unwrap();
+    for file in [home.store().dir(&run).join("journal.jsonl"), memory.path(Scope::Project)] {
+        for is_revealed in [false, true] {
+            let model = Scripted::new().call("read_file", json!({"path": file})).answer("2");
+            let settings = project.settings().with(|options| {
+                options.allow_read.push(home.data.clone());
+                options.reveal.extend(is_revealed.then(|| home.data.display().to_string()));
+            });
+            let session = project.host().session(settings.unwrap()).model(model.clone());
+            session.await.unwrap().send("Look.").await.unwrap();
+            assert_eq!(last_result(&model.requests()[1]).contains("zebra"), is_revealed);
+        }
+    }
 }

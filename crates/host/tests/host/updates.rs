@@ -1,3 +1,4 @@
+use futures_util::FutureExt;
 use serde_json::json;
 use windlass_core::{Block, Event, Reply};
 use windlass_host::{SessionUpdate, Subscription};
@@ -41,4 +42,19 @@ async fn a_live_reader_and_a_late_one_get_the_same_numbered_records() {
     }
     let [own, child] = ["stop at depth 0", "stop at depth 1"];
     assert_eq!(outline, ["Go.", "A", child, "B", child, own, "Sure?", own]);
+}
+
+#[tokio::test]
+async fn a_reader_that_comes_after_the_close_ends_while_others_still_use_the_session() {
+    let (project, model) =
+        (Project::new(), Scripted::new().call("bash", json!({"command": "true"})).answer("1"));
+    let session = project.session(&model).await.unwrap();
+    let (mut working, mut closing) = (session.send("Go."), Box::pin(session.close()));
+    let mut queued = session.send("Too late.");
+    assert!((&mut working).now_or_never().is_none());
+    assert!((&mut closing).now_or_never().is_none());
+    assert!((&mut queued).now_or_never().is_none());
+    working.await.unwrap();
+    closing.await;
+    assert_eq!(records(session.subscribe(0)).await.len(), session.records().unwrap().len());
 }
