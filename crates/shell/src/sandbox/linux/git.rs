@@ -106,13 +106,14 @@ pub(super) fn guarded_paths(directory: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// The git directories of the repositories near the top of `workspace`. Deeper ones are learnt of
-/// when git saves a setting in them.
+/// The git directories of the repositories near the top of `workspace`. Deeper ones, and those
+/// among installed packages, are learnt of when git saves a setting in them.
 pub(super) fn nested_directories(workspace: &Path) -> Vec<PathBuf> {
     const MAX_SEARCHED: usize = 500;
     let (mut trees, mut next) = (vec![workspace.to_owned()], 0);
     while let Some(tree) = trees.get(next).filter(|_| trees.len() < MAX_SEARCHED) {
-        let inner = subdirectories(tree).filter(|inner| !inner.ends_with(".git"));
+        let is_searched = |it: &PathBuf| !it.ends_with(".git") && !it.ends_with("node_modules");
+        let inner = subdirectories(tree).filter(is_searched);
         trees.extend(inner.take(MAX_SEARCHED));
         next += 1;
     }
