@@ -75,6 +75,49 @@ async fn data_that_adds_up_by_chance_is_kept() {
 }
 
 #[tokio::test]
+async fn a_date_or_a_serial_number_does_not_save_a_clear_total() {
+    assert_sums(&[
+        ("d,a,x\n2026-01-01,p,12.5\n2026-01-02,q,7.31\n2026-01-03,r,100\n2026-01-31,Итого,119.81\n", "119.81", "is a total"),
+        ("no,a,x\n1,p,12.5\n2,q,7.31\n3,r,100\n4,Итого,119.81\n", "119.81", "is a total"),
+        ("d,a,x\n2026-01-01,p,10.5\n2026-01-01,q,20.25\n2026-01-01,Итого,30.75\n2026-01-02,p,2\n2026-01-02,Итого,2\n2026-01-03,p,1\n2026-01-03,q,3\n2026-01-03,Итого,4\n", "36.75", "are totals"),
+        ("a,x\np,1200\nq,2500\nAlle,3700\n", "3700", "is a total"),
+        ("a,x,y,z\np,10,20,30\nq,20,20,60\nUkupno,30,40,90\n", "30", "is a total"),
+        ("a,x\np,10.25\n人民币合计,10.25\n", "10.25", "is a total"),
+        ("d,a,x\n2026-01-01,CNY,10\n2026-01-02,USD,7\n2026-01-03,CNY,4\n收入合计,CNY,14\n支出合计,USD,7\n", "21", "left out"),
+        ("d,a,x\n2026-01-01,p,10.5\n2026-01-02,q,20.25\n,Carried,30.75\n,Brought,30.75\n2026-01-03,r,4\n2026-01-04,s,5\n,Alle,39.75\n", "39.75", "are totals"),
+        ("a,x\np,5\nq,9\nTotal,900\n", "14", "do not add up to line 4 (Total 900)"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_pivot_table_has_its_subtotals_above_their_rows() {
+    assert_sums(&[
+        ("a,x\nEast,350\np,100\nq,250\nWest,400\nr,400\nGrand Total,750\n", "750", "line 2 (East 350), line 5 (West 400), line 7"),
+        ("a,x\nEast,351\nOslo,101\np,100\nq,1\nBern,250\nr,250\nWest,7\nLima,7\ns,3\nt,4\nИтог,358\n", "358", "are totals"),
+        ("a,x,price\np,2,1.5\nq,1,9\nr,1,4\ns,2,7\nt,1,3\nu,1,8\nv,4,2\n", "12", ""),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_payment_is_not_dropped_for_its_payee_or_its_order_number() {
+    assert_sums(&[
+        ("d,a,x,order,ref\n2026-01-03,p,10,4200001234202601031234567890,123\n2026-01-02,q,20,4200001234202601031234567891,/\n2026-01-01,合计便利店,35,4200001234202601031234567892,A1\n", "65", ""),
+        ("d,a,x\n2026-01-01,fee,100\n2026-01-02,fee,100\n2026-01-03,Lump sum,200\n2026-01-04,fee,100\n", "500", ""),
+        ("a,d,x\nShell,2026-01-01,20\nAldi,2026-01-02,35\nTotal,2026-01-03,41\n", "96", "but is kept"),
+        ("d,a,x,balance\n2026-01-01,p,10,110\n2026-01-02,q,5,115\nPending,r,8,\n", "23", "`d` is text"),
+        ("sku,a,x,memo\nA-1,p,10,u\nA-2,q,15,v\nMISC,r,8,\n", "33", ""),
+        ("d,a,x\n2026-01-01,p,9.99\n2026-01-02,p,9.99\n2026-01-03,p,19.98\n2026-01-04,p,9.99\n2026-01-05,p,9.99\n2026-01-06,p,19.98\n", "79.92", "but is kept"),
+        ("d,x,tax,net\n2026-01-01,9.99,1.11,8.88\n2026-01-02,9.99,1.11,8.88\n2026-01-03,19.98,2.22,17.76\n", "39.96", "but is kept"),
+        ("d,a,x\n2026-01-01,p,19.98\n2026-01-01,q,9.99\n2026-01-02,r,29.97\n2026-01-02,r,29.97\n", "89.91", "but is kept"),
+        ("a,x\np,25\nq,-15\nr,15\np,25\n", "50", "but is kept"),
+        ("a,x\np,5\nq,10\nr,15\n", "30", "but is kept"),
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn a_column_that_stayed_text_gives_no_sum() {
     for file in ["a;x\np;1.234\n", "a,x\np,1\nq,2\nr,about 3\n", "a,x\np,$1\nq,€2\n", "a,x\np,~1\n"]
     {

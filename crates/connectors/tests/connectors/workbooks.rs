@@ -44,7 +44,8 @@ fn xlsx(sheets: &[(&str, String)]) -> Vec<u8> {
     archive(&parts)
 }
 
-/// Cells are split by `|`. `@46000` is a date, `=5` a formula's value, `#N/A` an error, and a row
+/// Cells are split by `|`. `@46000` is a date, `=5` a formula's value, `SUM(B2:B3)=5` a formula
+/// and its value, `#N/A` an error, and a row
 /// that starts with `~` is hidden.
 fn sheet(rows: &[&str], merged: &[&str]) -> String {
     let mut xml = String::new();
@@ -55,6 +56,9 @@ fn sheet(rows: &[&str], merged: &[&str]) -> String {
                 _ if cell.is_empty() => continue,
                 Some(("@", days)) => (r#"s="1""#, format!("<v>{days}</v>")),
                 Some(("=", value)) => ("", format!("<f>A1</f><v>{value}</v>")),
+                Some(("S", _)) if cell.contains(")=") => {
+                    ("", format!("<f>{}</v>", cell.replace('=', "</f><v>")))
+                }
                 Some(("#", _)) => (r#"t="e""#, format!("<v>{cell}</v>")),
                 _ if cell.parse::<f64>().is_ok() => ("", format!("<v>{cell}</v>")),
                 _ => (r#"t="inlineStr""#, format!("<is><t>{cell}</t></is>")),
@@ -106,6 +110,31 @@ fn xls_number(row: u16, column: u16, number: f64) -> (u16, Vec<u8>) {
 
 async fn read(rows: &[&str], merged: &[&str]) -> String {
     query_file("t.xlsx", xlsx(&[(r#"name="S""#, sheet(rows, merged))]), "SELECT * FROM t").await
+}
+
+#[tokio::test]
+async fn a_formula_that_sums_its_own_column_is_a_total() {
+    for (last, rows) in [
+        ("Alle|SUM(B2:B3)=30", "(2 rows)"),
+        ("Alle|SUM($B$2:$B$3)=30", "(2 rows)"),
+        ("Filtered|SUBTOTAL(9,B2:B3)=10", "(2 rows)"),
+        ("Filtered|SUBTOTAL(109,Table1[x])=10", "(2 rows)"),
+        ("r|SUM(B20:B22)=7", "(3 rows)"),
+        ("r|SUM(Costs!B2:B3)=7", "(3 rows)"),
+        ("r|SUM(C2:C3)=7", "(3 rows)"),
+    ] {
+        assert_has(&read(&["a|x", "p|10", "q|20", last], &[]).await, rows);
+    }
+}
+
+#[tokio::test]
+async fn a_total_does_not_take_a_row_of_the_table_beside_it() {
+    let rows = ["a|x||b|y", "p|10||k|1", "q|20||l|2", "Total|30||m|9", "|||n|6", "|||Total|18"];
+    let book = xlsx(&[(r#"name="S""#, sheet(&rows, &[]))]);
+    let sql = "SELECT (SELECT sum(x) FROM t), (SELECT sum(y) FROM t_2)";
+    assert_has(&query_file("t.xlsx", book, sql).await, "\n30 | 18\n");
+    let spaced = read(&["a|x||y|z", "p|10||1|4", "q|20||2|4", "Total|30||3|8"], &[]).await;
+    assert_has(&spaced, "a | x | y | z\np | 10 | 1 | 4\nq | 20 | 2 | 4\n(2 rows)");
 }
 
 #[tokio::test]

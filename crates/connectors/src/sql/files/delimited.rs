@@ -108,6 +108,7 @@ impl Grid for Delimited<'_> {
                     follows_gap: std::mem::take(&mut follows_gap) || blank_lines > 0,
                     is_unclosed: record.as_slice().contains('\n')
                         && raw.matches('"').count() % 2 == 1,
+                    sum_formulas: Vec::new(),
                 });
             }
         }))

@@ -22,6 +22,13 @@ pub(super) struct Table {
     pub(super) notes: Vec<String>,
 }
 
+impl Table {
+    /// Whether that line is one of its rows of data.
+    pub(super) fn holds(&self, line: usize) -> bool {
+        self.lines.contains(&line) && !self.left_out.contains(&line)
+    }
+}
+
 /// The tables of a grid: the main one, then the others in their order.
 pub(super) fn tables(mut rows: impl Iterator<Item = Row>) -> Result<Vec<Table>, String> {
     let mut above: Vec<Row> = rows.by_ref().take(SAMPLE_ROWS).collect();

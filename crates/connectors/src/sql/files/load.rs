@@ -13,7 +13,7 @@ use super::json_lines::JsonLines;
 use super::layout::{self, Table};
 use super::number::Mark;
 use super::row::{Grid, Row, first_few};
-use super::workbook;
+use super::{side_by_side, workbook};
 use crate::sql::names::{self, Names, quoted};
 use crate::sql::paths::{Format, TableFile};
 use crate::sql::query::Failure;
@@ -44,13 +44,7 @@ impl Loader<'_> {
                     true => name.to_owned(),
                     false => self.names.claim(&format!("{name}_{}", names::plain(&sheet.name))),
                 };
-                // One bad sheet leaves the others usable.
-                match layout::tables(self.rows(&sheet.rows)) {
-                    Ok(tables) => self.tables(&sheet.rows, &name, tables, None, sheet.notes)?,
-                    Err(why) => self
-                        .notes
-                        .push((name, format!("the sheet `{}` was not loaded: {why}", sheet.name))),
-                }
+                self.sheet(sheet, &name)?;
             }
             return Ok(());
         }
@@ -75,6 +69,24 @@ impl Loader<'_> {
         self.tables(&grid, name, layout::tables(self.rows(&grid))?, mark, notes)
     }
 
+    fn sheet(&mut self, sheet: workbook::Sheet, name: &str) -> Result<(), Failure> {
+        for (index, rows) in side_by_side::parts(sheet.rows).iter().enumerate() {
+            let part = if index == 0 { name.to_owned() } else { self.names.claim(name) };
+            if index > 0 {
+                self.notes.push((name.into(), format!("a table to the right of it is {part}.")));
+            }
+            // One bad sheet leaves the others usable.
+            match layout::tables(self.rows(rows)) {
+                Ok(tables) => self.tables(rows, &part, tables, None, sheet.notes.clone())?,
+                Err(why) => {
+                    let note = format!("the sheet `{}` was not loaded: {why}", sheet.name);
+                    self.notes.push((part, note));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The rows of `grid`, which end early if nobody is left to query them.
     fn rows<'g>(&self, grid: &'g dyn Grid) -> impl Iterator<Item = Row> + use<'g> {
         let abandoned = self.abandoned.clone();
@@ -89,10 +101,7 @@ impl Loader<'_> {
         mut take: impl FnMut(usize, &Row) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         for row in self.rows(grid) {
-            let holds = |table: &Table| {
-                table.lines.contains(&row.line) && !table.left_out.contains(&row.line)
-            };
-            if let Some(index) = tables.iter().position(holds) {
+            if let Some(index) = tables.iter().position(|table| table.holds(row.line)) {
                 take(index, &row)?;
             }
         }

@@ -10,10 +10,13 @@ mod header;
 mod json_lines;
 mod layout;
 mod load;
+mod looks;
 mod number;
+mod outline;
 mod preview;
 mod row;
 mod running_sums;
+mod side_by_side;
 mod totals;
 mod workbook;
 

@@ -115,11 +115,17 @@ pub(super) struct Row {
     pub(super) follows_gap: bool,
     /// A quote that is never closed swallows the rest of the file.
     pub(super) is_unclosed: bool,
+    /// The columns in which a formula adds up the rows just above or below.
+    pub(super) sum_formulas: Vec<usize>,
 }
 
 impl Row {
     pub(super) fn cell(&self, column: usize) -> &Cell {
         self.cells.get(column).unwrap_or(&EMPTY)
+    }
+
+    pub(super) fn has_sum_formula(&self) -> bool {
+        !self.sum_formulas.is_empty()
     }
 
     pub(super) fn filled(&self) -> usize {

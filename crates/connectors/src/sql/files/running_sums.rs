@@ -13,7 +13,7 @@ pub(super) struct Fit {
     pub(super) columns: Vec<usize>,
     pub(super) addends: usize,
     /// How unlikely the agreement is to be chance: a point for each sum of three or more numbers,
-    /// and for each of three or more significant digits.
+    /// for each of three or more significant digits, and for three or more columns.
     pub(super) weight: usize,
     pub(super) misses: usize,
     pub(super) has_mean: bool,
@@ -63,10 +63,15 @@ impl Sums {
                     (true, true) => 0.5 * addends as f64,
                     (true, false) => 0.005 * addends as f64,
                 };
-                let slack = rounding.min(number.abs() / 1000.0) + number.abs() * 1e-11 + 1e-9;
+                // Whole numbers add exactly, and two long order numbers may differ by only 1.
+                let drift = (number.abs() * 1e-11 + 1e-9).min(0.5);
+                let slack = rounding.min(number.abs() / 1000.0) + drift;
                 let is_row_number =
                     column == 0 && self.0.len() > 1 && number == (addends + 1) as f64;
-                if (number - sum).abs() <= slack && addends > 0 && !is_row_number {
+                if is_row_number {
+                    break;
+                }
+                if (number - sum).abs() <= slack && addends > 0 {
                     fit.columns.push(column);
                     fit.addends = fit.addends.max(addends);
                     fit.weight +=
@@ -80,10 +85,12 @@ impl Sums {
             }
             fit.misses += usize::from(is_miss == Some(true));
         }
+        fit.weight += usize::from(fit.addends > 1 && fit.columns.len() > 2);
         fit
     }
 }
 
-fn digits(number: f64) -> usize {
+/// The significant ones.
+pub(super) fn digits(number: f64) -> usize {
     number.abs().to_string().replace('.', "").trim_matches('0').len()
 }

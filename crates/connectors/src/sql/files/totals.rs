@@ -5,29 +5,19 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use super::looks::{has_label, has_shape, is_label, is_named_total, shape, wording, words};
 use super::number::Mark;
+use super::outline::Outline;
 use super::row::{Cell, Row, first_few};
-use super::running_sums::{Fit, Numbers, Sums};
+use super::running_sums::{Fit, Numbers, Sums, digits};
 
 /// A footer is a few lines. More are rows whose other columns happen to be empty.
 const FOOTER_ROWS: usize = 12;
 /// How many earlier subtotals a later one may reach back over.
 const MOST_GROUPS: usize = 64;
-/// These give away a total that does not add up, as in an export that was filtered.
-const LABELS: [&str; 12] = [
-    "total",
-    "totals",
-    "subtotal",
-    "grand total",
-    "sum",
-    "summe",
-    "gesamt",
-    "合计",
-    "总计",
-    "小计",
-    "汇总",
-    "合計",
-];
+const MOST_WORDINGS: usize = 50_000;
+/// Past this, a number is an order's or an account's, and floating point loses its last digits.
+const LARGEST_AMOUNT: f64 = 1e15;
 
 #[derive(Default)]
 pub(super) struct Totals {
@@ -51,6 +41,11 @@ pub(super) struct Totals {
     totals: Vec<(usize, String)>,
     remarks: Vec<(usize, String)>,
     doubts: Vec<String>,
+    /// The totals that the rows above them do not add up to.
+    mismatches: Vec<String>,
+    outline: Outline,
+    /// The words of the rows that were kept, until a total may no longer be told by its own.
+    wordings: BTreeSet<u64>,
 }
 
 struct Suspect {
@@ -58,6 +53,8 @@ struct Suspect {
     fit: Fit,
     /// Only a footer follows it, or a grand total adds up without it.
     is_confirmed: bool,
+    /// It has a date, a code or words like the other rows, so its sum alone never settles it.
+    is_plain: bool,
 }
 
 /// What a column's cells have had in common.
@@ -81,6 +78,7 @@ impl Totals {
 
     /// The lines to leave out.
     pub(super) fn finish(mut self, notes: &mut Vec<String>) -> BTreeSet<usize> {
+        let ends_with_label = self.tail.back().is_some_and(has_label);
         while let Some(row) = self.tail.pop_front() {
             let mut is_apart = row.follows_gap && !self.has_gaps;
             let is_last = self.tail.iter().all(|later| {
@@ -91,6 +89,9 @@ impl Totals {
         }
         self.settle_suspects();
         self.judge_first();
+        if let Some(totals) = self.outline.totals(ends_with_label) {
+            self = Self { totals, ..Self::default() };
+        }
         if let Some((..=3, Some(row))) = &self.since_total {
             notes.push(format!("{} comes after a total, and is kept.", row.quote()));
         }
@@ -101,6 +102,13 @@ impl Totals {
             0 => {}
             1 => notes.push(format!("{} is a total, and is left out.", quotes(&self.totals))),
             _ => notes.push(format!("{} are totals, and are left out.", quotes(&self.totals))),
+        }
+        if !self.mismatches.is_empty() {
+            notes.push(format!(
+                "the rows above do not add up to {}: look for subtotals, or hidden or missing rows, \
+                 before you sum.",
+                first_few(self.mismatches.into_iter())
+            ));
         }
         match self.remarks.len() {
             0 => {}
@@ -121,30 +129,76 @@ impl Totals {
     }
 
     fn judge(&mut self, row: Row, is_last: bool) {
-        let read = |cell: &Cell| Mark::BOTH.map(|mark| cell.number(mark)?.parse().ok());
+        let is_amount = |number: &f64| number.abs() < LARGEST_AMOUNT;
+        let read =
+            |cell: &Cell| Mark::BOTH.map(|mark| cell.number(mark)?.parse().ok().filter(is_amount));
         let numbers: Numbers = row.cells.iter().map(read).collect();
-        let (is_named, is_labelled) = (is_named_total(&row), has_label(&row));
+        self.outline.see(row.line, || row.quote(), &numbers);
+        let (is_named, is_labelled) =
+            (is_named_total(&row), row.has_sum_formula() || has_label(&row));
         let is_marked = is_last || is_labelled || self.is_odd(&row, self.columns.len());
         let (fit, group) = self.best_fit(&numbers, is_marked);
         let is_odd = fit.columns.first().is_some_and(|first| self.is_odd(&row, *first));
         let is_apart = row.follows_gap && !self.has_gaps;
-        let is_plain = !is_odd && !is_labelled && self.continues_series(&row, &fit);
+        let is_in_series = !is_odd && self.continues_series(&row, &fit);
+        // In a row with a date like the others, "Lump sum" or "Total Wine" is likelier a name.
+        let is_labelled = is_labelled
+            && (!is_in_series
+                || row.has_sum_formula()
+                || fit.weight > 0
+                || row.cells.iter().any(|cell| is_label(&cell.text)));
+        let is_familiar = fit.addends > 0
+            && !is_odd
+            && words(&row).next().is_some()
+            && self.wordings.contains(&wording(&row));
+        let is_plain = (is_in_series || is_familiar) && !is_labelled;
         let is_after_total = matches!(self.since_total, Some((0, _)));
 
+        // Each day's subtotal has that day's date, and words that only the other subtotals have.
+        let is_kin = |other: &Suspect| other.is_plain && words(&row).eq(words(&other.row));
+        let kin = self.suspects.last().filter(|last| {
+            group.is_none()
+                && !fit.is_whole
+                && fit.addends > 0
+                && fit.misses == 0
+                && is_kin(last)
+                && self.wordings.len() < MOST_WORDINGS
+                && !self.wordings.contains(&wording(&row))
+        });
+        let (has_kin, is_echo) =
+            (kin.is_some(), kin.is_some_and(|last| last.is_confirmed || fit.addends > 1));
+        if is_echo {
+            let earlier = self.suspects.iter_mut().rev();
+            earlier
+                .take_while(|one| !one.is_confirmed && is_kin(one))
+                .for_each(|one| one.is_confirmed = true);
+        }
+
         let is_total = match fit.addends {
-            0 => is_last && is_named && self.rows > 0,
+            _ if row.has_sum_formula() || is_echo => true,
+            0 => is_last && is_named && self.rows > 0 && !self.is_complete(&row),
             1 => {
-                is_named
+                (is_named && (!is_in_series || fit.misses == 0))
+                    || (is_labelled && is_last && !is_in_series && self.rows == 1)
                     || ((is_labelled || (is_odd && is_last))
                         && !(self.totals.is_empty() && self.suspects.is_empty()))
             }
             _ if is_labelled => true,
+            _ if is_plain => is_last && fit.addends > 2 && fit.weight > 1 + fit.misses,
             _ => {
-                is_last
-                    && (is_odd || (!is_plain && fit.weight + usize::from(is_apart) > fit.misses))
+                let stands_out = is_apart || (fit.weight == 0 && self.is_uneven(&numbers, &fit));
+                is_last && (is_odd || fit.weight + usize::from(stands_out) > fit.misses)
             }
         };
-        let is_suspect = !is_last && (is_odd || (!is_plain && fit.addends > 1 && fit.misses == 0));
+        let is_suspect = !is_last
+            && match fit.addends {
+                _ if has_kin => true,
+                0 | 1 => is_odd && fit.misses == 0,
+                _ => is_odd || (fit.misses == 0 && (!is_plain || fit.weight > 0)),
+            };
+        if is_total && is_last && fit.addends == 0 && fit.misses > 0 && !fit.has_mean {
+            self.mismatches.push(row.quote());
+        }
         if is_total || is_suspect {
             if let Some((sums, line)) = group.map(|group| self.groups[group].clone()) {
                 // It adds up only with the suspects, so they are data.
@@ -162,7 +216,7 @@ impl Totals {
                 self.totals.push((line, row.quote()));
             } else {
                 self.sums[1].add(&numbers);
-                self.suspects.push(Suspect { row, fit, is_confirmed: is_total });
+                self.suspects.push(Suspect { row, fit, is_confirmed: is_total, is_plain });
             }
             if self.groups.len() == MOST_GROUPS {
                 self.groups.remove(1);
@@ -181,7 +235,7 @@ impl Totals {
             return self.remarks.push((row.line, row.quote()));
         }
         if is_named
-            || (is_labelled && is_last && !is_plain && self.rows > 0)
+            || (is_labelled && (is_last || !is_in_series) && self.rows > 0)
             || (is_last && fit.addends > 1 && (fit.weight > 0 || (!is_plain && fit.misses == 0)))
         {
             self.doubts.push(row.quote());
@@ -203,6 +257,9 @@ impl Totals {
         self.shortest =
             if self.rows == 0 { row.cells.len() } else { self.shortest.min(row.cells.len()) };
         self.has_gaps |= row.follows_gap && self.rows > 0;
+        if self.wordings.len() < MOST_WORDINGS {
+            self.wordings.insert(wording(&row));
+        }
         self.has_lone_cells |= row.filled() == 1;
         self.sums.iter_mut().for_each(|sums| sums.add(&numbers));
         if let Some((count, first)) = &mut self.since_total {
@@ -227,7 +284,10 @@ impl Totals {
                     let mut fit = now.fit(then, numbers, is_marked);
                     fit.is_whole = group == 0 && fit.addends > 1;
                     let has_mean = fit.has_mean || best.0.has_mean;
-                    if best.0.columns.is_empty() || fit.columns.len() > best.0.columns.len() {
+                    // Sums that agree without the suspects win a tie.
+                    let rank = (fit.columns.len(), view == 0);
+                    if best.0.columns.is_empty() || rank > (best.0.columns.len(), best.1.is_none())
+                    {
                         let is_with_suspects = view == 1 && !fit.columns.is_empty();
                         best = (fit, is_with_suspects.then_some(group));
                     }
@@ -245,6 +305,22 @@ impl Totals {
             column < until || self.columns[column].series().is_some_and(|shape| shape != "9")
         };
         self.rows > 0 && (self.lacking(row).any(matters) || self.breaks_shape(row))
+    }
+
+    /// Whether a sum of two is neither round, as 50 is, nor the next step, as in 5, 10, 15.
+    fn is_uneven(&self, numbers: &Numbers, fit: &Fit) -> bool {
+        fit.columns.iter().any(|column| {
+            let read = |numbers: &Numbers| numbers.get(*column)?.iter().flatten().next().copied();
+            let first = self.first.as_ref().and_then(|(_, first)| read(first));
+            read(numbers).zip(first).is_some_and(|(sum, first)| {
+                digits(sum) > 1 && sum != 2.0 * first && sum != 3.0 * first
+            })
+        })
+    }
+
+    /// Whether it has all that the other rows have, a date or a code among it.
+    fn is_complete(&self, row: &Row) -> bool {
+        !self.is_odd(row, self.columns.len()) && self.continues_series(row, &Fit::default())
     }
 
     /// The columns that it has nothing in, unlike every other row.
@@ -275,29 +351,37 @@ impl Totals {
         if self.rows == 0 || self.columns.len() < 2 {
             return false;
         }
+        // A footer has one label. A name and a description beside a number make a row of data.
+        let is_entry = words(row).count() > 1
+            && self
+                .columns
+                .iter()
+                .zip(&row.cells)
+                .any(|(pattern, cell)| pattern.series() == Some("9") && cell.is_number());
         let is_sparse = self.lacking(row).next().is_some();
         let is_lone = row.filled() == 1
             && !row.cell(row.indent()).is_value()
             && !self.has_lone_cells
             && (self.columns.len() > 2 || is_apart);
         let is_unlike = self.breaks_shape(row) || is_lone || (is_apart && is_sparse);
-        is_named_total(row)
+        row.has_sum_formula()
+            || (is_named_total(row) && !self.is_complete(row))
             || (is_unlike
-                && (is_apart || is_sparse)
+                && (is_apart || (is_sparse && !is_entry) || has_label(row))
                 && !self.continues_series(row, &Fit::default()))
     }
 
     /// One subtotal may be chance. Several that still stand out are the table's structure.
     fn settle_suspects(&mut self) {
-        let stands_out = |Suspect { row, fit, .. }: &Suspect| {
-            self.is_odd(row, fit.columns[0]) || (fit.weight > 1 && fit.misses == 0)
+        let stands_out = |Suspect { row, fit, is_plain, .. }: &Suspect| {
+            !is_plain && (self.is_odd(row, fit.columns[0]) || (fit.weight > 1 && fit.misses == 0))
         };
         let strong: Vec<_> =
             self.suspects.iter().filter(|one| one.is_confirmed || stands_out(one)).collect();
         let is_pattern = strong.len() + self.totals.len() > 1
             && (!self.totals.is_empty() || strong.iter().any(|one| one.fit.addends > 1));
         let (mut totals, mut doubts) = (Vec::new(), Vec::new());
-        for Suspect { row, fit, is_confirmed } in strong {
+        for Suspect { row, fit, is_confirmed, .. } in strong {
             if is_pattern || *is_confirmed || (fit.weight > 0 && self.is_odd(row, fit.columns[0])) {
                 totals.push((row.line, row.quote()));
             } else if fit.addends > 1 {
@@ -334,43 +418,4 @@ impl Pattern {
     fn series(&self) -> Option<&str> {
         self.shape.as_deref().filter(|_| !self.is_free_text)
     }
-}
-
-/// A cell with each run of digits as `9` and each of letters as `a`: `INV-17` is `a-9`. Dates
-/// have one shape, however they are written.
-fn shape(cell: &Cell) -> String {
-    if cell.is_date() {
-        return "9-9-9".into();
-    }
-    let class = |c: char| match c {
-        _ if c.is_numeric() => '9',
-        _ if c.is_alphabetic() => 'a',
-        _ => c,
-    };
-    let mut shape: Vec<char> = cell.text.chars().map(class).collect();
-    shape.dedup();
-    shape.into_iter().collect()
-}
-
-fn has_shape(cell: &Cell, usual: &str) -> bool {
-    if usual == "9" { cell.is_number() } else { shape(cell) == usual }
-}
-
-fn is_label(text: &str) -> bool {
-    LABELS.iter().any(|label| label.eq_ignore_ascii_case(text.trim_end_matches([':', '：'])))
-}
-
-/// Whether it starts with nothing but "Total".
-fn is_named_total(row: &Row) -> bool {
-    is_label(&row.cell(row.indent()).text)
-}
-
-/// Whether a cell ends or starts with such a word, as "East total" does.
-fn has_label(row: &Row) -> bool {
-    row.cells.iter().filter(|cell| cell.text.len() < 60).any(|cell| {
-        let mut words = cell.text.split(' ');
-        words.next().into_iter().chain(words.next_back()).any(is_label)
-            || (!cell.text.is_ascii()
-                && LABELS.iter().any(|label| !label.is_ascii() && cell.text.contains(label)))
-    })
 }

@@ -9,6 +9,7 @@ use std::path::Path;
 
 use calamine::{
     Data, Dimensions, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx,
+    XlsxFormulaMetadata,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -54,6 +55,13 @@ pub(super) fn read(
                     Data::Float(0.0) => cells.zeros.push(cell.pos),
                     _ => cells.has_result = true,
                 }
+                if let Some(
+                    XlsxFormulaMetadata::Normal { formula, .. }
+                    | XlsxFormulaMetadata::Shared { formula, .. },
+                ) = &cell.formula
+                {
+                    cells.read_formula(cell.pos, formula);
+                }
                 cells.read(cell.pos, &value, &mut budget)?;
             }
         } else {
@@ -61,6 +69,11 @@ pub(super) fn read(
             let (top, left) = range.start().unwrap_or_default();
             for (row, column, value) in range.used_cells() {
                 cells.read((top + row as u32, left + column as u32), value, &mut budget)?;
+            }
+            let formulas = book.worksheet_formula(&about.name).unwrap_or_default();
+            let (top, left) = formulas.start().unwrap_or_default();
+            for (row, column, formula) in formulas.used_cells() {
+                cells.read_formula((top + row as u32, left + column as u32), formula);
             }
         }
         if let Sheets::Xls(book) = &book {
@@ -87,9 +100,46 @@ struct Cells {
     /// The formulas whose value is 0, and whether any has another.
     zeros: Vec<Place>,
     has_result: bool,
+    sum_formulas: BTreeMap<u32, Vec<usize>>,
 }
 
 impl Cells {
+    /// Notes a formula that is nothing but the sum of the rows next to it in its own column, or that
+    /// of the total row of an Excel table.
+    fn read_formula(&mut self, (row, column): Place, formula: &str) {
+        let formula = formula.trim_start_matches("of:").trim_start_matches(['=', '+']);
+        let Some((function, arguments)) = formula.strip_suffix(')').and_then(|f| f.split_once('('))
+        else {
+            return;
+        };
+        let range = match (function, arguments.split_once([',', ';'])) {
+            ("SUM", None) => arguments,
+            ("SUBTOTAL", Some(("9" | "109", range))) => range,
+            _ => return,
+        };
+        let is_table_column = function == "SUBTOTAL"
+            && range.ends_with(']')
+            && range.matches('[').count() == 1
+            && !range.contains([':', '@']);
+        // OpenDocument writes B2:B9 as [.B2:.B9].
+        let is_own_column = survey::area(&range.replace(['$', '[', ']', '.'], "")).is_some_and(
+            |Dimensions { start, end }| {
+                // A range further off belongs to another table, which this row only quotes.
+                let is_near = row.abs_diff(end.0).min(row.abs_diff(start.0)) <= 3;
+                start.1 == column && end.1 == column && is_near
+            },
+        );
+        // A table's sum may also be shown beside it, in a row of data.
+        let is_under_table = is_table_column
+            && self
+                .rows
+                .get(&row.wrapping_sub(1))
+                .is_some_and(|above| above.get(column as usize).is_some_and(Cell::is_number));
+        if is_own_column || is_under_table {
+            self.sum_formulas.entry(row).or_default().push(column as usize);
+        }
+    }
+
     fn read(&mut self, place: Place, value: &Data, budget: &mut Budget<'_>) -> Result<(), String> {
         let cell = match value {
             Data::Empty => Cell::default(),
@@ -205,10 +255,15 @@ impl Cells {
         let rows = self.rows.into_iter().map(|(row, mut cells)| {
             let line = row as usize + 1;
             cells.drain(..indent);
+            let summed = self.sum_formulas.remove(&row).unwrap_or_default();
             Row {
                 line,
                 cells,
                 follows_gap: line > std::mem::replace(&mut last, line) + 1,
+                sum_formulas: summed
+                    .iter()
+                    .filter_map(|column| column.checked_sub(indent))
+                    .collect(),
                 ..Row::default()
             }
         });

@@ -204,7 +204,7 @@ fn xlsx(archive: &mut Archive, budget: &mut Budget<'_>) -> Result<Vec<Survey>, S
 }
 
 /// Reads `B2:C3`.
-fn area(text: &str) -> Option<Dimensions> {
+pub(super) fn area(text: &str) -> Option<Dimensions> {
     let place = |text: &str| {
         let (letters, digits) =
             text.split_at(text.find(|c: char| !c.is_ascii_uppercase()).filter(|at| *at <= 3)?);
