@@ -3,6 +3,7 @@
 
 scripts/query_files.py BINARY FILE SQL    prints what the model is told
 scripts/query_files.py BINARY             times a CSV and a JSON Lines file of 10 and of 100 MB
+scripts/query_files.py BINARY MEGABYTES   the same, of that size and of ten times as much
 """
 
 import json
@@ -57,7 +58,7 @@ def query(binary: Path, file: Path, sql: str) -> str:
     return told[-1]
 
 
-def write(file: Path, megabytes: int) -> int:
+def write(file: Path, megabytes: float) -> int:
     """Fills the file with orders, and gives the sum of their amounts in cents."""
     chance, total, number = random.Random(1), 0, 0
     with file.open("w") as out:
@@ -77,9 +78,9 @@ def write(file: Path, megabytes: int) -> int:
     return total
 
 
-def measure(binary: Path) -> None:
+def measure(binary: Path, smaller: float) -> None:
     for name in ["t.csv", "t.jsonl"]:
-        for megabytes in [10, 100]:
+        for megabytes in [smaller, 10 * smaller]:
             with tempfile.TemporaryDirectory() as folder:
                 file = Path(folder, name)
                 cents = write(file, megabytes)
@@ -89,13 +90,15 @@ def measure(binary: Path) -> None:
             if f"\n{cents}\n" not in told:
                 sys.exit(f"The sum should be {cents}:\n{told}")
             seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-            print(f"{name}, {megabytes} MB: {seconds:.1f} s of processor time", flush=True)
+            print(f"{name}, {megabytes:g} MB: {seconds:.1f} s of processor time", flush=True)
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
         case [binary]:
-            measure(Path(binary))
+            measure(Path(binary), 10)
+        case [binary, megabytes]:
+            measure(Path(binary), float(megabytes))
         case [binary, file, sql]:
             sys.stdout.buffer.write(f"{query(Path(binary), Path(file), sql)}\n".encode())
         case _:
