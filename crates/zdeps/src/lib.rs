@@ -1,1 +1,0 @@
-//! Scaffolding: holds dependencies that are about to be used.
