@@ -1,6 +1,7 @@
 //! Processes and their descendants, as `/proc` shows them. A system without it shows none.
 
 use std::fs;
+use std::io::{self, Read};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -9,6 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 const STATE: usize = 0;
 const GROUP: usize = 2;
 const START_TIME: usize = 19;
+const ENV_START: usize = 47;
 const EXEC_WAIT_MS: u32 = 100;
 
 /// One process. It is never confused with a later one that has the same pid.
@@ -77,19 +79,36 @@ impl Process {
     }
 
     fn strings(&self, file: &str) -> Vec<String> {
-        let read = |file: &str| fs::read(format!("/proc/{}/{file}", self.pid)).unwrap_or_default();
-        let (mut bytes, mut is_settled) = (read(file), false);
+        let (mut bytes, mut times_bare) = (vec![], 0);
         // Both files are empty for a moment while it starts another program, and while it exits.
-        for attempt in 0..EXEC_WAIT_MS {
-            if !bytes.is_empty() || !self.is_running() || (attempt > 2 && is_settled) {
+        for _ in 0..EXEC_WAIT_MS {
+            let Ok(read) = read_at_once(&format!("/proc/{}/{file}", self.pid)) else { break };
+            bytes = read;
+            times_bare =
+                if bytes.is_empty() && self.has_no_variables() { times_bare + 1 } else { 0 };
+            if !bytes.is_empty() || !self.is_running() || times_bare > 2 {
                 break;
             }
             std::thread::sleep(Duration::from_millis(1));
-            is_settled = !read("cmdline").is_empty();
-            bytes = read(file);
         }
         bytes.split(|byte| *byte == 0).map(|part| String::from_utf8_lossy(part).into()).collect()
     }
+
+    fn has_no_variables(&self) -> bool {
+        let fields = stat(self.pid).unwrap_or_default();
+        matches!(fields.get(ENV_START..=ENV_START + 1), Some([start, end]) if start == end && end != "0")
+    }
+}
+
+/// A second read would find nothing if the process had started another program since the first.
+fn read_at_once(path: &str) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (fs::File::open(path)?, vec![0; 1 << 18]);
+    let length = file.read(&mut bytes)?;
+    bytes.truncate(length);
+    if length == bytes.capacity() {
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }
 
 fn stat(pid: u32) -> Option<Vec<String>> {

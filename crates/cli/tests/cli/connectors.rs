@@ -231,7 +231,7 @@ fn it_looks_up_the_weather_in_hangzhou() {
     let args =
         ["--allow-network", "--allow-host", &host, "Today's weather in Hangzhou, and what to wear"];
     let outcome = Project::new().run(&fake, &args).exits(0);
-    assert_eq!(outcome.stdout, "# 杭州\n\nRain, 9 °C\nWear a raincoat.\n");
+    assert_eq!(outcome.stdout, "[Decoded from GBK.]\n# 杭州\n\nRain, 9 °C\nWear a raincoat.\n");
     assert_eq!(requests.recv().unwrap(), "GET /weather?city=%E6%9D%AD%E5%B7%9E HTTP/1.1");
 }
 

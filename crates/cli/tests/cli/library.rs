@@ -1,15 +1,16 @@
 //! The command has no powers of its own.
 
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::{Value, json};
 use windlass_fake::{Fake, Turn};
 
 use crate::harness::{Finish, Outcome, Project};
 
-/// The events, without the run's name and the times.
-fn story(outcome: Outcome) -> Vec<Value> {
-    let text = outcome.stdout.replace(&outcome.id(), "RUN");
+/// The events, without the run's name, the provider's address and the times.
+fn story(outcome: Outcome, fake: &Fake) -> Vec<Value> {
+    let text = outcome.stdout.replace(&outcome.id(), "RUN").replace(&fake.url(), "URL");
     let events = text.lines().map(|line| {
         let mut event: serde_json::Map<String, Value> = serde_json::from_str(line).unwrap();
         event.retain(|key, _| key != "time_ms" && key != "work_ms");
@@ -25,19 +26,24 @@ fn an_example_of_under_20_lines_makes_the_same_events_as_run() {
     if !example.exists() {
         return windlass_fake::skip("the example is built by `cargo test --workspace`");
     }
-    let fake = Fake::with(|request| match request.results().len() {
-        0 => Turn::call("write_file", json!({"path": "made.txt", "content": "x"})),
-        1 => Turn::call("bash", json!({"command": "cat made.txt; rm made.txt"})),
-        2 => Turn::call("bash", json!({"command": "terraform apply"})),
-        _ => Turn::answer("Done."),
+    // A provider numbers its calls, so each run gets its own.
+    let [first, second] = [(); 2].map(|()| {
+        Fake::script([
+            Turn::call("write_file", json!({"path": "made.txt", "content": "x"})),
+            Turn::call("bash", json!({"command": "cat made.txt; rm made.txt"})),
+            Turn::call("bash", json!({"command": "terraform apply"})),
+            Turn::answer("Done."),
+        ])
     });
-    let config =
-        format!("model = 'compatible/scripted'\nbase_url = '{}'\nverify = 'true'", fake.url());
-    let project = Project::new().config(config).file("AGENTS.md", "Be brief.");
+    let project = Project::new().config("model = 'compatible/scripted'\nverify = 'true'");
+    let project = project.file("AGENTS.md", "Be brief.");
     let project = project.file(".windlass/config.toml", "deny = ['bash(terraform *)']");
+    let run = |mut process: Command, fake: &Fake| {
+        story(process.env("WINDLASS_BASE_URL", fake.url()).finish().exits(0), fake)
+    };
 
-    let command = story(project.windlass(&["run", "--json", "Go."]).exits(0));
-    let program = story(project.program(example, &["Go."]).finish().exits(0));
+    let command = run(project.command(&["run", "--json", "Go."]), &first);
+    let program = run(project.program(example, &["Go."]), &second);
     assert_eq!(program, command);
     for kind in ["decided", "verified"] {
         assert!(command.iter().any(|event| event["type"] == kind), "{kind}");

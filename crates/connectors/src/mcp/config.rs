@@ -173,7 +173,7 @@ impl Server {
                     secrets.extend(value.split_whitespace().last().map(String::from))
                 }
                 name if PLAIN_HEADERS.contains(&name) => {}
-                name => secrets.extend(Secrets::in_variable(&format!("key-{name}"), value)),
+                name => secrets.extend(Secrets::in_variable(&format!("token-{name}"), value)),
             }
         }
         secrets.extend(server.oauth.client_secret.clone());
