@@ -109,8 +109,10 @@ fn the_copies_of_hidden_files_in_checkpoints_are_hidden_too() {
         let search = json!({"pattern": "^7777$", "path": "output:2.1"});
         vec![bash("ls -R ../windlass/runs"), bash("seq 9000"), Turn::call("search_files", search)]
     };
-    assert!(results(&project, &["--allow-write", &everything], turns())[0].contains("checkpoints"));
-    let seen = results(&project, &["--allow-write", &everything, "--hide=*.pem"], turns());
+    let runs = format!("--reveal={}", project.outside("windlass/runs").display());
+    let revealed = results(&project, &["--allow-write", &everything, &runs], turns());
+    assert!(revealed[0].contains("checkpoints"), "{revealed:?}");
+    let seen = results(&project, &["--allow-write", &everything, &runs, "--hide=*.pem"], turns());
     assert!(!seen[0].contains("checkpoints") && seen[2].ends_with(":7777"), "{seen:?}");
     let fake = Fake::script([Turn::answer("done")]);
     project.run(&fake, &["--no-sandbox", "--hide=*.pem", "do it"]).says("not for commands");
