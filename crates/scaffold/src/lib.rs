@@ -1,0 +1,1 @@
+//! Holds dependencies until the crates that use them arrive.
