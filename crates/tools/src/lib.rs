@@ -18,7 +18,7 @@ mod secret_guard;
 
 use windlass_runtime::lock;
 
-pub use conventions::Conventions;
+pub use conventions::{Conventions, Definition, Definitions};
 pub use error::Error;
 pub use files::Files;
 pub use image::load_image;

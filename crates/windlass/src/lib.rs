@@ -48,6 +48,7 @@
 //! | `tools` | files, the sandboxed shell, approvals, checkpoints, memory | yes |
 //! | `local` | `models::Local`: the embedded model | no |
 //! | `sql`, `http`, `mcp` | `tools::Sql`, `tools::HttpGet`, `tools::McpConfig` | no |
+//! | `syntax`, `scaling` | the file tools parse edited programs; they scale large pictures | no |
 //! | `trace`, `debugger`, `otel` | replay and pages; the terminal debugger; OpenTelemetry | no |
 //!
 //! What is documented here is the public API. The `windlass-*` crates are its parts, and what else
@@ -115,8 +116,8 @@ pub mod tools {
     };
     #[cfg(feature = "tools")]
     pub use windlass_tools::{
-        Conventions, Error, Fact, Files, Memory, Scope, SecretGuard, decode_text, load_image,
-        plan_tool,
+        Conventions, Definition, Definitions, Error, Fact, Files, Memory, Scope, SecretGuard,
+        decode_text, load_image, plan_tool,
     };
 }
 

@@ -84,8 +84,8 @@ fn pictures_are_bounded_one_by_one_and_together() {
     let project = sparse(project, "heavy.gif", &gif(1), 3_750_001);
     let (project, fake) = (sparse(project, "wide.gif", &gif(8001), 100), agreeable());
     run(&project, &fake, &["--image=fits.gif", "Go."]).exits(0);
-    run(&project, &fake, &["--image=heavy.gif", "Go."]).exits(2).says("over 3.75 MB; scale it");
-    run(&project, &fake, &["--image=wide.gif", "Go."]).exits(2).says("scale it to 8000 a side");
+    run(&project, &fake, &["--image=heavy.gif", "Go."]).exits(2).says("can't be scaled");
+    run(&project, &fake, &["--image=wide.gif", "Go."]).exits(2).says("can't be scaled");
     let many = [&["--image=fits.gif"; 21][..], &["Go."]].concat();
     run(&project, &fake, &many).exits(2).says("over 75 MiB; send fewer");
 }

@@ -1,5 +1,7 @@
 //! The `AGENTS.md` files and the skills that apply to a workspace, as text for the system prompt.
 
+mod definitions;
+mod front_matter;
 mod markdown_file;
 mod skill;
 
@@ -11,6 +13,7 @@ use std::path::{Path, PathBuf};
 use windlass_core::{text, tokens};
 use windlass_runtime::Hidden;
 
+pub use self::definitions::{Definition, Definitions};
 use self::markdown_file::MarkdownFile;
 use self::skill::Skill;
 use crate::{counted, decode_text, disk, project};

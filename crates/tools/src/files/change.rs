@@ -9,10 +9,11 @@ use windlass_core::{ErrorCode, Observation};
 use windlass_runtime::{Secrets, ToolError};
 use windlass_text::{Encoding, SpliceError, UTF_8};
 
-use super::consent;
+use super::changed_lines::changed_lines;
 use super::failures::{cut_short, invalid};
 use super::file_call::FileCall;
 use super::seen::{self, Seen};
+use super::{consent, syntax};
 use crate::disk;
 use crate::secret_guard::erases_a_secret;
 
@@ -35,6 +36,8 @@ pub(super) struct Change {
     pub(super) encoding: &'static Encoding,
     /// What the model is told once the change is made.
     pub(super) report: String,
+    /// Whether the model is also shown the changed lines, as it has not written them whole.
+    pub(super) shows_lines: bool,
 }
 
 impl Change {
@@ -99,6 +102,13 @@ impl Change {
         if has_mask(&self.after.text) && !has_mask(before) && !context.secrets().values().is_empty()
         {
             observation.text += " It has the mask as a plain word, not the value behind it.";
+        }
+        let (secrets, after) = (context.secrets(), &self.after.text);
+        if self.shows_lines {
+            observation.text += format!(" {}", changed_lines(before, after, secrets)).trim_end();
+        }
+        if let Some(note) = syntax::broken(&place.real, before, after, secrets) {
+            observation.text += &format!("\n{note}");
         }
         observation.changed.push(place.name.clone());
         observation.diff = Some(diff);

@@ -96,6 +96,7 @@ impl Edit {
             after: Version { bytes: document.bytes, text: document.text },
             encoding: document.encoding,
             report: format!("Edited {name} at {}.", lines.join(", then ")),
+            shows_lines: true,
         })
     }
 }

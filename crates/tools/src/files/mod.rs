@@ -3,6 +3,7 @@
 mod action;
 mod bounds;
 mod change;
+mod changed_lines;
 mod consent;
 mod document;
 mod edit;
@@ -16,6 +17,7 @@ mod page;
 mod read;
 mod search;
 mod seen;
+mod syntax;
 mod text_file;
 mod walk;
 mod write;

@@ -14,7 +14,7 @@ use super::file_call::FileCall;
 use super::notebook::{self, Notebook};
 use super::text_file::TextFile;
 use super::{page, seen};
-use crate::{counted, disk, image, load_image};
+use crate::{counted, disk, image};
 
 /// A bigger file is not read to its end just to count its lines.
 const COUNTED_BYTES: u64 = 64 << 20;
@@ -69,7 +69,8 @@ impl Read {
         let size = file.metadata()?.len();
         if let Some(media_type) = image::media_type(&disk::head(path, 12)?) {
             let mut observation = Observation::new(format!("{name}: {media_type}, {size} bytes"));
-            return Ok(load_image(path).map_err(Into::into).map(|image| {
+            return Ok(image::load(path).map_err(Into::into).map(|(image, scaled)| {
+                observation.text.extend(scaled);
                 observation.images.push(image);
                 observation
             }));

@@ -74,6 +74,7 @@ impl Write {
             after: Version { bytes: self.content.clone().into(), text: self.content.clone() },
             encoding: UTF_8,
             report: report(verb),
+            shows_lines: false,
         };
         let bytes = match disk::read(&place.real, MAX_BYTES) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(plain(None, "Created")),
@@ -102,6 +103,7 @@ impl Write {
             after: Version { bytes: document.bytes, text: document.text },
             encoding: document.encoding,
             report: report("Replaced"),
+            shows_lines: false,
         })
     }
 }

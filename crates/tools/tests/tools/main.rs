@@ -10,4 +10,5 @@ mod memory;
 mod races;
 mod reading;
 mod secrets;
+mod syntax;
 mod writing;

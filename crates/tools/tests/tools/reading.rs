@@ -85,9 +85,22 @@ fn a_picture_is_attached_unless_providers_would_reject_it() {
     let shot = read("shot");
     assert_eq!(shot.images[0].media_type, "image/png");
     assert_eq!(shot.images, [windlass_tools::load_image(bench.root.join("shot")).unwrap()]);
-    assert_fails(&read("wide.png"), ToolFailed, "9000x1");
+    assert_fails(&read("wide.png"), ToolFailed, "scale");
     assert_fails(&read("torn.png"), ToolFailed, "damaged");
-    assert_fails(&read("huge.png"), ToolFailed, "3.75 MB");
+    assert_fails(&read("huge.png"), ToolFailed, "scale");
+}
+
+#[cfg(feature = "scaling")]
+#[test]
+fn a_picture_that_is_too_large_is_scaled_and_the_model_is_told() {
+    let bench = Bench::new(&[]);
+    image::RgbImage::new(20, 16_000).save(bench.root.join("long.png")).unwrap();
+    image::RgbImage::new(30, 20).save(bench.root.join("heavy.jpg")).unwrap();
+    bench.put("heavy.jpg", [bench.get("heavy.jpg"), vec![0; 4_000_000]].concat());
+    let read = |path| bench.call("read_file", json!({"path": path}));
+    assert_says(&read("long.png"), "20x16000. It is shown scaled, at 10x8000.");
+    let heavy = read("heavy.jpg").images.remove(0);
+    assert_eq!((&*heavy.media_type, heavy.data.len() < 5000), ("image/jpeg", true));
 }
 
 #[test]

@@ -91,8 +91,27 @@ fn the_edits_of_one_call_are_made_all_or_none() {
     };
     assert_fails(&edit("x"), NoMatch, "edit 3 of 3 failed, so none was made");
     assert_eq!(bench.get("f"), b"a\nb\nc\n");
-    assert_eq!(edit("c").text, "Edited f at line 1, then line 1, then line 3.");
+    assert_says(&edit("c"), "Edited f at line 1, then line 1, then line 3.");
     assert_eq!(bench.get("f"), b"1\n2\n3\n");
+}
+
+#[test]
+fn an_edit_shows_its_lines_as_they_now_are_within_bounds() {
+    let edit = |text: &str, old, new| {
+        let args = json!({"path": "f", "old": old, "new": new, "all": true});
+        let agent = Bench::new(&[("f", text)]);
+        observe(agent.agent(vec![("edit_file", args)]).secrets(Secrets::new(["dummy-value"])))
+            .remove(0)
+            .text
+    };
+    assert_eq!(
+        edit("a\r\nkey = dummy-value\r\nport = 80\r\n端口\r\nb\r\n", "port", "8080"),
+        "Edited f at line 3. It now has:\n2:key = [REDACTED]\n3:8080 = 80\n4:端口"
+    );
+    assert_eq!(edit("x\n", "x\n", ""), "Edited f at line 1. It is now empty.");
+    assert!(edit(&"x\n".repeat(100), "x", "y").ends_with("\n12:y\n[88 later lines left out.]"));
+    let long = edit(&format!("{0}x{0}", "长".repeat(9000)), "x", "y");
+    assert!(long.contains("\n1:…长") && long.contains("长y长") && long.len() < 250, "{long}");
 }
 
 #[test]
@@ -114,7 +133,7 @@ fn an_edit_needs_one_match_unless_all_are_meant() {
     assert_fails(&edit("aa", "b", false), NoMatch, "2 times");
     assert_fails(&edit("", "b", false), InvalidArguments, "empty");
     assert_fails(&edit("aaa", "aaa", false), InvalidArguments, "same");
-    assert_eq!(edit("x = 1\n", "", true).text, "Edited f at lines 1, 3.");
+    assert_eq!(edit("x = 1\n", "", true).text, "Edited f at lines 1, 3. It now has:\n1:aaa");
     assert_eq!(bench.get("f"), b"aaa\n");
 }
 
@@ -197,7 +216,7 @@ fn a_notebook_is_read_and_edited_as_cells() {
     let cells = "[Cell 1: markdown]\n# Title\n[Cell 2: code]\nx = 1\nplot(x)\n[Output]\n1\n\
                  [Output; its image/png is left out]\n<Figure>\n";
     assert!(seen[0].text.starts_with(cells), "{}", seen[0].text);
-    assert_eq!(seen[1].text, "Edited a.ipynb at cell 2.");
+    assert_says(&seen[1], "Edited a.ipynb at cell 2.");
     seen[2..].iter().for_each(|seen| assert_fails(seen, InvalidArguments, "no valid notebook"));
     let expected = notebook(json!(["x = \"一\"\n", "y = 2\n", "plot(x)"]));
     assert_eq!(String::from_utf8(bench.get("a.ipynb")).unwrap(), expected);

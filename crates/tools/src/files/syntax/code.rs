@@ -1,0 +1,101 @@
+//! The syntax of programming languages, by tree-sitter's grammars.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser};
+use tree_sitter_typescript::{LANGUAGE_TSX, LANGUAGE_TYPESCRIPT};
+
+use super::parser::{Fault, Syntax};
+
+/// Recovery from errors can take very long. After this, nothing is said.
+const TIME: Duration = Duration::from_secs(3);
+
+macro_rules! syntax {
+    ($name:literal, $grammar:expr) => {
+        syntax!($name, $grammar, |_, _| None)
+    };
+    ($name:literal, $grammar:expr, $rule:expr) => {
+        &[($name, |text| first_fault(text, &$grammar.into(), $rule))]
+    };
+}
+
+pub(super) fn syntaxes(extension: &str) -> &'static [Syntax] {
+    match extension {
+        "py" | "pyi" => syntax!("Python", tree_sitter_python::LANGUAGE, indentation),
+        "js" | "jsx" | "mjs" | "cjs" => syntax!("JavaScript", tree_sitter_javascript::LANGUAGE),
+        "ts" | "mts" | "cts" => syntax!("TypeScript", LANGUAGE_TYPESCRIPT),
+        "tsx" => syntax!("TypeScript", LANGUAGE_TSX),
+        "rs" => syntax!("Rust", tree_sitter_rust::LANGUAGE),
+        "go" => syntax!("Go", tree_sitter_go::LANGUAGE),
+        "java" => syntax!("Java", tree_sitter_java::LANGUAGE),
+        _ => &[],
+    }
+}
+
+fn fault(node: Node<'_>, why: impl Into<String>) -> Fault {
+    Fault { line: node.start_position().row + 1, why: why.into() }
+}
+
+/// `rule` finds what the grammar lets pass.
+fn first_fault(
+    text: &str,
+    grammar: &Language,
+    rule: fn(Node<'_>, &str) -> Option<Fault>,
+) -> Option<Fault> {
+    // Some grammars want the last line ended.
+    let text = format!("{text}\n");
+    let (mut parser, started) = (Parser::new(), Instant::now());
+    parser.set_language(grammar).ok()?;
+    let mut in_time = |_: &ParseState| match started.elapsed() < TIME {
+        true => ControlFlow::Continue(()),
+        false => ControlFlow::Break(()),
+    };
+    let options = ParseOptions::new().progress_callback(&mut in_time);
+    let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
+    let tree = parser.parse_with_options(&mut read, None, Some(options))?;
+    let mut node = tree.root_node();
+    if node.has_error() {
+        while let Some(inner) = node.children(&mut node.walk()).find(Node::has_error) {
+            node = inner;
+        }
+        let missing = node.is_missing().then(|| format!("`{}` is missing", node.kind()));
+        return Some(fault(node, missing.unwrap_or("a syntax error here or just above".into())));
+    }
+    let (mut nodes, mut faults) = (vec![node], vec![]);
+    while let Some(node) = nodes.pop() {
+        faults.extend(rule(node, &text));
+        nodes.extend(node.named_children(&mut node.walk()));
+    }
+    faults.into_iter().min_by_key(|fault| fault.line)
+}
+
+/// Python's grammar takes a block that is empty, and lines that are indented at random.
+fn indentation(node: Node<'_>, text: &str) -> Option<Fault> {
+    // The space before a node that starts its line.
+    let indent = |node: Node<'_>| {
+        let start = node.start_byte() - node.start_position().column;
+        let is_continued = text.get(..start)?.trim_end_matches(['\r', '\n']).ends_with('\\');
+        let space = text.get(start..node.start_byte())?;
+        (space.trim().is_empty() && !is_continued).then(|| space.trim_start_matches('\x0c'))
+    };
+    let is_clause = |node: &Node<'_>| node.kind().ends_with("_clause");
+    let mut cursor = node.walk();
+    let parts = node.named_children(&mut cursor).filter(|part| !part.is_extra());
+    let (wanted, parts): (_, Vec<_>) = match node.kind() {
+        "module" => ("", parts.collect()),
+        "block" => {
+            let parts: Vec<_> = parts.collect();
+            let Some(first) = parts.first() else {
+                return Some(fault(node.parent()?, "an indented block must follow"));
+            };
+            (indent(*first)?, parts)
+        }
+        "if_statement" | "for_statement" | "while_statement" | "try_statement" => {
+            (indent(node)?, parts.filter(is_clause).collect())
+        }
+        _ => return None,
+    };
+    let odd = parts.into_iter().find(|part| indent(*part).is_some_and(|own| own != wanted))?;
+    Some(fault(odd, "the indentation does not fit the lines before"))
+}
