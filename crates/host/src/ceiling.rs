@@ -15,13 +15,15 @@ use crate::{
 /// An operator's options: the defaults of every run, and the widest that a client may ask for.
 pub struct Ceiling {
     own: Settings,
+    /// What a request is held against.
+    widest: Options,
     workspaces: Vec<PathBuf>,
     models: Vec<String>,
 }
 
 impl Ceiling {
-    /// Runs may work in `workspaces` or below, and name these `models` or providers beside the
-    /// operator's `own`. It fails if those options can't be kept.
+    /// Runs may work in `workspaces` or below or, if there are none, in that of `own` alone. They may
+    /// name these `models` or providers beside the operator's. It fails if its options can't be kept.
     pub fn new(
         mut own: Settings,
         workspaces: &[PathBuf],
@@ -42,10 +44,26 @@ impl Ceiling {
             (workspace.shell().build().confinement(), own.sealed)
         {
             return Err(Error::Refused(format!(
-                "there is no sandbox here ({why}); --no-sandbox gives runs all the worker's rights"
+                "there is no sandbox here ({why}); --no-sandbox gives runs all of this process's rights"
             )));
         }
-        Ok(Self { own, workspaces, models })
+        Ok(Self { widest: own.options.clone(), own, workspaces, models })
+    }
+
+    /// Makes each default budget a limit too. Otherwise a client may raise one that is not set.
+    #[must_use]
+    pub fn within_default_budgets(mut self) -> Self {
+        let (limits, widest) = (self.widest.limits(), &mut self.widest);
+        (widest.max_steps, widest.max_tool_calls) = (Some(limits.steps), Some(limits.tool_calls));
+        (widest.max_tokens, widest.max_cost) = (Some(limits.tokens), Some(limits.cost_usd));
+        widest.timeout = format!("{}ms", limits.time_ms).parse().ok();
+        self
+    }
+
+    /// Whether runs may work in `dir`, which need no longer exist.
+    pub(crate) fn has_workspace(&self, dir: &Path) -> bool {
+        let dir = dir.canonicalize().unwrap_or_else(|_| dir.into());
+        dir == self.own.workspace || self.workspaces.iter().any(|root| dir.starts_with(root))
     }
 
     /// The operator's own settings.
@@ -55,18 +73,20 @@ impl Ceiling {
 
     /// The settings for `request`, unless its workspace is not here, or it asks for too much.
     pub fn admit(&self, request: &Request) -> Result<Settings, Error> {
-        let Self { own, workspaces, models } = self;
+        let Self { own, widest, workspaces, models } = self;
         let dir = request.workspace().unwrap_or(Path::new(""));
-        if !(dir.is_absolute() && is_below(dir, workspaces) && dir.is_dir()) {
+        if !(dir.is_absolute() && self.has_workspace(dir) && dir.is_dir()) {
             let roots: Vec<_> = workspaces.iter().map(|root| root.display().to_string()).collect();
-            let (dir, roots) = (dir.display(), roots.join(" or "));
-            return Err(Error::Refused(format!(
-                "the worker has no workspace {dir}; name a directory in {roots} with -C"
-            )));
+            let places = match roots.is_empty() {
+                true => format!("runs work in {} alone", own.workspace.display()),
+                false => format!("name a directory in {}", roots.join(" or ")),
+            };
+            let dir = dir.display();
+            return Err(Error::Refused(format!("there is no workspace {dir} here; {places}")));
         }
         let settings = Settings::load_in(dir, &own.environment)?;
         let settings = settings.with_layer(own.options.clone(), Source::CommandLine)?;
-        let added = confine(request.options()?, &own.options, models, &settings.workspace)?;
+        let added = confine(request.options()?, widest, models, &settings.workspace)?;
         let request = json!(Request::of(Some(dir.into()), added.clone()));
         let mut settings = settings.with_layer(added, Source::Program)?;
         (settings.hidden, settings.secrets) = (own.hidden.clone(), own.secrets.clone());
@@ -144,7 +164,7 @@ fn confine(
         let listed = |allowed: &String| allowed == name || allowed == provider(name);
         if !own.contains(&Some(name)) && !models.iter().any(listed) {
             return Err(Error::Refused(format!(
-                "the worker does not offer the model {name}; its operator adds one with --allow-model"
+                "the model {name} is not offered here; the operator adds one with --allow-model"
             )));
         }
     }
@@ -209,7 +229,7 @@ fn confine(
     ];
     if let Some((flag, _)) = widens.into_iter().find(|(_, widens)| *widens) {
         return Err(Error::Refused(format!(
-            "--{flag} goes beyond what the worker allows; leave it out, or ask the worker's operator"
+            "--{flag} goes beyond what the operator allows; leave it out, or ask the operator"
         )));
     }
     // These add nothing to the worker's own, which have the passwords, and may be changed later.

@@ -41,6 +41,12 @@ pub enum Error {
     AlreadyStarted,
     #[error("the run is unfinished; carry it on first")]
     Unfinished,
+    #[error("run {0} is working; steer it, interrupt it, or wait for its stop")]
+    Working(RunId),
+    #[error("run {0} is not working; send it a message")]
+    NotWorking(RunId),
+    #[error("{0} runs are working, which is all that there is room for; try again when one has stopped")]
+    Full(usize),
     #[error("the session is closed")]
     Closed,
     #[error(

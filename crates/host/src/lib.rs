@@ -16,6 +16,7 @@ mod host;
 mod models;
 mod reopening;
 mod request;
+mod service;
 mod session;
 mod session_builder;
 mod settings;
@@ -34,6 +35,7 @@ pub use home::Home;
 pub use host::Host;
 pub use reopening::reopening;
 pub use request::Request;
+pub use service::{Served, Service};
 pub use session::{Session, Work};
 pub use session_builder::SessionBuilder;
 pub use settings::{

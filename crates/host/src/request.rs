@@ -23,6 +23,15 @@ impl Default for Request {
 }
 
 impl Request {
+    /// From a client that sends its `options` as JSON, by their config keys.
+    pub fn new(workspace: Option<PathBuf>, options: Value) -> Result<Self, Error> {
+        let options = Self { workspace: None, options }.options()?;
+        if let Some(table) = options.keys().find(|key| Options::heading(key).is_none()) {
+            return Err(Error::Refused(format!("`{table}` is set only in the operator's config")));
+        }
+        Ok(Self::of(workspace.map(|dir| dir.canonicalize().unwrap_or(dir)), options))
+    }
+
     /// A new run's. The client's variables count, and its config does not.
     pub fn to_start(
         workspace: PathBuf,
@@ -51,6 +60,9 @@ impl Request {
 
     /// This request, changed by a `later` one.
     pub fn under(self, later: Self) -> Result<Self, Error> {
+        if later == Self::default() {
+            return Ok(self);
+        }
         let (earlier, changes) = (self.options()?, later.options()?);
         let workspace = later.workspace.or(self.workspace);
         let blank =

@@ -15,7 +15,7 @@ use windlass_runtime::{Delta, Observer, RunInfo, Store, lock};
 use crate::Error;
 
 /// How many pieces of text a reader may be behind before it misses some.
-const BACKLOG: usize = 1024;
+const BACKLOG: usize = 256;
 
 /// Something that happened in a session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,8 +33,9 @@ pub enum SessionUpdate {
     Reasoning { text: String },
 }
 
-/// `None` says that a journal has grown. A piece comes with the time of its request.
-type Signal = Option<(u64, SessionUpdate)>;
+/// `None` says that a journal has grown. A piece comes with the time of its request. The backlog
+/// takes its room at once, so this is kept small.
+type Signal = Option<Box<(u64, SessionUpdate)>>;
 
 #[derive(Default)]
 enum Channel {
@@ -73,6 +74,11 @@ impl Announcer {
         *lock(&self.channel) = Channel::Closed;
     }
 
+    /// Lets new readers wait for more again.
+    pub(crate) fn reopen(&self) {
+        *lock(&self.channel) = Channel::Unused;
+    }
+
     fn send(&self, signal: impl FnOnce() -> Signal) {
         if let Channel::Open(sender) = &*lock(&self.channel) {
             let _ = sender.send(signal());
@@ -92,10 +98,10 @@ impl Observer for Announcer {
         let asked_ms = self.asked_ms.load(Ordering::Relaxed);
         match (run.depth, delta) {
             (0, Delta::Text(text)) => {
-                self.send(|| Some((asked_ms, SessionUpdate::Text { text: text.clone() })))
+                self.send(|| Some(Box::new((asked_ms, SessionUpdate::Text { text: text.clone() }))))
             }
             (0, Delta::Reasoning(text)) => {
-                self.send(|| Some((asked_ms, SessionUpdate::Reasoning { text: text.clone() })))
+                self.send(|| Some(Box::new((asked_ms, SessionUpdate::Reasoning { text: text.clone() }))))
             }
             _ => {}
         }
@@ -131,9 +137,7 @@ impl Subscription {
                 return Ok(None);
             }
             match self.signals.recv().await {
-                Ok(Some((asked_ms, piece))) if self.asked_ms == Some(asked_ms) => {
-                    return Ok(Some(piece));
-                }
+                Ok(Some(piece)) if self.asked_ms == Some(piece.0) => return Ok(Some(piece.1)),
                 // With a gap in them, the rest of this reply's pieces would mislead.
                 Err(RecvError::Lagged(_)) => self.asked_ms = None,
                 Err(RecvError::Closed) => is_closed = true,
@@ -183,6 +187,10 @@ impl Cursor {
                 None if end.is_none() => return Ok(None),
                 None => self.inside = None,
             }
+        }
+        if self.unread.len() <= 1 {
+            // A reader that waits should not hold the room that catching up took.
+            self.unread.shrink_to(4);
         }
         let Some(record) = self.unread.pop_front_if(|record| record.time_ms < until) else {
             return Ok(None);

@@ -92,15 +92,23 @@ impl Store {
     /// All runs but those of sub-agents, the latest first. Only each journal's ends are read.
     pub fn list(&self) -> Result<Vec<Listing>, Error> {
         let runs = self.newest_first()?.into_iter().filter(|(id, _)| !id.is_child());
-        let listing = |(id, updated)| {
-            let path = self.dir(&id).join(FILE_NAME);
-            let (task, model) = ("(its journal can't be read)".into(), String::new());
-            let mut listing =
-                Listing { id, task, model, updated, stop: None, running: false, workspace: None };
-            let _ = glance(&path, &mut listing);
-            listing
-        };
-        Ok(runs.map(listing).collect())
+        Ok(runs.map(|(id, updated)| self.glance(id, updated)).collect())
+    }
+
+    /// One run, as [`list`](Self::list) gives it.
+    pub fn listing(&self, run: &RunId) -> Result<Listing, Error> {
+        let path = self.dir(run).join(FILE_NAME);
+        let updated = path.metadata().and_then(|about| about.modified());
+        Ok(self.glance(run.clone(), updated.map_err(Error::reading(&path))?))
+    }
+
+    fn glance(&self, id: RunId, updated: SystemTime) -> Listing {
+        let path = self.dir(&id).join(FILE_NAME);
+        let (task, model) = ("(its journal can't be read)".into(), String::new());
+        let mut listing =
+            Listing { id, task, model, updated, stop: None, running: false, workspace: None };
+        let _ = glance(&path, &mut listing);
+        listing
     }
 
     /// A run's records. This changes nothing, and works while the run does.

@@ -28,7 +28,7 @@ const UNATTENDED: [(&str, &str); 11] = [
 const BASH_SETTINGS: [&str; 4] = ["SHELLOPTS", "BASHOPTS", "TMOUT", "POSIXLY_CORRECT"];
 /// These stand in for credential stores that are hidden. They go whatever their length, and
 /// whether or not this run uses them.
-const CREDENTIALS: [&str; 3] = ["PGPASSWORD", "MYSQL_PWD", "HF_TOKEN"];
+const CREDENTIALS: [&str; 4] = ["PGPASSWORD", "MYSQL_PWD", "HF_TOKEN", "WINDLASS_SERVER_TOKEN"];
 
 /// This process's variables, without those that are or hold a secret.
 pub(crate) fn for_commands(options: &Options, secrets: &Secrets) -> Environment {

@@ -137,6 +137,12 @@ impl Execution {
     /// Reads what is left in the pipe after the exit.
     pub(crate) async fn settle(&mut self, sink: &mut impl Sink) {
         let _ = timeout(TRAILING, self.drain(sink)).await;
+        // On a busy runtime the time can run out before the reader hears of what the pipe holds.
+        let Some(output) = &self.output else { return };
+        let mut rest = vec![0; rustix::io::ioctl_fionread(output).unwrap_or(0) as usize];
+        if let Ok(read @ 1..) = rustix::io::read(output, &mut rest) {
+            sink(&rest[..read]);
+        }
     }
 
     /// Reads until every writer has gone.

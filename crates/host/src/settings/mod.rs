@@ -134,6 +134,9 @@ impl Settings {
         let mut settings = settings.with_user_file()?.with_project_file()?.with_variables()?;
         settings.retain(|key| Options::heading(key).is_none() || key == "max_cost_per_day");
         settings.hidden = serde_json::from_value(host["hidden"].clone()).unwrap_or_default();
+        // A client's run stays within the sandbox, whoever takes it up.
+        settings.request = host.get("request").cloned();
+        settings.sealed = settings.request.is_some() && !on(options.no_sandbox);
         options.max_cost_per_day.take_if(|_| settings.options.max_cost_per_day.is_some());
         Ok(settings.under(options, |_| Source::Run))
     }
