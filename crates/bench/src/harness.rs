@@ -9,10 +9,11 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
+use crate::crowd;
 use crate::memory::Memory;
 use crate::provider::{self, Script, Times};
 
-pub(crate) const TASK: &str = "Do the work.";
+const TASK: &str = "Do the work.";
 /// A window that no run here fills, so that every harness sends its whole history.
 const WIDE_WINDOW: u64 = 2_000_000;
 
@@ -23,8 +24,8 @@ pub(crate) enum Harness {
     Windlass(PathBuf),
     Pi(PathBuf),
     Codex(PathBuf),
-    /// This program, as [`crate::crowd`].
-    Library(PathBuf),
+    /// `windlass serve`, with a [`crowd`] of clients.
+    Server(PathBuf),
 }
 
 /// Where and how a harness runs.
@@ -60,7 +61,7 @@ impl Setting {
 impl Harness {
     pub(crate) fn name(&self) -> &'static str {
         match self {
-            Self::Windlass(_) | Self::Library(_) => "Windlass",
+            Self::Windlass(_) | Self::Server(_) => "Windlass",
             Self::Pi(_) => "pi",
             Self::Codex(_) => "Codex",
         }
@@ -83,13 +84,19 @@ impl Harness {
             let output = File::create(&log)?;
             let mut command = self.command(setting, url)?;
             command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+            let is_server = matches!(self, Self::Server(_));
+            if is_server {
+                command.stdout(Stdio::piped());
+            }
             let started = Instant::now();
             let mut child = command.spawn().with_context(|| format!("{command:?}"))?;
             pid.get_or_init(|| child.id());
+            let served = is_server.then(|| crowd::attend(&mut child, TASK, script.runs));
             let status = child.wait()?;
             let said = fs::read_to_string(log)?;
             let end = &said[said.floor_char_boundary(said.len().saturating_sub(1000))..];
-            ensure!(status.success(), "{status}: {end}");
+            ensure!(is_server || status.success(), "{status}: {end}");
+            served.transpose().with_context(|| format!("the server said: {end}"))?;
             // A run without its sandbox or its checkpoints would only look faster.
             let mut warnings = said.lines().filter(|line| line.starts_with("windlass: "));
             let loss = warnings.find(|line| SAFEGUARDS.iter().any(|word| line.contains(word)));
@@ -105,13 +112,18 @@ impl Harness {
         let (Self::Windlass(program)
         | Self::Pi(program)
         | Self::Codex(program)
-        | Self::Library(program)) = self;
+        | Self::Server(program)) = self;
         let Setting { home, workspace, window, resumes } = setting;
         let mut command = bare(program);
         command.current_dir(workspace).env("HOME", home);
         match self {
-            Self::Windlass(_) => {
-                command.args(if *resumes { ["resume", "last"] } else { ["run", TASK] });
+            Self::Windlass(_) | Self::Server(_) => {
+                match self {
+                    Self::Server(_) => command
+                        .args(["serve", "--port", "0"])
+                        .env("WINDLASS_SERVER_TOKEN", crowd::TOKEN),
+                    _ => command.args(if *resumes { ["resume", "last"] } else { ["run", TASK] }),
+                };
                 command.args(["-m", "compatible/scripted", "--base-url", url]);
                 command.args(["--context-window", &window.to_string()]);
                 for budget in ["--max-steps", "--max-tool-calls", "--max-tokens"] {
@@ -132,7 +144,6 @@ impl Harness {
                 setting.write(".codex", "config.toml", &config)?;
                 command.args(["exec", "--skip-git-repo-check", TASK]).env("BENCH_KEY", "dummy");
             }
-            Self::Library(_) => drop(command.args(["--crowd", url])),
         }
         Ok(command)
     }

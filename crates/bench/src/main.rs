@@ -41,27 +41,31 @@ struct Args {
     /// Leave them there, to profile with
     #[arg(long)]
     keep: bool,
-    /// Be the process that holds the crowd of runs, with the provider at this address
-    #[arg(long, hide = true)]
-    crowd: Option<String>,
+    /// How many sessions a crowd has. The target is for 1,000
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    sessions: u32,
+    /// How many files the big repository has. The targets are for 100,000
+    #[arg(long, default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(6000..))]
+    files: u32,
 }
 
 fn main() -> Result<()> {
     let args = Args::parse();
     let most = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
-    if let Some(url) = &args.crowd {
-        return crowd::run(url);
-    }
     let mut scratch = tempfile::tempdir_in(&args.scratch).context("--scratch")?;
     scratch.disable_cleanup(args.keep);
     let beside = std::env::current_exe()?.with_file_name("windlass");
+    let windlass = std::path::absolute(args.windlass.unwrap_or(beside))?;
     let peers = [args.pi.map(Harness::Pi), args.codex.map(Harness::Codex)];
     let bench = Bench {
-        windlass: Harness::Windlass(args.windlass.unwrap_or(beside)),
+        windlass: Harness::Windlass(windlass.clone()),
+        server: Harness::Server(windlass),
         peers: peers.into_iter().flatten().collect(),
         scratch: scratch.path().canonicalize()?,
         rounds: args.rounds,
+        sessions: args.sessions,
+        files: args.files,
     };
     println!("{}", table::HEADER);
     for group in if args.groups.is_empty() { Group::value_variants() } else { &args.groups } {

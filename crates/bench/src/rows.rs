@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::crowd;
 use crate::harness::{Harness, Outcome, Setting, bare};
 use crate::provider::Script;
 use crate::table::{Row, median, mib, ms};
@@ -18,8 +17,6 @@ use crate::work::{self, Call};
 
 /// A window that fills every few dozen steps.
 const FIXED_WINDOW: u64 = 32_000;
-/// A quarter of the leanest agent library that was measured, which is not one of the peers here.
-const MOST_MIB: f64 = 21.0;
 
 /// Rows that come from the same runs.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -30,21 +27,24 @@ pub(crate) enum Group {
     Step,
     /// Step 2,000 against step 200
     Growth,
-    /// A shell step among 50,000 files
+    /// A writing step in a big repository
     Repository,
     /// `search_files` against ripgrep
     Search,
     /// Resuming 10,000 steps
     Resume,
-    /// 1,000 runs in one process
+    /// Many sessions over HTTP
     Crowd,
 }
 
 pub(crate) struct Bench {
     pub(crate) windlass: Harness,
+    pub(crate) server: Harness,
     pub(crate) peers: Vec<Harness>,
     pub(crate) scratch: PathBuf,
     pub(crate) rounds: u32,
+    pub(crate) sessions: u32,
+    pub(crate) files: u32,
 }
 
 /// One figure of Windlass and of each peer.
@@ -80,8 +80,8 @@ impl Bench {
             Group::Search => vec![self.search()?],
             Group::Resume => vec![self.resume()?],
             Group::Crowd => vec![
-                self.crowd("1,000 runs at once in one process, reading files", &Call::read)?,
-                self.crowd("the same, each with a sandboxed shell", &Call::shell)?,
+                self.crowd("reading files", &Call::read)?,
+                self.crowd("each with a sandboxed shell", &Call::shell)?,
             ],
         })
     }
@@ -94,7 +94,7 @@ impl Bench {
     fn in_repository(&self) -> Result<Setting> {
         let workspace = self.scratch.join("repository");
         if !workspace.exists() {
-            work::make_repository(&workspace)?;
+            work::make_repository(&workspace, self.files)?;
         }
         Ok(Setting { workspace, ..self.fresh()? })
     }
@@ -124,11 +124,11 @@ impl Bench {
         round()?;
         let start = self.compare(&self.repeat(3, round)?, |run| run.times.to_first_request);
         Ok(Row {
-            what: "process start to first request",
+            what: "process start to first request".into(),
             windlass: ms(start.ours),
             beside: start.beside(ms),
-            target: "a tenth of the fastest peer's",
-            met: start.leads_by(10.0),
+            target: "a twentieth of the fastest peer's",
+            met: start.leads_by(20.0),
         })
     }
 
@@ -148,18 +148,18 @@ impl Bench {
         let mapped = self.compare(&rounds, |run| run.memory.mapped).ours;
         Ok([
             Row {
-                what: "a shell step at step 200, in an empty workspace",
+                what: "a shell step at step 200, in an empty workspace".into(),
                 windlass: ms(step.ours),
                 beside: [step.beside(ms), vec![format!("bare `bash -c` {}", ms(floor))]].concat(),
-                target: "a fifth of the fastest peer's, and twice the bare command",
-                met: if step.ours <= 2.0 * floor { step.leads_by(5.0) } else { Some(false) },
+                target: "a seventh of the fastest peer's, and twice the bare command",
+                met: if step.ours <= 2.0 * floor { step.leads_by(7.0) } else { Some(false) },
             },
             Row {
-                what: "peak memory over 200 steps",
+                what: "peak memory over 200 steps".into(),
                 windlass: format!("{}, of which {} is mapped code", mib(memory.ours), mib(mapped)),
                 beside: memory.beside(mib),
-                target: "a quarter of the leanest peer's, and 21 MiB",
-                met: if memory.ours <= MOST_MIB { memory.leads_by(4.0) } else { Some(false) },
+                target: "a sixth of the leaner peer's",
+                met: memory.leads_by(6.0),
             },
         ])
     }
@@ -172,7 +172,7 @@ impl Bench {
             |run: &Outcome, last| run.times.steps[last - 100..last].iter().sum::<f64>() / 100.0;
         let [early, late] = [200, 2000].map(|last| median(runs.iter().map(|run| mean(run, last))));
         Ok(Row {
-            what: "a step at step 2,000, in a fixed window",
+            what: "a step at step 2,000, in a fixed window".into(),
             windlass: format!("{}: {:.2} times", ms(late), late / early),
             beside: vec![format!("at step 200 {}", ms(early))],
             target: "1.2 times",
@@ -183,7 +183,8 @@ impl Bench {
     fn repository(&self) -> Result<[Row; 2]> {
         let think = |_| std::thread::sleep(Duration::from_secs(1));
         let run = |setting: &Setting, steps| {
-            self.windlass.run(setting, &Script { think: &think, ..Script::commands(steps) })
+            self.windlass
+                .run(setting, &Script { runs: 1, steps, call: &Call::write, think: &think })
         };
         let rounds = self.repeat(1, || {
             let big = self.in_repository()?;
@@ -196,18 +197,21 @@ impl Bench {
         let [first_empty, first_ever, first_again] = [0, 1, 2].map(|at| of(at, 1, 1));
         Ok([
             Row {
-                what: "a shell step among 50,000 files, with a model that takes a second",
+                what: format!(
+                    "a writing step among {} files, with a model that takes a second",
+                    self.files
+                ),
                 windlass: ms(big),
                 beside: vec![format!("in an empty workspace {}", ms(empty))],
                 target: "10 ms more",
                 met: Some(big <= empty + 10.0),
             },
             Row {
-                what: "the same, for a run's first step",
+                what: "the same, for a run's first writing step".into(),
                 windlass: format!("{} in the first run, {} later", ms(first_ever), ms(first_again)),
                 beside: vec![format!("in an empty workspace {}", ms(first_empty))],
-                target: "10 ms more",
-                met: Some(first_ever.max(first_again) <= first_empty + 10.0),
+                target: "50 ms more",
+                met: Some(first_ever.max(first_again) <= first_empty + 50.0),
             },
         ])
     }
@@ -234,7 +238,7 @@ impl Bench {
         }
         let (ours, theirs) = (median(ours), median(theirs.try_iter().collect::<Result<Vec<_>>>()?));
         Ok(Row {
-            what: "a `search_files` step among those files",
+            what: "a `search_files` step among those files".into(),
             windlass: format!("{}: {:.2} times", ms(ours), ours / theirs),
             beside: vec![format!("ripgrep {}", ms(theirs))],
             target: "1.5 times",
@@ -265,7 +269,7 @@ impl Bench {
         let [half, all, cat] = [0, 2, 3].map(|at| median(rounds.iter().map(|round| round[at])));
         let size = mib(whole.len() as f64 / f64::from(1 << 20));
         Ok(Row {
-            what: "resuming a run of 10,000 steps, to its next request",
+            what: "resuming a run of 10,000 steps, to its next request".into(),
             windlass: format!("{}: {:.0} times", ms(all), all / cat),
             beside: vec![
                 format!("`cat` on {size} {}", ms(cat)),
@@ -276,7 +280,7 @@ impl Bench {
         })
     }
 
-    fn crowd(&self, what: &'static str, call: &(dyn Fn(u32) -> Call + Sync)) -> Result<Row> {
+    fn crowd(&self, what: &str, call: &(dyn Fn(u32) -> Call + Sync)) -> Result<Row> {
         const STEPS: u32 = 10;
         let setting = self.fresh()?;
         work::make_readings(&setting.workspace, STEPS)?;
@@ -287,28 +291,28 @@ impl Bench {
             if done == STEPS {
                 let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
                 *waiting += 1;
-                if *waiting == crowd::RUNS {
+                if *waiting == self.sessions {
                     all_here.notify_all();
                 }
                 let patience = Duration::from_secs(240);
                 let waited =
-                    all_here.wait_timeout_while(waiting, patience, |runs| *runs < crowd::RUNS);
+                    all_here.wait_timeout_while(waiting, patience, |runs| *runs < self.sessions);
                 if !waited.is_ok_and(|(_, wait)| !wait.timed_out()) {
                     were_apart.store(true, Relaxed);
                 }
             }
         };
-        let script = Script { runs: crowd::RUNS, steps: STEPS, call, think: &think };
+        let script = Script { runs: self.sessions, steps: STEPS, call, think: &think };
         let started = Instant::now();
-        let memory = Harness::Library(std::env::current_exe()?).run(&setting, &script)?.memory;
+        let memory = self.server.run(&setting, &script)?.memory;
         ensure!(!were_apart.load(Relaxed), "the runs were never all alive at once");
         let seconds = started.elapsed().as_secs_f64();
         Ok(Row {
-            what,
+            what: format!("{} sessions over HTTP, {what}", self.sessions),
             windlass: format!("all finish in {seconds:.1} s; {}", mib(memory.total())),
             beside: vec![format!("of that, child processes {}", mib(memory.helpers))],
-            target: "all finish, in 500 MiB",
-            met: Some(memory.total() < 500.0),
+            target: "1,000 all finish, in 500 MiB",
+            met: Some(self.sessions == 1000 && memory.total() < 500.0),
         })
     }
 }

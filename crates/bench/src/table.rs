@@ -6,7 +6,7 @@ pub(crate) const HEADER: &str =
     "| What | Windlass | Beside it | Target | Met |\n|---|---|---|---|---|";
 
 pub(crate) struct Row {
-    pub(crate) what: &'static str,
+    pub(crate) what: String,
     pub(crate) windlass: String,
     pub(crate) beside: Vec<String>,
     pub(crate) target: &'static str,

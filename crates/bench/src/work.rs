@@ -27,6 +27,11 @@ impl Call {
         Self::Shell(command(step))
     }
 
+    /// The same command, which also changes a file.
+    pub(crate) fn write(step: u32) -> Self {
+        Self::Shell(format!("date +%N > written.txt; {}", command(step)))
+    }
+
     pub(crate) fn read(step: u32) -> Self {
         Self::Read(format!("{step}.txt"))
     }
@@ -57,12 +62,12 @@ pub(crate) fn make_readings(dir: &Path, steps: u32) -> Result<()> {
     Ok(())
 }
 
-/// Makes a git repository of 50,000 different files, 180 MB in all, in 2,550 directories.
-pub(crate) fn make_repository(root: &Path) -> Result<()> {
+/// Makes a git repository of different `files`, of 3.6 KB on average and 20 to a directory.
+pub(crate) fn make_repository(root: &Path, files: u32) -> Result<()> {
     const WORDS: [&str; 12] =
         ["let", "value", "self", "return", "match", "index", "=", "{", "}", "0x1f", "name", "//"];
     let mut random = fastrand::Rng::with_seed(1);
-    for number in 0..50_000 {
+    for number in 0..files {
         let dir = root.join(format!("package{}/module{}", number / 1000, number / 20 % 50));
         let mut text = String::new();
         for _ in 0..random.usize(10..190) {

@@ -45,7 +45,9 @@ pub enum Error {
     Working(RunId),
     #[error("run {0} is not working; send it a message")]
     NotWorking(RunId),
-    #[error("{0} runs are working, which is all that there is room for; try again when one has stopped")]
+    #[error(
+        "{0} runs are working, which is all that there is room for; try again when one has stopped"
+    )]
     Full(usize),
     #[error("the session is closed")]
     Closed,

@@ -100,9 +100,9 @@ impl Observer for Announcer {
             (0, Delta::Text(text)) => {
                 self.send(|| Some(Box::new((asked_ms, SessionUpdate::Text { text: text.clone() }))))
             }
-            (0, Delta::Reasoning(text)) => {
-                self.send(|| Some(Box::new((asked_ms, SessionUpdate::Reasoning { text: text.clone() }))))
-            }
+            (0, Delta::Reasoning(text)) => self.send(|| {
+                Some(Box::new((asked_ms, SessionUpdate::Reasoning { text: text.clone() })))
+            }),
             _ => {}
         }
     }

@@ -94,7 +94,11 @@ impl Api {
     }
 
     /// A GET of server-sent events.
-    pub(crate) fn stream<T: 'static>(mut self, place: Place, handler: impl Handler<T, Service>) -> Self {
+    pub(crate) fn stream<T: 'static>(
+        mut self,
+        place: Place,
+        handler: impl Handler<T, Service>,
+    ) -> Self {
         self.router = self.router.route(place.0, get(handler));
         let last = json!({"name": "Last-Event-ID", "in": "header", "schema": {"type": "integer"}});
         self = self.describe::<String>("get", place, json!({"parameters": [last]}));
@@ -129,15 +133,15 @@ impl Api {
 
     fn describe<O: JsonSchema>(mut self, method: &str, place: Place, mut operation: Value) -> Self {
         let (path, name, summary) = place;
-        let (done, refused) = (self.schemas.subschema_for::<O>(), self.schemas.subschema_for::<Problem>());
+        let (done, refused) =
+            (self.schemas.subschema_for::<O>(), self.schemas.subschema_for::<Problem>());
         (operation["operationId"], operation["summary"]) = (name.into(), summary.into());
         operation["responses"] = json!({
             "200": {"description": "Done", "content": json_of(done)},
             "default": {"description": "Not done", "content": json_of(refused)},
         });
         if path.contains("{run}") {
-            self.paths[path]["parameters"] =
-                json!([{"name": "run", "in": "path", "required": true, "schema": {"type": "string"}}]);
+            self.paths[path]["parameters"] = json!([{"name": "run", "in": "path", "required": true, "schema": {"type": "string"}}]);
         }
         self.paths[path][method] = operation;
         self

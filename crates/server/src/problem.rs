@@ -100,9 +100,11 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         let read = tokio::time::timeout(BODY_TIME, Bytes::from_request(request, state)).await;
         let slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "slow", "the body never ended");
         let bytes = read.map_err(slow)?.map_err(|refusal| match refusal.status() {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                Problem::new(status, "too_large", format!("a body may have {} MiB", BODY_BYTES >> 20))
-            }
+            status @ StatusCode::PAYLOAD_TOO_LARGE => Problem::new(
+                status,
+                "too_large",
+                format!("a body may have {} MiB", BODY_BYTES >> 20),
+            ),
             _ => Problem::invalid(refusal.body_text()),
         })?;
         // `curl -d @task.json` sends a file as it was saved.

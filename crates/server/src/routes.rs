@@ -14,14 +14,15 @@ use crate::guard::{Token, guard};
 use crate::openapi::{Api, DOCUMENT};
 use crate::problem::{BODY_BYTES, Problem};
 use crate::wire::{
-    Approve, Asked, Closed, Deny, Diff, Going, Nothing, Page, Resume, Run, Runs, Send, Start, Steer,
-    Undo, Undone,
+    Approve, Asked, Closed, Deny, Diff, Going, Nothing, Page, Resume, Run, Runs, Send, Start,
+    Steer, Undo, Undone,
 };
 
 type Done<T> = Result<T, Problem>;
 
 pub(crate) fn router(service: Service, token: &Token) -> Router {
-    let absent = |status| Problem::new(status, "not_found", format!("{DOCUMENT} lists the operations"));
+    let absent =
+        |status| Problem::new(status, "not_found", format!("{DOCUMENT} lists the operations"));
     Api::new()
         .make(("/v1/runs", "start", "Start a run"), start)
         .search(("/v1/runs", "list", "List the runs"), list)
@@ -53,7 +54,8 @@ async fn start(service: Service, Start { task, workspace, options }: Start) -> D
 }
 
 async fn list(service: Service, Page { limit, offset }: Page) -> Done<Runs> {
-    let all = tokio::task::spawn_blocking(move || service.list()).await.map_err(Problem::failed)??;
+    let all =
+        tokio::task::spawn_blocking(move || service.list()).await.map_err(Problem::failed)??;
     let total = all.len();
     Ok(Runs { runs: all.into_iter().skip(offset).take(limit).map(Run::from).collect(), total })
 }

@@ -76,8 +76,8 @@ pub use windlass_host::{Host, Session, Settings, Workspace};
 pub mod host {
     pub use windlass_host::{
         ByteSize, Ceiling, ConfigFile, DiffMask, Environment, Error, Home, McpTable, Options,
-        Protocol, Request, Served, Service, SessionBuilder, SessionUpdate, Source, Spending, Spent, Subscription,
-        Time, Warnings, Work, Written,
+        Protocol, Request, Served, Service, SessionBuilder, SessionUpdate, Source, Spending, Spent,
+        Subscription, Time, Warnings, Work, Written,
     };
 }
 

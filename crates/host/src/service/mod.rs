@@ -241,12 +241,13 @@ impl Service {
             let (run, mut tell) = (working.run().clone(), Some(tell));
             let outcome = async {
                 let session = service.session(&working, &request).await?;
-                working.carry_out(&session, answer, message, || {
-                    service.keep_request(&run, &request)?;
-                    drop(tell.take().map(|tell| tell.send(Ok(()))));
-                    Ok(())
-                })
-                .await
+                working
+                    .carry_out(&session, answer, message, || {
+                        service.keep_request(&run, &request)?;
+                        drop(tell.take().map(|tell| tell.send(Ok(()))));
+                        Ok(())
+                    })
+                    .await
             };
             let Err(error) = outcome.await else { return };
             if !service.store().has(&run) {
