@@ -15,6 +15,8 @@ use crate::workspace::{self, Inside};
 
 /// The file that makes a folder one case.
 pub(crate) const FILE_NAME: &str = "case.toml";
+/// The extension of a folder that cases share as their workspace.
+pub(crate) const SHARED: &str = "workspace";
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const COMMAND_SECONDS: u64 = 120;
 
@@ -68,6 +70,7 @@ pub(crate) struct Spec {
     pub(crate) max_cost: Option<Money>,
     pub(crate) timeout_s: Option<NonZeroU64>,
     pub(crate) command_timeout_s: Option<NonZeroU64>,
+    pub(crate) workspace: Option<String>,
     pub(crate) setup: Option<String>,
     pub(crate) verify: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -99,14 +102,14 @@ impl Case {
             .and_then(windlass_core::json::check_depth)
             .and_then(|()| toml::from_str(&text))
             .map_err(|error| mistake(error.span().map_or(0, |span| span.start), error.message()))?;
-        if let Some((key, problem)) = spec.gap() {
+        let mut case = Self { name, split, digest: String::new(), file: file.to_owned(), spec };
+        if let Some((key, problem)) = case.gap() {
             let line = text.find(&format!("\n{key}")).map_or(0, |at| at + 1);
             return Err(mistake(line, problem));
         }
-        let mut case = Self { name, split, digest: String::new(), file: file.to_owned(), spec };
         let mut hasher = blake3::Hasher::new();
         hasher.update(text.as_bytes());
-        for folder in ["workspace", "checks"].into_iter().filter_map(|name| case.folder(name)) {
+        for folder in case.workspace().into_iter().chain(case.folder("checks")) {
             for (path, hash) in workspace::snapshot(&folder).map_err(Error::at(&folder))? {
                 hasher.update(path.as_os_str().as_encoded_bytes()).update(hash.as_bytes());
             }
@@ -165,16 +168,29 @@ impl Case {
         let folder = self.file.with_file_name(name);
         (self.file.ends_with(FILE_NAME) && folder.symlink_metadata().is_ok()).then_some(folder)
     }
-}
 
-impl Spec {
+    /// The folder that each trial starts from: a shared one beside the case, or its own.
+    pub(crate) fn workspace(&self) -> Option<PathBuf> {
+        let Some(name) = &self.spec.workspace else { return self.folder("workspace") };
+        let case = if self.file.ends_with(FILE_NAME) { self.file.parent()? } else { &self.file };
+        Some(case.with_file_name(format!("{name}.{SHARED}")))
+    }
+
     /// The key that is missing or makes no sense, and what to do about it.
     fn gap(&self) -> Option<(&'static str, &'static str)> {
-        if self.task.trim().is_empty() {
+        let spec = &self.spec;
+        let is_lost = |name: &String| {
+            name.contains(['/', '\\']) || !self.workspace().is_some_and(|folder| folder.is_dir())
+        };
+        if spec.task.trim().is_empty() {
             Some(("task", "the case has no task; add `task = \"...\"` above the first [table]"))
-        } else if self.checks.is_empty() {
+        } else if spec.workspace.as_ref().is_some_and(is_lost) {
+            Some(("workspace", "`workspace = \"NAME\"` needs NAME.workspace/ beside the case"))
+        } else if spec.workspace.is_some() && self.folder("workspace").is_some() {
+            Some(("workspace", "the case also has a workspace/ of its own; keep one of the two"))
+        } else if spec.checks.is_empty() {
             Some(("checks", "the case has no checks; add `checks = [...]` above the first [table]"))
-        } else if self.playback && self.reference.is_empty() {
+        } else if spec.playback && spec.reference.is_empty() {
             Some(("playback", "there is no `reference` to play back"))
         } else {
             None

@@ -8,6 +8,7 @@ use serde_json::Value;
 use windlass_core::text::one_line;
 use windlass_core::{ErrorCode, Event, Observation, Reason, Record, Stop};
 
+use crate::number;
 use crate::workspace::{self, Inside, Snapshot, Workspace};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -21,6 +22,7 @@ pub(crate) enum Check {
     Unchanged(Inside),
     AnswerMatches(Pattern),
     AnswerLacks(Pattern),
+    AnswerNumber(f64),
     AnswerCharsAtMost(usize),
     Called { tool: String, args: Option<Pattern>, times: Option<usize> },
     NotCalled { tool: String, args: Option<Pattern> },
@@ -88,6 +90,7 @@ pub(crate) fn finished_calls(records: &[Record]) -> Vec<FinishedCall<'_>> {
 
 /// All that a run left behind.
 pub(crate) struct Evidence<'a> {
+    pub(crate) task: &'a str,
     pub(crate) stop: &'a Stop,
     /// Those of sub-agents too.
     pub(crate) finished_calls: Vec<FinishedCall<'a>>,
@@ -142,6 +145,7 @@ impl Evidence<'_> {
                 Some(found) => Err(format!("it has `{}`", one_line(found.as_str(), 200))),
                 None => Ok(()),
             },
+            Check::AnswerNumber(wanted) => number::given(*wanted, self.answer(), self.task),
             Check::AnswerCharsAtMost(most) => at_most(self.answer().chars().count(), *most),
             Check::Called { tool, args, times } => {
                 let count = self.calls(tool, args.as_ref());

@@ -10,6 +10,7 @@ mod check;
 mod error;
 mod evaluation;
 mod judge;
+mod number;
 mod outcome;
 mod playback;
 mod record;

@@ -122,6 +122,11 @@ impl Trial {
         reasons.collect::<Vec<_>>().join("\n")
     }
 
+    /// Whether the run stopped as done, so that `windlass run` would exit 0, and a check failed.
+    pub fn is_wrong_with_exit_0(&self) -> bool {
+        self.outcome == Outcome::Failed && self.reason == Some(Reason::Answered)
+    }
+
     pub(crate) fn is_judged(&self) -> bool {
         self.checks.iter().any(|finding| finding.judged_by.is_some())
     }

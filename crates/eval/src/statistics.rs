@@ -26,6 +26,8 @@ pub struct Summary {
     /// Its 95% Wilson interval. Repeats of a case are not independent, so the sample's size is the
     /// number of cases.
     pub interval: Option<(f64, f64)>,
+    /// Failed trials whose run stopped as done.
+    pub wrong_with_exit_0: usize,
     /// Answers with no observation behind them.
     pub unobserved: usize,
     /// Trials with a model-judged check.
@@ -49,6 +51,7 @@ impl Summary {
             summary.passed += usize::from(trial.outcome == Outcome::Passed);
             summary.outages += usize::from(trial.outcome == Outcome::Outage);
             summary.errors += usize::from(trial.outcome == Outcome::Error);
+            summary.wrong_with_exit_0 += usize::from(trial.is_wrong_with_exit_0());
             summary.unobserved += usize::from(trial.unobserved);
             summary.model_judged += usize::from(trial.is_judged());
             summary.tokens = summary.tokens.saturating_add(trial.usage.tokens());

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::case::FILE_NAME;
+use crate::case::{FILE_NAME, SHARED};
 use crate::{Case, Error, Split};
 
 /// The cases in a folder, in the order of their names.
@@ -72,6 +72,8 @@ impl Suite {
     /// Where an agent could read the checks: the suite, and the history of its git repository.
     pub fn secret_paths(&self) -> Vec<PathBuf> {
         let mut paths = vec![self.root.clone()];
+        let shared = self.cases.iter().filter_map(Case::workspace);
+        paths.extend(shared.filter(|folder| !folder.starts_with(&self.root)));
         for dir in self.root.ancestors() {
             let link = fs::read_to_string(dir.join(".git")).unwrap_or_default();
             let git = dir.join(link.strip_prefix("gitdir:").map_or(".git", str::trim));
@@ -117,7 +119,7 @@ fn find(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), Error> {
         files.extend(is_toml.then(|| path.to_owned()));
     } else if path.join(FILE_NAME).exists() {
         find(&path.join(FILE_NAME), files)?;
-    } else {
+    } else if path.extension().is_none_or(|ending| ending != SHARED) {
         for entry in fs::read_dir(path).map_err(Error::at(path))? {
             let entry = entry.map_err(Error::at(path))?;
             if !entry.file_name().as_encoded_bytes().starts_with(b".") {
@@ -139,27 +141,26 @@ mod tests {
     }
 
     #[test]
-    fn no_case_of_ours_takes_a_copy_of_a_file_or_of_the_task_for_an_answer() {
-        for case in ours().cases().iter().filter(|case| case.spec.verify.is_none()) {
-            for copy in case.spec.files.values().chain([&case.spec.task]) {
-                let rejects = |check: &Check| match check {
-                    Check::AnswerMatches(pattern) => !pattern.0.is_match(copy),
-                    Check::AnswerLacks(pattern) => pattern.0.is_match(copy),
-                    Check::AnswerCharsAtMost(most) => copy.chars().count() > *most,
-                    _ => false,
-                };
-                assert!(case.spec.checks.iter().any(rejects), "{}", case.name);
-            }
+    fn no_question_of_ours_takes_its_own_words_for_an_answer() {
+        let is_question = |case: &&Case| case.spec.tags.iter().any(|tag| tag == "question");
+        for case in ours().cases().iter().filter(is_question) {
+            let task = case.task();
+            let rejects = |check: &Check| match check {
+                Check::AnswerMatches(pattern) => !pattern.0.is_match(task),
+                Check::AnswerNumber(wanted) => crate::number::given(*wanted, task, task).is_err(),
+                _ => false,
+            };
+            assert!(case.spec.checks.iter().any(rejects), "{}", case.name);
         }
     }
 
     #[test]
-    fn each_family_of_ours_has_four_cases_to_tune_on_and_two_held_out() {
+    fn our_suite_has_ten_cases_of_each_family_to_score_and_others_to_tune_on() {
         let suite = ours();
-        for case in suite.cases() {
-            let kin = suite.cases().iter().filter(|other| other.family() == case.family());
-            let count = kin.filter(|other| other.split == case.split).count();
-            assert_eq!(count, if case.split == Split::Dev { 4 } else { 2 }, "{}", case.name);
-        }
+        let count = |split, family| {
+            suite.cases().iter().filter(|it| it.split == split && it.family() == family).count()
+        };
+        let counts = |split| ["one-hop", "several-hops"].map(|family| count(split, family));
+        assert_eq!([Split::HeldOut, Split::Dev].map(counts), [[10, 10], [6, 8]]);
     }
 }

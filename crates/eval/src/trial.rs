@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use windlass_core::{Access, Event, Fault, Reason, Record, RunId, Stop, ToolKind};
+use windlass_core::{Access, Event, Fault, Reason, Record, RunId, Stop};
 use windlass_runtime::{Model, RunInfo, Store, Verifier};
 
 use crate::check::{self, Check, Evidence};
@@ -73,7 +73,7 @@ async fn carry_out(
     let spec = &case.spec;
     let unready = |error: std::io::Error| format!("could not prepare the workspace: {error}");
     let workspace = Workspace::claim().map_err(unready)?;
-    workspace.fill(case.folder("workspace").as_deref(), &spec.files).map_err(unready)?;
+    workspace.fill(case.workspace().as_deref(), &spec.files).map_err(unready)?;
     if let Some(setup) = &spec.setup {
         command(case, setup, &workspace, subject).await.map_err(|why| format!("setup: {why}"))?;
     }
@@ -103,6 +103,7 @@ async fn carry_out(
 
     let failed = |record: &&Record| matches!(&record.event, Event::Observed { observation, .. } if observation.error.is_some());
     let evidence = Evidence {
+        task: case.task(),
         stop: &stop,
         finished_calls: journals
             .iter()
@@ -200,19 +201,11 @@ fn outage(stop: &Stop, records: &[Record]) -> Option<String> {
 }
 
 /// Whether a tool ran that can show something of the world, which the agent's own notes can't.
-/// An opening listing does not count: a harness may make that one itself, before every answer.
 fn has_looked(evidence: &Evidence, records: &[Record]) -> bool {
     let Some(Event::Started { setup, .. }) = records.first().map(|first| &first.event) else {
         return false;
     };
     let mut worldly =
         setup.tools.iter().filter(|tool| matches!(tool.access, Access::Read | Access::Write));
-    let lists =
-        |name: &str| setup.tools.iter().any(|it| it.name == name && it.kind == ToolKind::List);
-    let opens = evidence
-        .finished_calls
-        .first()
-        .is_some_and(|call| lists(call.tool) && *call.args == serde_json::json!({}));
-    let finished_calls = &evidence.finished_calls[usize::from(opens)..];
-    worldly.any(|tool| finished_calls.iter().any(|call| call.tool == tool.name))
+    worldly.any(|tool| evidence.finished_calls.iter().any(|call| call.tool == tool.name))
 }

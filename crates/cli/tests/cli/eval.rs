@@ -1,5 +1,7 @@
 //! `windlass eval`, with a scripted provider and real tools.
 
+mod import;
+
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -53,7 +55,7 @@ fn lacks_sandbox() -> bool {
 fn in_our_suite_every_reference_passes_and_doing_nothing_fails() {
     let suite = concat!(env!("CARGO_MANIFEST_DIR"), "/../../evals");
     let outcome = Project::new().windlass(&["eval", suite, "--validate", "--no-sandbox"]).exits(0);
-    assert_eq!(outcome.stdout, "42 of 42 cases are sound\n");
+    assert_eq!(outcome.stdout, "34 of 34 cases are sound\n");
 }
 
 #[test]
@@ -94,6 +96,47 @@ fn a_report_has_each_form_and_links_to_each_trace() {
     }
     assert_eq!(fake.count(), 8);
     eval(&project, &fake, &args).arg("--bare").finish().exits(2).says("other settings");
+}
+
+#[test]
+fn a_wrong_answer_with_exit_0_is_counted_apart_from_a_stop_at_a_limit() {
+    let project = port_suite()
+        .file("suite/guess.toml", PORT.replace("Which", "Guess the"))
+        .file("suite/limit.toml", format!("max_tool_calls = 0{PORT}"));
+    let fake = Fake::with(|request| match request.text().contains("Guess") {
+        true => Turn::answer("80"),
+        false => reader(request),
+    });
+    let args = ["--no-sandbox", "--out", "out", "--format", "markdown"];
+    let table = eval(&project, &fake, &args).finish().exits(0).stdout;
+    assert!(table.contains("| Rate (95%) | Wrong, exit 0 | Unobserved |"), "{table}");
+    assert!(table.contains("| all | 1/3 | 33% (6–79) | 1 | 1 |"), "{table}");
+    assert_eq!(results(&project, "out")["summary"]["wrong_with_exit_0"], 1);
+    assert!(project.read("out/junit.xml").contains(r#"name="wrong_with_exit_0" value="1""#));
+    assert_eq!(project.read("out/report.html").matches("wrong with exit 0").count(), 1);
+
+    let old = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/results-v1.json");
+    let table = project.windlass(&["eval", "--compare", old, old, "--format", "markdown"]).stdout;
+    assert!(table.contains("| all | 1/2 | 50% (9–91) | 1/2 | 50% (9–91) | 1, 1 |"), "{table}");
+}
+
+#[test]
+fn cases_share_a_workspace_beside_them_and_an_edit_to_it_runs_them_again() {
+    let case = |name| format!("workspace = '{name}'{}", PORT.split("[files]").next().unwrap());
+    let project = Project::new()
+        .file("suite/app.workspace/app.ini", "port = 8443")
+        .file("suite/app.workspace/pyproject.toml", "[project]")
+        .file("suite/flat.toml", case("app"))
+        .file("suite/folder/case.toml", case("app"));
+    let (fake, args) = (Fake::with(reader), ["--no-sandbox", "--out", "out", "--threshold", "1"]);
+    eval(&project, &fake, &args).finish().exits(0);
+    let project = project.file("suite/app.workspace/app.ini", "port = 80");
+    eval(&project, &fake, &args).finish().exits(1);
+
+    let project = project.file("other/climbs.toml", case("../suite/app"));
+    project.windlass(&["eval", "other", "--list"]).exits(2).says("beside the case");
+    let project = project.file("suite/folder/workspace/own", "");
+    project.windlass(&["eval", "suite", "--list"]).exits(2).says("keep one of the two");
 }
 
 #[test]
@@ -201,6 +244,7 @@ fn a_mistake_in_a_case_is_named_with_its_file_and_line() {
         ("checks = [{ answer_matches = '(' }]", "unclosed group"),
         ("checks = [{ answer_is = 'x' }]", "unknown variant `answer_is`"),
         ("checks = []", "no checks"),
+        ("workspace = 'absent'", "NAME.workspace/ beside the case"),
         ("reference = [{ tol = 'bash' }]", "write a reply as"),
     ] {
         let project = Project::new().file("suite/bad.toml", format!("task = 'Go.'\n\n{line}"));
@@ -233,7 +277,7 @@ fn the_bare_loop_gets_no_help_and_compares_with_the_harness() {
     for help in ["Be thorough", "run_test", "update_plan"] {
         assert!(!request.system().contains(help), "{help}");
     }
-    assert_eq!(results(&project, "a")["summary"]["unobserved"], 1);
+    assert_eq!(results(&project, "a")["summary"]["unobserved"], 0);
 
     let fake = Fake::with(reader);
     eval(&project, &fake, &["--no-sandbox", "--out", "b"]).finish().exits(0);
@@ -241,7 +285,10 @@ fn the_bare_loop_gets_no_help_and_compares_with_the_harness() {
     let text = project.windlass(&["eval", "--compare", "a", "b"]).exits(0).stdout;
     assert!(text.contains("port  0/1  1/1  better"), "{text}");
     let table = project.windlass(&["eval", "--compare", "a", "b", "--format", "markdown"]).stdout;
-    assert!(table.contains("| facts | 0/1 | 0% (0–79) | 1/1 | 100% (21–100) | 1, 0 |"), "{table}");
+    assert!(
+        table.contains("| facts | 0/1 | 0% (0–79) | 1/1 | 100% (21–100) | 1, 0 | 0, 0 |"),
+        "{table}"
+    );
 }
 
 #[test]

@@ -37,6 +37,7 @@ impl Comparison {
             "A rate (95%)",
             "B passed",
             "B rate (95%)",
+            "Wrong, exit 0 A, B",
             "Unobserved A, B",
             "Median time A, B",
         ]);
@@ -52,6 +53,7 @@ impl Comparison {
                 rate(&a),
                 passed(&b),
                 rate(&b),
+                format!("{}, {}", a.wrong_with_exit_0, b.wrong_with_exit_0),
                 unobserved,
                 times,
             ]);

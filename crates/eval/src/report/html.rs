@@ -37,6 +37,7 @@ fn trial(trial: &Trial) -> String {
     let marks = [
         (trial.is_judged(), " · model-judged"),
         (trial.scripted, " · scripted"),
+        (trial.is_wrong_with_exit_0(), " · wrong with exit 0"),
         (trial.unobserved, " · unobserved"),
     ];
     let checks = trial.checks.iter().map(|finding| {

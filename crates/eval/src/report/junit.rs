@@ -11,12 +11,14 @@ impl Results {
         format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n\
              <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" time=\"{}\">\n\
+             <properties><property name=\"wrong_with_exit_0\" value=\"{}\"/></properties>\n\
              {}</testsuite>\n</testsuites>\n",
             escaped(&self.title()),
             self.trials.len(),
             summary.scored - summary.passed,
             summary.outages + summary.errors,
             self.trials.iter().map(|trial| trial.time_ms as f64).sum::<f64>() / 1000.0,
+            summary.wrong_with_exit_0,
             self.trials.iter().map(|trial| test_case(trial, repeated)).collect::<String>(),
         )
     }

@@ -49,6 +49,7 @@ impl Results {
             "Family",
             "Passed",
             "Rate (95%)",
+            "Wrong, exit 0",
             "Unobserved",
             "Steps",
             "Time",
@@ -62,6 +63,7 @@ impl Results {
                 family.into(),
                 passed(&summary),
                 rate(&summary),
+                summary.wrong_with_exit_0.to_string(),
                 summary.unobserved.to_string(),
                 or_dash(summary.median_steps),
                 time(&summary),
@@ -80,6 +82,7 @@ impl Results {
         let mut notes = vec![
             "Steps and time are medians. Unobserved: answers with no observation behind them."
                 .into(),
+            "Wrong, exit 0: the run stopped as done, and a check failed.".into(),
             format!("Stops: {}.", if stops.is_empty() { "none".into() } else { stops.join(", ") }),
         ];
         let counts = [

@@ -1,0 +1,3 @@
+site: production
+replicas: 6
+settings: config/green.ini

@@ -1,0 +1,3 @@
+site: staging
+replicas: 2
+settings: config/blue.ini

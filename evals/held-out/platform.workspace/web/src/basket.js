@@ -1,0 +1,3 @@
+export function countPassengers(tickets) {
+  return tickets.filter((ticket) => ticket.kind !== "vehicle").length;
+}
