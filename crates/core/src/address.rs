@@ -27,17 +27,33 @@ pub fn split_password(source: &str) -> (String, Option<&str>) {
         rest.truncate(rest.trim_end_matches(['?', '&', ' ']).len());
     }
     let start = rest.find("://").map_or(0, |at| at + 3);
-    // An `@` in a parameter, as in `?user=me@corp`, ends no password.
-    let mut marks = rest.match_indices('?').map(|(at, _)| at);
-    let path_end =
-        marks.find(|at| rest[*at..].contains('=') && rest.get(start..*at).is_some_and(has_path));
-    if let Some(end) = rest[..path_end.unwrap_or(rest.len())].rfind('@')
-        && let Some(colon) = rest.get(start..end).and_then(|login| login.find(':'))
+    if let Some(login) = login(&rest[start..])
+        && let Some(colon) = login.find(':')
     {
-        password = password.or(source.get(start + colon + 1..end));
-        rest.replace_range(start + colon..end, "");
+        let (colon, end) = (start + colon, start + login.len());
+        password = password.or(source.get(colon + 1..end));
+        rest.replace_range(colon..end, "");
     }
     (rest, password.filter(|password| !password.is_empty()))
+}
+
+/// The `user:password`, or the lone user, of each URL in `text`.
+pub fn logins(text: &str) -> impl Iterator<Item = &str> {
+    text.split("://").skip(1).filter_map(|rest| {
+        let url = rest.split([' ', '\n']).next()?;
+        // Other text may have an `@` anywhere, so the shortest reading comes first. People leave a
+        // slash or a question mark in a password unescaped, but no port stands before that.
+        let is_login = |it: &&str| it.contains(':') && !has_path(&it.replace('?', "/"));
+        login(url.split(['/', '?']).next()?).or_else(|| login(url).filter(is_login))
+    })
+}
+
+/// The longest reading of the login in a URL without its scheme.
+fn login(url: &str) -> Option<&str> {
+    // An `@` in a parameter, as in `?user=me@corp`, ends no password.
+    let mut marks = url.match_indices('?').map(|(at, _)| at);
+    let path_end = marks.find(|at| url[*at..].contains('=') && has_path(&url[..*at]));
+    Some(url[..path_end.unwrap_or(url.len())].rsplit_once('@')?.0)
 }
 
 /// Whether `address` is a host, with any login and port, and then a path.

@@ -26,7 +26,7 @@ pub(crate) fn of(call: &Call, observation: &Observation) -> u64 {
         // The replacement plays no part in not finding the text.
         args.remove("new");
     }
-    canonical(&args, observation.error.is_some(), &mut text);
+    canonical(&args, observation.has_failed(), &mut text);
     // Six bytes stay exact as a JSON number.
     let hash = blake3::hash(text.as_bytes());
     hash.as_bytes()[..6].iter().fold(0, |print, byte| print << 8 | u64::from(*byte))
@@ -35,7 +35,7 @@ pub(crate) fn of(call: &Call, observation: &Observation) -> u64 {
 /// The words of a result that only repeat the call: its number, and a failure's knobs.
 pub(crate) fn echoes(call: &Call, observation: &Observation) -> Vec<String> {
     let fields = call.args.as_object().into_iter().flatten();
-    let knobs = fields.filter(|(key, _)| observation.error.is_some() && is_knob(key));
+    let knobs = fields.filter(|(key, _)| observation.has_failed() && is_knob(key));
     let handle = observation.facts.cut.then(|| call.id.to_string());
     knobs.map(|(_, value)| value.to_string()).chain(handle).collect()
 }

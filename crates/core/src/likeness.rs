@@ -73,7 +73,7 @@ enum Form {
 impl Sketch {
     /// `echoes` are the words that the call itself put there, which say nothing.
     pub(crate) fn of(observation: &Observation, echoes: &[String]) -> Self {
-        let failed = observation.error.is_some();
+        let failed = observation.has_failed();
         let mut sketch = Self { failed, ..Self::default() };
         let (mut sample, mut lines, mut room) = (BTreeSet::new(), vec![], MOST_NUMBERS);
         for line in observation.text.lines().rev() {

@@ -47,6 +47,9 @@ pub struct Facts {
     /// The exit code of a command that ended by itself.
     #[serde(skip_serializing_if = "is_default")]
     pub exit_code: Option<i32>,
+    /// It exited 0, but an earlier command of its last pipeline failed, as in `pytest | tail`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pipe_failed: bool,
     /// It printed or found nothing, so the text is all the harness's own.
     #[serde(skip_serializing_if = "is_default")]
     pub silent: bool,
@@ -79,6 +82,11 @@ impl Observation {
     /// An error. `message` should say what happened and what to try.
     pub fn error(code: ErrorCode, message: impl fmt::Display) -> Self {
         Self { error: Some(code), ..Self::new(format!("{code}: {message}")) }
+    }
+
+    /// Whether the work failed, even if a pipe kept that from being an error.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.error.is_some() || self.facts.pipe_failed
     }
 }
 

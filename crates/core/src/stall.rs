@@ -33,7 +33,7 @@ pub(crate) struct Sighting {
 
 impl Sighting {
     pub(crate) fn new(call: &Call, observation: &Observation, took_ms: u64) -> Self {
-        let (facts, failed) = (&observation.facts, observation.error.is_some());
+        let (facts, failed) = (&observation.facts, observation.has_failed());
         let effect = match facts.workspace_changed {
             // A failure that changes files has most often written a log.
             Some(true) if failed => Change::Doubtful,

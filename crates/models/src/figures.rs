@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use windlass_core::{ModelInfo, Price};
 
 use crate::provider::overlay;
-use crate::{Catalogue, ModelConfig, ProviderConfig};
+use crate::{Catalogue, Discovery, ModelConfig, ProviderConfig};
 
 /// Providers count the whole output cap against windows and rate limits, so a model's own
 /// maximum is asked for only when the user sets it.
@@ -41,7 +41,12 @@ impl Figures {
         id: &str,
         seems_free: bool,
     ) -> Self {
-        let is_self_hosted = provider.self_hosted == Some(true);
+        // Ollama hands `NAME:cloud` and `NAME:SIZE-cloud` on to its hosted service.
+        let tag = id.rsplit_once(':').map_or("", |(_, tag)| tag).to_lowercase();
+        let is_handed_on = provider.discovery == Some(Discovery::Ollama)
+            && (tag == "cloud" || tag.ends_with("-cloud"));
+        let is_self_hosted = provider.self_hosted == Some(true) && !is_handed_on;
+        let seems_free = seems_free && !is_handed_on;
         let mut figures = Self { is_self_hosted, ..Self::default() };
         let list = provider.catalogue.as_deref();
         if let Some(list) = list {

@@ -102,10 +102,8 @@ impl Process {
 
 /// A second read would find nothing if the process had started another program since the first.
 fn read_at_once(path: &str) -> io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (fs::File::open(path)?, vec![0; 1 << 18]);
-    let length = file.read(&mut bytes)?;
-    bytes.truncate(length);
-    if length == bytes.capacity() {
+    let (mut file, mut bytes) = (fs::File::open(path)?, Vec::with_capacity(1 << 18));
+    if rustix::io::read(&file, rustix::buffer::spare_capacity(&mut bytes))? == bytes.capacity() {
         file.read_to_end(&mut bytes)?;
     }
     Ok(bytes)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use windlass_core::{Access, Answer, ErrorCode, Observation, Question, ToolKind, ToolSpec};
-use windlass_runtime::{CallContext, RunInfo, Tool, ToolError, async_trait};
+use windlass_runtime::{CallContext, RunInfo, Store, Tool, ToolError, async_trait};
 
 use crate::calls::{self, DEFAULT_TIMEOUT_S, LEFT_RUNNING, invalid, not_started};
 use crate::capture::Capture;
@@ -218,6 +218,11 @@ async fn attempt(
     let secrets = calls::secrets(keepers, context);
     let keeper = keepers.of(context.run(), place, &secrets).await.map_err(not_started)?;
     let monitoring = keeper.monitor.begin();
+    let mark = format!(".windlass-{}", Store::new_id());
+    // The watch would take the place of the user's own start-up file.
+    let pipe_mark =
+        std::env::var_os("BASH_ENV").is_none().then(|| keeper.layout.tmp.inside.join(&mark));
+    let invocation = Invocation { pipe_mark: pipe_mark.as_deref(), ..invocation };
     let mut execution = keeper.run(invocation).await.map_err(not_started)?;
     let mut capture = Capture::new(secrets.clone(), Some(context));
     let sink = &mut |chunk: &[u8]| capture.push(chunk);
@@ -230,7 +235,9 @@ async fn attempt(
         notes.push(LEFT_RUNNING.into());
         keepers.note_leftovers(context.run(), &secrets);
     }
-    let observation = capture.report(headline(end, limit, weight), &notes);
+    let mut observation = capture.report(headline(end, limit, weight), &notes);
+    observation.facts.pipe_failed =
+        std::fs::remove_file(keeper.layout.tmp.outside.join(mark)).is_ok() && end == End::Exited(0);
     Ok((
         observation,
         blocked.filter(|blocked| blocked.is_evident && matches!(end, End::Exited(1..))),

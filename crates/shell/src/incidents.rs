@@ -14,6 +14,8 @@ pub(crate) enum Weight {
     Explained,
     /// Its result may not hold on the host.
     Doubtful,
+    /// It reached for a process or a port that the host has, and did not find it.
+    Missed,
     /// A service that answers here would not start on the host.
     Misleading,
     /// The harness killed a part of it, or took a change back.

@@ -1,4 +1,4 @@
-//! The shell text that runs a command in another directory, or on a terminal.
+//! The shell text that runs a command in another directory, on a terminal, or with its pipes watched.
 
 use std::path::Path;
 
@@ -10,6 +10,8 @@ pub(crate) struct Invocation<'a> {
     pub(crate) workdir: Option<&'a Path>,
     /// The device that is to be its terminal, as commands know it.
     pub(crate) terminal: Option<&'a str>,
+    /// The file to make if its last pipeline hides a failure, as commands know it.
+    pub(crate) pipe_mark: Option<&'a Path>,
 }
 
 impl<'a> Invocation<'a> {
@@ -21,8 +23,12 @@ impl<'a> Invocation<'a> {
     pub(crate) fn script(&self) -> String {
         let in_bash = |script: &str| format!("\"$BASH\" -c {} bash", quote(script));
         let mut script = self.command.to_owned();
-        if let Some(dir) = self.workdir {
-            script = format!("cd {} && exec {}", quote(&dir.to_string_lossy()), in_bash(&script));
+        let enter = self.workdir.map(|dir| format!("cd {} && ", quote(&dir.to_string_lossy())));
+        if let Some(mark) = self.pipe_mark.filter(|_| script.contains('|')) {
+            let (enter, hook) = (enter.unwrap_or_default(), quote(&pipe_hook(mark)));
+            script = format!("{enter}BASH_ENV=/dev/fd/9 exec {} 9<<<{hook}", in_bash(&script));
+        } else if let Some(enter) = enter {
+            script = format!("{enter}exec {}", in_bash(&script));
         }
         if let Some(device) = self.terminal {
             // The first terminal that a session's leader opens becomes its own. `setsid` would fork
@@ -38,6 +44,16 @@ impl<'a> Invocation<'a> {
         }
         script
     }
+}
+
+/// What bash reads before the command. 141 is the status of a writer that `head` has cut off.
+fn pipe_hook(mark: &Path) -> String {
+    let check = format!(
+        "{{ for _status in ${{PIPESTATUS[@]:0:${{#PIPESTATUS[@]}}-1}}; do \
+         ((_status == 0 || _status == 141)) || true >{} || :; done; }} 2>/dev/null",
+        quote(&mark.to_string_lossy())
+    );
+    format!("exec 9<&-; unset BASH_ENV; trap {} EXIT", quote(&check))
 }
 
 pub(crate) fn quote(text: &str) -> String {

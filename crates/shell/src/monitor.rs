@@ -127,8 +127,9 @@ impl Monitoring {
         let mut notes: Vec<_> =
             incidents.iter().map(|it| format!("[{whose}{}]", it.text)).collect();
         // A job's output can mislead without this one. Any other would seem to be the job's own.
-        for incident in
-            incidents.iter().filter(|it| self.has_company && it.weight == Weight::Doubtful)
+        for incident in incidents
+            .iter()
+            .filter(|it| self.has_company && matches!(it.weight, Weight::Doubtful | Weight::Missed))
         {
             self.monitor.for_jobs.add(incident.clone());
         }

@@ -21,6 +21,9 @@ use crate::monitor::Report;
 
 /// A test suite may be slow. The run's own time budget applies too.
 const TIMEOUT: Duration = Duration::from_secs(1800);
+/// A check that is written with one of these asks what runs on the machine.
+const LISTERS: [&str; 9] =
+    ["ps", "pgrep", "pkill", "pidof", "ss", "netstat", "lsof", "fuser", "proc"];
 
 pub(crate) struct CommandCheck {
     keepers: Keepers,
@@ -34,6 +37,11 @@ impl CommandCheck {
         Self { keepers: keepers.clone(), command: command.into(), warned: Mutex::default() }
     }
 
+    fn asks_what_runs(&self) -> bool {
+        let mut words = self.command.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c));
+        words.any(|word| LISTERS.contains(&word))
+    }
+
     /// What is wrong, if anything. It holds the whole output, which the runtime stores and cuts.
     async fn failure(&self, keeper: &Keeper, run_id: &RunId) -> std::io::Result<Option<String>> {
         let monitoring = keeper.monitor.begin();
@@ -45,7 +53,12 @@ impl CommandCheck {
             End::Exited(0) if weight > Some(Weight::Doubtful) => {
                 "passed, but that does not count".into()
             }
-            // Many sound checks look at processes or try a port, so this is said once.
+            End::Exited(0) if weight == Some(Weight::Doubtful) && self.asks_what_runs() => {
+                "passed, but that does not count: it can't see the host's processes or ports, \
+                 unless the user passes --no-sandbox"
+                    .into()
+            }
+            // Many sound test suites list their own processes, so this is said once.
             End::Exited(0)
                 if weight == Some(Weight::Doubtful)
                     && lock(&self.warned).insert(run_id.clone()) =>

@@ -91,6 +91,36 @@ async fn a_date_or_a_serial_number_does_not_save_a_clear_total() {
 }
 
 #[tokio::test]
+async fn a_rounded_total_is_never_counted_in_silence() {
+    assert_sums(&[
+        ("a,x\np,10.25\nq,20.5\nr,30.5\nAlle,61\n", "61.25", "line 5 (Alle 61) is a total"),
+        ("a;x\np;1,125\nq;2,25\nr;4,5\nИтого;7,9\n", "7.875", "is a total"),
+        ("a,x,y\np,33.25,1\nq,33.25,4\nr,33.25,2\nAlle,100,7\n", "99.75", "is a total"),
+        ("a,x\np,9.75\nq,20.5\nr,30\n", "60.25", "but is kept"),
+        ("a,x\np,33\nq,33\nr,33\nAlle,100\n", "199", "but is kept"),
+        ("a,x\np,1\nq,2\nr,4\ns,8\nt,16\nu,32\nv,64\n", "127", "but is kept"),
+        (
+            "d,x\n2026-01-01,10.25\n2026-01-02,20.5\n2026-01-03,30.5\n2026-01-04,61\n",
+            "122.25",
+            "but is kept",
+        ),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_last_row_named_total_that_is_too_small_to_be_one_is_data() {
+    assert_sums(&[
+        ("a,x\nShell,20\nBP,35\nTotal,41\n", "96", "line 4 (Total 41) may be a total, but is kept"),
+        ("a,b,x,y\nShell,UK,380,9\nEni,IT,130,3\nTotal,FR,218,10\n", "728", "but is kept"),
+        ("a,b,x\nShell,UK,20\nEni,IT,35\nTotal,,41\n", "55", "is a total"),
+        ("a,x\np,20\nq,35\n\nTotal,41\n", "55", "is a total"),
+        ("a,x\np,20\nq,35\n合计,41\n", "55", "is a total"),
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn a_pivot_table_has_its_subtotals_above_their_rows() {
     assert_sums(&[
         ("a,x\nEast,350\np,100\nq,250\nWest,400\nr,400\nGrand Total,750\n", "750", "line 2 (East 350), line 5 (West 400), line 7"),

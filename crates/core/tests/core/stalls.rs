@@ -66,6 +66,11 @@ const STALLS: &[Case] = &[
             format!("{failure}('/tmp/pytest-{i}/a')\nFAILED test_a\n1 failed in 1s"),
         )
     }),
+    ("a failure behind a pipe, with a new log each time", |i| {
+        let mut turn = leaving(i, ok("npm test | tail -1", format!("see logs/run-{i}.log")));
+        turn.2.facts.pipe_failed = true;
+        turn
+    }),
     ("a random word", |i| {
         let word: String = format!("{}", 7919 * i).bytes().map(|it| char::from(it + 49)).collect();
         bad("deploy", format!("the server refused the request {word}"))

@@ -206,6 +206,17 @@ async fn a_server_that_gives_less_than_the_user_says_wins_and_a_mute_one_is_anno
     assert!(mute.warnings()[0].contains("assumes a window of 32768 tokens"));
 }
 
+#[test]
+fn a_model_that_ollama_hands_on_to_its_cloud_is_not_taken_to_be_free() {
+    let build = |name| windlass_models::Hosted::builder(name).environment([]).build().unwrap();
+    for name in ["ollama/glm-5.2:cloud", "ollama/gpt-oss:120b-cloud", "ollama/novel:cloud"] {
+        let model = build(name);
+        assert!(model.info().price.unwrap().output.dollars() > 0.0, "{name}");
+        assert!(model.warnings()[0].contains("--price"), "{name}");
+    }
+    assert_eq!(build("ollama/word-cloud").info().price, None);
+}
+
 #[tokio::test]
 async fn an_update_adds_and_reprices_models_and_keeps_the_rest() {
     let entry = json!({"litellm_provider": "zai", "mode": "chat", "supports_function_calling": true,

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
+use windlass_core::address::logins;
 
 pub(super) const MASK: &str = "[REDACTED]";
 /// Masking anything shorter would garble ordinary text, and give the value away by doing so.
@@ -133,18 +134,7 @@ fn is_path(value: &str) -> bool {
 }
 
 fn in_urls(text: &str) -> Vec<Secret> {
-    let logins = text.split("://").skip(1).filter_map(|rest| {
-        let url = rest.split([' ', '\n', '?']).next()?;
-        let (login, _) = url.split('/').next()?.rsplit_once('@').or_else(|| {
-            // People leave the slash in a password unescaped, but a port is followed by a path.
-            let is_password = |rest: &str| rest.split('/').next().is_some_and(|s| !is_number(s));
-            url.rsplit_once('@').filter(|(login, _)| {
-                login.split_once(':').is_some_and(|(user, s)| !user.contains('/') && is_password(s))
-            })
-        })?;
-        Some(login)
-    });
-    let secrets = logins.flat_map(|login| match login.split_once(':') {
+    let secrets = logins(text).flat_map(|login| match login.split_once(':') {
         Some((user, password)) => secret(password, &format!("://{user}:"), Naming::Sure),
         // A token may stand in place of the user.
         None if login.len() >= PIECE_BYTES => secret(login, "://", Naming::Likely),

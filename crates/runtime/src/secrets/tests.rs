@@ -21,6 +21,8 @@ fn a_secret_is_known_by_its_name_or_by_its_place_in_a_url() {
         assert_eq!(Secrets::in_variable("ADDRESS", value), ["dummy-0123"], "{value}");
     }
     assert_eq!(Secrets::in_variable("URL", "x://a:dum/my%40@b"), ["dum/my%40", "dum/my@"]);
+    assert_eq!(Secrets::in_variable("URL", "x://a:dum?my-0123@b/c"), ["dum?my-0123"]);
+    assert_eq!(Secrets::in_variable("URL", "git+https://a:dummy-0123@b/c.git@v1"), ["dummy-0123"]);
     assert_eq!(Secrets::in_variable("Authorization", "Bearer dummy-0123"), ["dummy-0123"]);
 }
 
@@ -39,6 +41,7 @@ fn settings_paths_and_ordinary_words_are_no_secrets() {
         ("SSH_AUTH_SOCK", "/run/agent.1"),
         ("GOOGLE_APPLICATION_CREDENTIALS", "./keys/service-1.json"),
         ("API_KEY", "${OTHER_KEY}"),
+        ("FORM", "http://localhost:8080?to=someone-1@example.com"),
         ("REGISTRY", "http://localhost:4873/@scope/name"),
     ] {
         assert_eq!(Secrets::in_variable(name, value), [""; 0], "{name}");

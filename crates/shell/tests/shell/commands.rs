@@ -21,6 +21,27 @@ async fn the_model_gets_both_streams_in_order_and_the_exit_code() {
 }
 
 #[tokio::test]
+async fn a_failure_that_a_pipe_hides_is_a_fact_and_changes_nothing_else() {
+    for (_workspace, shell) in both() {
+        let calls = [
+            command("set -eu; (echo no; exit 3) | tail -1"),
+            json!({"command": "false | cat", "workdir": "/usr"}),
+            command("yes | head -1"),
+            command(
+                "if false; then : | :; fi; echo $BASH_ENV /dev/fd/9* $TMPDIR/.windlass-* | wc -w",
+            ),
+            command("true | false"),
+            command("false | cat )"),
+        ];
+        let seen: [_; 6] = observe(agent(&shell, calls)).await;
+        let facts = seen.each_ref().map(|it| (it.facts.exit_code.unwrap(), it.facts.pipe_failed));
+        assert_eq!(facts, [(0, true), (0, true), (0, false), (0, false), (1, false), (2, false)]);
+        assert_eq!([&seen[0].text, &seen[3].text], ["exit code 0\nno\n", "exit code 0\n2\n"]);
+        assert!(seen[5].text.ends_with("`false | cat )'\n"), "{}", seen[5].text);
+    }
+}
+
+#[tokio::test]
 async fn commands_get_our_limit_on_processes_and_none_of_the_keepers_variables() {
     let ours = rustix::process::getrlimit(rustix::process::Resource::Nproc).current;
     let ours = ours.map_or("unlimited".into(), |most| most.to_string());

@@ -111,12 +111,30 @@ async fn a_check_does_not_pass_on_a_server_whose_port_the_host_has_taken_since()
 }
 
 #[tokio::test]
-async fn a_check_that_passes_by_not_seeing_the_host_says_so_before_it_counts() {
+async fn a_check_that_passes_by_not_seeing_the_host_never_counts() {
+    let (scene, pid) = (scene!(), std::process::id());
+    let (shell, server) = (scene.shell().build(), TcpListener::bind("127.0.0.1:0").unwrap());
+    for check in [
+        format!("! kill -0 {pid}"),
+        format!("! ls /proc | grep -x {pid}"),
+        format!("! (: </dev/tcp/127.0.0.1/{})", server.local_addr().unwrap().port()),
+    ] {
+        let script = (0..9).fold(Scripted::new(), |script, _| script.answer("it is gone"));
+        let (is_done, told) =
+            checked(Agent::builder(script).verifier(shell.verifier(&check))).await;
+        assert_has(&told, &["passed, but that does not count"]);
+        assert!(!is_done, "{check}");
+    }
+}
+
+#[tokio::test]
+async fn a_test_suite_that_lists_processes_says_so_before_it_counts() {
     let scene = scene!();
     let shell = scene.shell().build();
-    let check = shell.verifier(&format!("! kill -0 {}", std::process::id()));
-    let (is_done, told) = checked(agent(&shell, []).verifier(check)).await;
-    assert_has(&told, &["passed", "on the host, out of reach"]);
+    let agent =
+        agent(&shell, [command("echo 'ls /proc' >suite")]).verifier(shell.verifier("sh suite"));
+    let (is_done, told) = checked(agent).await;
+    assert_has(&told, &["passed in the sandbox", "only the sandbox's own processes"]);
     assert!(is_done);
 }
 

@@ -17,8 +17,22 @@ pub(super) struct Fit {
     pub(super) weight: usize,
     pub(super) misses: usize,
     pub(super) has_mean: bool,
+    /// One of the misses is so narrow that rounding may explain it.
+    pub(super) is_near: bool,
+    /// One of the numbers is no less than its sum, as a total's is when rows were filtered out.
+    pub(super) covers_sum: bool,
     /// The sums are those of all the rows above, not of one group.
     pub(super) is_whole: bool,
+}
+
+/// How far a number may be from a sum, and still agree with it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Leeway {
+    Exact,
+    /// By the rounding of its parts.
+    Parts,
+    /// Also by its own, as 61 is for 61.2. Only a last row is given this much.
+    Own,
 }
 
 impl Sums {
@@ -45,9 +59,8 @@ impl Sums {
         result
     }
 
-    /// Compares `numbers` with what was added since `then`. A total may be off by the rounding of
-    /// its parts.
-    pub(super) fn fit(&self, then: &Self, numbers: &Numbers, may_be_rounded: bool) -> Fit {
+    /// Compares `numbers` with what was added since `then`.
+    pub(super) fn fit(&self, then: &Self, numbers: &Numbers, leeway: Leeway) -> Fit {
         let mut fit = Fit::default();
         for (column, readings) in numbers.iter().enumerate() {
             let mut is_miss = None;
@@ -56,7 +69,7 @@ impl Sums {
                 let (now, then) = (self.at(column, mark), then.at(column, mark));
                 let (sum, addends) = (now.0 - then.0, now.1.saturating_sub(then.1));
                 let rounding = match (
-                    may_be_rounded && addends > 1,
+                    leeway != Leeway::Exact && addends > 1,
                     number.fract() == 0.0 && sum.fract() == 0.0,
                 ) {
                     (false, _) => 0.0,
@@ -71,14 +84,20 @@ impl Sums {
                 if is_row_number {
                     break;
                 }
-                if (number - sum).abs() <= slack && addends > 0 {
+                let off = (number - sum).abs();
+                let may_be_rounded = leeway == Leeway::Own && addends > 1;
+                let is_rounded = may_be_rounded && off <= half_unit(number) + drift;
+                let is_close = may_be_rounded && addends > 2 && off <= number.abs() / 20.0;
+                fit.covers_sum |= addends > 0 && number.abs() >= sum.abs();
+                if (off <= slack && addends > 0) || (is_rounded && is_close) {
                     fit.columns.push(column);
                     fit.addends = fit.addends.max(addends);
-                    fit.weight +=
-                        usize::from(addends > 2) + usize::from(addends > 1 && digits(number) > 2);
+                    let is_long = addends > 1 && off <= slack && digits(number) > 2;
+                    fit.weight += usize::from(addends > 2) + usize::from(is_long);
                     is_miss = Some(false);
                     break;
                 }
+                fit.is_near |= is_rounded || (is_close && off <= half_unit(sum) * addends as f64);
                 let is_mean = addends > 1 && (number - sum / addends as f64).abs() <= 0.005;
                 fit.has_mean |= is_mean;
                 is_miss = Some(is_miss.unwrap_or(true) && !is_mean);
@@ -88,6 +107,12 @@ impl Sums {
         fit.weight += usize::from(fit.addends > 1 && fit.columns.len() > 2);
         fit
     }
+}
+
+/// The most that rounding to its last digit can have changed `number`.
+fn half_unit(number: f64) -> f64 {
+    let is_last = |scale: &f64| (number * scale - (number * scale).round()).abs() < 1e-3;
+    [1.0, 1e1, 1e2, 1e3].into_iter().find(is_last).map_or(0.0, |scale| 0.5 / scale)
 }
 
 /// The significant ones.

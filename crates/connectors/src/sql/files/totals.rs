@@ -9,7 +9,7 @@ use super::looks::{has_label, has_shape, is_label, is_named_total, shape, wordin
 use super::number::Mark;
 use super::outline::Outline;
 use super::row::{Cell, Row, first_few};
-use super::running_sums::{Fit, Numbers, Sums, digits};
+use super::running_sums::{Fit, Leeway, Numbers, Sums, digits};
 
 /// A footer is a few lines. More are rows whose other columns happen to be empty.
 const FOOTER_ROWS: usize = 12;
@@ -136,10 +136,18 @@ impl Totals {
         self.outline.see(row.line, || row.quote(), &numbers);
         let (is_named, is_labelled) =
             (is_named_total(&row), row.has_sum_formula() || has_label(&row));
-        let is_marked = is_last || is_labelled || self.is_odd(&row, self.columns.len());
-        let (fit, group) = self.best_fit(&numbers, is_marked);
+        let leeway = match is_labelled || self.is_odd(&row, self.columns.len()) {
+            _ if is_last => Leeway::Own,
+            true => Leeway::Parts,
+            false => Leeway::Exact,
+        };
+        let (fit, group) = self.best_fit(&numbers, leeway);
         let is_odd = fit.columns.first().is_some_and(|first| self.is_odd(&row, *first));
         let is_apart = row.follows_gap && !self.has_gaps;
+        if is_last && is_named && self.is_namesake(&row, &fit) {
+            self.doubts.push(row.quote());
+            return self.keep(row, numbers);
+        }
         let is_in_series = !is_odd && self.continues_series(&row, &fit);
         // In a row with a date like the others, "Lump sum" or "Total Wine" is likelier a name.
         let is_labelled = is_labelled
@@ -237,6 +245,7 @@ impl Totals {
         if is_named
             || (is_labelled && (is_last || !is_in_series) && self.rows > 0)
             || (is_last && fit.addends > 1 && (fit.weight > 0 || (!is_plain && fit.misses == 0)))
+            || (fit.is_near && !is_in_series && self.tail.is_empty())
         {
             self.doubts.push(row.quote());
         }
@@ -275,13 +284,13 @@ impl Totals {
 
     /// The best fit with the rows since some group began, and that group if the fit counts the
     /// suspects as data. A row that nothing marks out is tried on the last group and on the whole.
-    fn best_fit(&self, numbers: &Numbers, is_marked: bool) -> (Fit, Option<usize>) {
+    fn best_fit(&self, numbers: &Numbers, leeway: Leeway) -> (Fit, Option<usize>) {
         let mut best = (Fit::default(), None);
         let views = if self.suspects.is_empty() { 1 } else { 2 };
         for (group, (then, _)) in self.groups.iter().enumerate().rev() {
-            if is_marked || group == 0 || group + 1 == self.groups.len() {
+            if leeway != Leeway::Exact || group == 0 || group + 1 == self.groups.len() {
                 for (view, (now, then)) in self.sums.iter().zip(then).enumerate().take(views) {
-                    let mut fit = now.fit(then, numbers, is_marked);
+                    let mut fit = now.fit(then, numbers, leeway);
                     fit.is_whole = group == 0 && fit.addends > 1;
                     let has_mean = fit.has_mean || best.0.has_mean;
                     // Sums that agree without the suspects win a tie.
@@ -316,6 +325,20 @@ impl Totals {
                 digits(sum) > 1 && sum != 2.0 * first && sum != 3.0 * first
             })
         })
+    }
+
+    /// Whether a row named "Total" is the firm: a row like the others, too small to be their total.
+    fn is_namesake(&self, row: &Row, fit: &Fit) -> bool {
+        let is_summary = fit.addends > 0 || fit.covers_sum || fit.has_mean || fit.is_near;
+        let is_apart = row.follows_gap && !self.has_gaps;
+        row.cell(row.indent()).text == "Total"
+            && fit.misses > 0
+            && !(is_summary || is_apart || row.has_sum_formula())
+            && self.totals.is_empty()
+            && self.suspects.is_empty()
+            && !self.is_odd(row, self.columns.len())
+            // The total of rates is their weighted mean.
+            && !row.cells.iter().any(|cell| cell.text.ends_with('%'))
     }
 
     /// Whether it has all that the other rows have, a date or a code among it.
@@ -401,7 +424,7 @@ impl Totals {
         let Some((row, numbers)) = &self.first else { return };
         let mut own = Sums::default();
         own.add(numbers);
-        let fit = self.sums[0].fit(&own, numbers, false);
+        let fit = self.sums[0].fit(&own, numbers, Leeway::Exact);
         let is_plain = self.continues_series(row, &fit);
         if fit.addends > 1 && (has_label(row) || (!is_plain && fit.weight > 1 + fit.misses)) {
             let quote = row.quote();

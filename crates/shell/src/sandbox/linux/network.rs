@@ -163,7 +163,7 @@ impl Network {
                  where {} is listening. To try that server, use `outside_sandbox: true`. {remedy}",
                 held.holder()
             );
-            self.incidents.record(Weight::Doubtful, text);
+            self.incidents.record(Weight::Missed, text);
             return self.close_relays(|it| it.port() == port).await;
         }
         let mut relays = self.relays.lock().await;

@@ -150,7 +150,7 @@ impl Services {
                 "Pid {pid} is `{name}` on the host, out of reach. {}",
                 self.only_the_sandbox
             );
-            self.incidents.record(Weight::Doubtful, text);
+            self.incidents.record(Weight::Missed, text);
         }
     }
 }
