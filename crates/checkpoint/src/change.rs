@@ -162,9 +162,10 @@ impl Timeline {
         }
     }
 
-    /// The rewinds, the first first, each with its place among the batches.
+    /// The user's rewinds, the first first, each with its place among the batches.
     pub(crate) fn rewinds(&self) -> Vec<(usize, &Batch)> {
-        self.batches.iter().enumerate().filter(|(_, batch)| batch.is_rewind()).collect()
+        let batches = self.batches.iter().enumerate();
+        batches.filter(|(_, batch)| batch.is_rewind() && !batch.intent.by_harness).collect()
     }
 
     /// The numbers of the rewinds that went back, and have not themselves been taken back whole.

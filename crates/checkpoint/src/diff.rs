@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use windlass_core::{ChangedFile, FileChange};
+
 use crate::Error;
 use crate::change::{Change, Timeline, is_selected};
 use crate::log::Mark;
@@ -23,6 +25,7 @@ const FEW_FILES: usize = 10;
 #[must_use]
 pub struct DiffOptions {
     pub(crate) step: Option<u32>,
+    pub(crate) attempt: Option<u32>,
     paths: Vec<PathBuf>,
     standing: bool,
     sources: bool,
@@ -33,6 +36,11 @@ impl DiffOptions {
     /// Only what this step changed.
     pub fn step(self, step: u32) -> Self {
         Self { step: Some(step), ..self }
+    }
+
+    /// Only what this attempt changed, counted from 1, whether or not it was put back.
+    pub fn attempt(self, attempt: u32) -> Self {
+        Self { attempt: Some(attempt), ..self }
     }
 
     /// Only what is at or below these paths, generated or not. They are relative to the workspace,
@@ -69,13 +77,17 @@ enum Rank {
 #[derive(Default)]
 struct Summaries(BTreeMap<(String, &'static str), [usize; 3]>);
 
+/// Whether a change is wanted, by its step and by whether it stands.
+type Wanted<'a> = dyn Fn(u32, bool) -> bool + 'a;
+
 pub(crate) fn unified(
     dir: &Path,
     timeline: &Timeline,
     options: &DiffOptions,
+    is_wanted: &Wanted<'_>,
 ) -> Result<String, Error> {
     let selected = timeline.select(&options.paths)?;
-    let changes = net_changes(timeline, options, &selected);
+    let changes = net_changes(timeline, options, &selected, is_wanted);
     let new_dirs: HashSet<&[u8]> = (changes.iter())
         .filter(|change| change.after.is_dir() && !change.before.is_dir())
         .map(|change| change.name.bytes())
@@ -158,20 +170,53 @@ fn is_file(node: &Node) -> bool {
 }
 
 /// For each path, in order, its way from the first of the wanted changes to the last.
-fn net_changes(timeline: &Timeline, options: &DiffOptions, selected: &[Name]) -> Vec<Change> {
-    let is_wanted = |step| options.step.is_none_or(|wanted| wanted == step);
-    let batches = timeline.batches.iter().filter(|batch| batch.step().is_some_and(is_wanted));
+fn net_changes(
+    timeline: &Timeline,
+    options: &DiffOptions,
+    selected: &[Name],
+    is_wanted: &Wanted<'_>,
+) -> Vec<Change> {
+    let wanted = timeline.batches.iter().flat_map(|batch| {
+        batch.changes.iter().filter(move |change| {
+            batch.step().is_some_and(|step| is_wanted(step, change.stands))
+                && (change.stands || !options.standing)
+                && is_selected(&change.name, selected)
+        })
+    });
+    net(wanted).filter(|change| !options.sources || change.group.is_none()).collect()
+}
+
+fn net<'a>(changes: impl Iterator<Item = &'a Change>) -> impl Iterator<Item = Change> {
     let mut net: BTreeMap<&Name, Change> = BTreeMap::new();
-    for change in batches.flat_map(|batch| &batch.changes) {
-        let is_ours = change.rival.as_ref().is_none_or(|rival| !rival.is_author);
-        if is_ours && (change.stands || !options.standing) && is_selected(&change.name, selected) {
-            let all = net.entry(&change.name).or_insert_with(|| change.clone());
-            (all.after, all.group) = (change.after.clone(), change.group.clone());
-            all.mark = all.mark.filter(|mark| *mark == Mark::Edited).or(change.mark).or(all.mark);
-        }
+    for change in changes.filter(|it| it.rival.as_ref().is_none_or(|rival| !rival.is_author)) {
+        let all = net.entry(&change.name).or_insert_with(|| change.clone());
+        (all.after, all.group) = (change.after.clone(), change.group.clone());
+        all.mark = all.mark.filter(|mark| *mark == Mark::Edited).or(change.mark).or(all.mark);
     }
-    let changes = net.into_values().filter(|change| change.before != change.after);
-    changes.filter(|change| !options.sources || change.group.is_none()).collect()
+    net.into_values().filter(|change| change.before != change.after)
+}
+
+/// What the steps and the rewinds together have made of each file that is somebody's work.
+pub(crate) fn changed_files(timeline: &Timeline) -> Vec<ChangedFile> {
+    let own = timeline.batches.iter().filter(|batch| batch.by.is_some());
+    let is_work = |change: &Change| match change.group.as_ref().map(|group| group.class) {
+        None | Some(Class::Source) => true,
+        Some(Class::Git) => false,
+        Some(Class::Ignored) => change.is_named() || is_file(&change.before),
+        Some(Class::Generated) => {
+            change.mark == Some(Mark::Edited) || (change.is_named() && is_file(&change.before))
+        }
+    };
+    let file = |Change { name, before, after, .. }: Change| {
+        let change = match (is_file(&before), is_file(&after)) {
+            (false, false) => return None,
+            (false, true) => FileChange::Added,
+            (true, true) => FileChange::Modified,
+            (true, false) => FileChange::Deleted,
+        };
+        Some(ChangedFile::new(name.path().to_string_lossy(), change))
+    };
+    net(own.flat_map(|batch| &batch.changes)).filter(is_work).filter_map(file).collect()
 }
 
 impl Summaries {

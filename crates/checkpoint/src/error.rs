@@ -25,6 +25,9 @@ pub enum Error {
     /// The first number is not a step of the run, which has as many as the second.
     #[error("the run has no step {0}; choose one from 0 to {1}")]
     NoSuchStep(u32, u32),
+    /// The first number is not an attempt of the run, which has made as many as the second.
+    #[error("the run has no attempt {0}; choose one from 1 to {1}")]
+    NoSuchAttempt(u32, usize),
     /// There is no rewind to undo.
     #[error("this run has not been rewound, so there is nothing to undo")]
     NothingToUndo,

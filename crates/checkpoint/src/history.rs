@@ -1,10 +1,11 @@
 //! What a run changed, as diffs, and how far they can be trusted.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use windlass_core::text::printable;
-use windlass_core::{Access, Event, Origin, Purpose, Record, RunId};
+use windlass_core::{Access, ChangedFile, Event, Origin, Purpose, Record, RunId};
 use windlass_runtime::Store;
 
 use crate::change::Timeline;
@@ -18,6 +19,10 @@ pub struct History {
     pub(crate) steps: u32,
     /// Each of the user's messages, and the number of the step that followed it.
     pub(crate) messages: Vec<(String, u32)>,
+    /// The steps of each attempt at the latest message that had more than one.
+    attempts: Vec<RangeInclusive<u32>>,
+    /// The steps of all the failed attempts that were put back.
+    abandoned: Vec<RangeInclusive<u32>>,
     /// The steps whose snapshots can't be taken at their word, and why.
     doubts: BTreeMap<u32, Doubt>,
     /// The run that this one was forked from.
@@ -65,11 +70,12 @@ impl History {
         let doubt = |step| if step <= forked_at { Doubt::Inherited } else { Doubt::Missing };
         doubts.extend(missing.into_iter().map(|step| (step, doubt(step))));
         let (steps, messages) = (steps(&records), messages(&records));
-        Ok(Self { dir, timeline, steps, messages, doubts, original })
+        let (attempts, abandoned) = attempts(&records, &messages, steps);
+        Ok(Self { dir, timeline, steps, messages, attempts, abandoned, doubts, original })
     }
 
-    /// A unified diff of all that the run changed. Other people's changes are left out, unless
-    /// they lie between two of the run's own in one file.
+    /// A unified diff of all that the run changed. Attempts that were put back are left out. So are
+    /// other people's changes, unless they lie between two of the run's own in one file.
     pub fn diff(&self) -> Result<String, Error> {
         self.diff_with(&DiffOptions::default())
     }
@@ -81,15 +87,41 @@ impl History {
 
     /// A unified diff of some of the run's changes.
     pub fn diff_with(&self, options: &DiffOptions) -> Result<String, Error> {
-        match options.step {
-            Some(step) if step > self.steps => Err(Error::NoSuchStep(step, self.steps)),
-            _ => diff::unified(&self.dir, &self.timeline, options),
-        }
+        let steps = match (options.step, options.attempt) {
+            (Some(step), _) if step > self.steps => {
+                return Err(Error::NoSuchStep(step, self.steps));
+            }
+            (Some(step), _) => Some(step..=step),
+            (None, attempt) => attempt.map(|number| self.steps_of(number)).transpose()?,
+        };
+        let is_wanted = |step, stands: bool| match &steps {
+            Some(steps) => steps.contains(&step),
+            None => stands || !self.abandoned.iter().any(|steps| steps.contains(&step)),
+        };
+        diff::unified(&self.dir, &self.timeline, options, &is_wanted)
+    }
+
+    /// The files that differ from before the run, by its steps and its rewinds. What builds and
+    /// tests leave in ignored directories is left out.
+    pub fn changed_files(&self) -> Vec<ChangedFile> {
+        diff::changed_files(&self.timeline)
+    }
+
+    /// The steps of this attempt, counted from 1.
+    pub(crate) fn steps_of(&self, attempt: u32) -> Result<RangeInclusive<u32>, Error> {
+        let steps = (attempt as usize).checked_sub(1).and_then(|place| self.attempts.get(place));
+        steps.cloned().ok_or(Error::NoSuchAttempt(attempt, self.attempts.len()))
     }
 
     /// The reasons, a sentence each, why the diffs may not be the whole truth.
     pub fn caveats(&self) -> Vec<String> {
         self.caveats_from(0)
+    }
+
+    /// The caveats of a run that is stopping, whose last window is still open.
+    pub(crate) fn gaps(mut self) -> Vec<String> {
+        self.doubts.retain(|_, doubt| !matches!(doubt, Doubt::Unfinished | Doubt::Background));
+        self.caveats()
     }
 
     /// The caveats that bear on the files after `step`, and on what came later.
@@ -154,6 +186,28 @@ fn messages(records: &[Record]) -> Vec<(String, u32)> {
         }
     }
     messages
+}
+
+/// The steps of each attempt at the latest message that had several, or else at the latest of all;
+/// and the steps of every attempt that failed.
+fn attempts(
+    records: &[Record],
+    messages: &[(String, u32)],
+    steps: u32,
+) -> (Vec<RangeInclusive<u32>>, Vec<RangeInclusive<u32>>) {
+    let (mut latest, mut failed) = (vec![], vec![]);
+    for record in records {
+        if let Event::AttemptFailed { attempt, .. } = &record.event {
+            latest.truncate((attempt.number as usize).saturating_sub(1));
+            latest.push(attempt.first_step..=attempt.last_step);
+            failed.push(attempt.first_step..=attempt.last_step);
+        }
+    }
+    let mut starts = messages.iter().map(|(_, first)| *first);
+    let first = latest.last().map(|steps| steps.end() + 1).or(starts.clone().next_back());
+    let first = first.unwrap_or(1);
+    latest.push(first..=starts.find(|start| *start > first).map_or(steps, |next| next - 1));
+    (latest, failed)
 }
 
 /// The steps that started a tool that may write.

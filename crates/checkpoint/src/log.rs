@@ -89,6 +89,8 @@ pub(crate) struct Intent {
     /// The steps whose changes it takes back or, with `redo`, brings back.
     pub(crate) steps: Vec<u32>,
     pub(crate) redo: bool,
+    /// Whether it takes back a failed attempt. That is no rewind of the user's, to undo or redo.
+    pub(crate) by_harness: bool,
 }
 
 #[derive(Serialize, Deserialize)]

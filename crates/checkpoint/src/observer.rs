@@ -9,11 +9,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::oneshot;
-use windlass_core::{Access, Call, CallId, Event, Observation, Purpose, Record, RunId, ToolKind};
-use windlass_runtime::{Observer, RunInfo};
+use windlass_core::{
+    Access, Call, CallId, ChangedFile, Event, Observation, Purpose, Record, RunId, ToolKind,
+};
+use windlass_runtime::{Observer, RunInfo, Snapshots, Store};
 
-use crate::Bounds;
-use crate::worker::{Config, Request, Upcoming, serve};
+use crate::worker::{Config, Request, Upcoming, real_name, runs_dir, serve};
+use crate::{Bounds, Error, History, Rewind};
 
 /// How long the end of a run waits for a snapshot that nobody needed to be thrown away. It
 /// takes far less, but a process that left sooner would leave the half-made copy behind.
@@ -25,6 +27,7 @@ const TIDYING: Duration = Duration::from_secs(1);
 #[must_use]
 pub struct Checkpoints {
     config: Config,
+    commands_stay_inside: bool,
     runs: Mutex<HashMap<RunId, Watched>>,
 }
 
@@ -49,7 +52,7 @@ impl Checkpoints {
             warn: Arc::new(|_| {}),
             told: Arc::default(),
         };
-        Self { config, runs: Mutex::default() }
+        Self { config, commands_stay_inside: false, runs: Mutex::default() }
     }
 
     /// Never saves or restores this path, such as Windlass's home. The runs are always left out.
@@ -69,6 +72,12 @@ impl Checkpoints {
     pub fn bounds(mut self, bounds: Bounds) -> Self {
         self.config.bounds = bounds;
         self
+    }
+
+    /// Says whether a sandbox keeps commands from changing anything but the workspace. If not, the
+    /// next attempt is told of each command as an effect that may stay.
+    pub fn commands_stay_inside(self, commands_stay_inside: bool) -> Self {
+        Self { commands_stay_inside, ..self }
     }
 
     /// Sets who is told, from any thread, what snapshots leave out and what is lost.
@@ -145,6 +154,10 @@ impl Observer for Checkpoints {
         observation.text.extend(findings.harm.map(|harm| format!("\n[Checkpoints: {harm}]")));
     }
 
+    fn snapshots(&self) -> Option<&dyn Snapshots> {
+        Some(self)
+    }
+
     async fn close(&self, run: &RunInfo) {
         let Some(watch) = self.runs().remove(&run.id) else { return };
         let (done, is_done) = oneshot::channel();
@@ -156,6 +169,54 @@ impl Observer for Checkpoints {
             let _ = tokio::time::timeout(TIDYING, is_done).await;
         }
     }
+}
+
+#[async_trait]
+impl Snapshots for Checkpoints {
+    fn covers(&self, call: &Call) -> bool {
+        let leaves = ["outside_sandbox", "keep"].iter().any(|right| call.args[right] == true);
+        match call.kind {
+            ToolKind::Edit => {
+                let root = self.config.workspace.canonicalize().ok();
+                root.zip(describe(call).path)
+                    .is_some_and(|(root, path)| real_name(&root, &path).is_some())
+            }
+            ToolKind::Command | ToolKind::Job => self.commands_stay_inside && !leaves,
+            // The harness runs it for every attempt anyway.
+            ToolKind::Check => true,
+            _ => false,
+        }
+    }
+
+    async fn changed(&self, run: &RunInfo) -> Result<(Vec<ChangedFile>, Vec<String>), String> {
+        let (done, is_done) = oneshot::channel();
+        drop(self.runs().get(&run.root).map(|watch| watch.requests.send(Request::Flush(done))));
+        let _ = is_done.await;
+        let history = in_store(run, History::read).await?;
+        Ok((history.changed_files(), history.gaps()))
+    }
+
+    async fn restore(
+        &self,
+        run: &RunInfo,
+        first_step: u32,
+    ) -> Result<(Vec<String>, Vec<String>), String> {
+        // The snapshots have one writer at a time.
+        self.close(run).await;
+        let restored = in_store(run, move |store, id| Rewind::abandon(store, id, first_step)).await;
+        self.runs().insert(run.root.clone(), self.watch(run));
+        restored
+    }
+}
+
+/// Does `work`, which may block, on the stored run.
+async fn in_store<T: Send + 'static>(
+    run: &RunInfo,
+    work: impl FnOnce(&Store, &RunId) -> Result<T, Error> + Send + 'static,
+) -> Result<T, String> {
+    let (store, id) = (Store::at(runs_dir(run)), run.root.clone());
+    let done = tokio::task::spawn_blocking(move || work(&store, &id)).await;
+    done.map_err(|panic| panic.to_string())?.map_err(|error| error.to_string())
 }
 
 fn describe(call: &Call) -> Upcoming {

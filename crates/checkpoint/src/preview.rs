@@ -14,7 +14,14 @@ const MANY_PATHS: usize = 100;
 pub(crate) struct Row {
     pub(crate) action: Action,
     pub(crate) path: String,
-    pub(crate) line: String,
+    /// The path, with how many it stands for and why it is kept.
+    pub(crate) what: String,
+}
+
+impl Row {
+    pub(crate) fn line(&self) -> String {
+        format!("{:<8} {}", self.action, self.what)
+    }
 }
 
 pub(crate) fn rows(plan: &Plan) -> Vec<Row> {
@@ -44,8 +51,8 @@ pub(crate) fn rows(plan: &Plan) -> Vec<Row> {
             let notes = [Some(count).filter(|count| !count.is_empty()), item.why_kept()];
             let notes = notes.into_iter().flatten().reduce(|count, why| format!("{count}; {why}"));
             let notes = notes.map(|notes| format!(" ({notes})")).unwrap_or_default();
-            let line = format!("{action:<8} {path}{notes}");
-            rows.insert((name.clone(), action), Row { action, path, line });
+            let what = format!("{path}{notes}");
+            rows.insert((name.clone(), action), Row { action, path, what });
         };
         let most = match members[0].1.class() {
             Class::Source => MANY_PATHS,

@@ -11,6 +11,7 @@ use windlass_runtime::{Journal, Store};
 use crate::blob::BlobReader;
 use crate::log::{self, Intent};
 use crate::plan::{Goal, Plan, Planner};
+use crate::preview::Row;
 use crate::recorder::{Occasion, Recorder};
 use crate::tree::{Class, Entry, Name, Node};
 use crate::{Action, Error, History, preview, reflog, stat};
@@ -22,6 +23,9 @@ const MOST_TOLD: usize = 40;
 #[derive(Clone, Copy, PartialEq)]
 enum Wish {
     Step(u32),
+    Attempt(u32),
+    /// The harness takes back the attempt that began with this step.
+    Abandon(u32),
     LastMessage,
     Undo,
     Redo,
@@ -32,7 +36,9 @@ enum Wish {
 #[must_use = "no file changes until the rewind is applied"]
 pub struct Rewind {
     store: Store,
-    journal: Journal,
+    run: RunId,
+    /// The harness has none, since the run that it works on holds it.
+    journal: Option<Journal>,
     /// A run that never changed anything has none.
     recorder: Option<Recorder>,
     wish: Wish,
@@ -57,6 +63,41 @@ impl Rewind {
     /// that someone else has changed since are restored too.
     pub fn to(store: &Store, run: &RunId, step: u32, force: bool) -> Result<Self, Error> {
         Self::new(store, run, Wish::Step(step), force)
+    }
+
+    /// Plans to restore the files as this attempt left them; the first is 1.
+    pub fn to_attempt(
+        store: &Store,
+        run: &RunId,
+        attempt: u32,
+        force: bool,
+    ) -> Result<Self, Error> {
+        Self::new(store, run, Wish::Attempt(attempt), force)
+    }
+
+    /// Takes back the steps from `first_step` on, for a run that is working. Gives the paths, and a
+    /// line for each change that stays.
+    pub(crate) fn abandon(
+        store: &Store,
+        run: &RunId,
+        first_step: u32,
+    ) -> Result<(Vec<String>, Vec<String>), Error> {
+        let mut rewind = Self::new(store, run, Wish::Abandon(first_step), false)?;
+        let rows = preview::rows(&rewind.survey.plan).into_iter();
+        let (kept, undone): (Vec<_>, Vec<_>) = rows.partition(|row| row.action.is_kept());
+        let mut paths: Vec<String> = undone.into_iter().map(|row| row.path).collect();
+        let kept = kept.into_iter().map(|row| format!("not put back: {}", row.what));
+        let mut kept: Vec<String> = kept.collect();
+        kept.extend(rewind.survey.notes.iter().cloned());
+        if rewind.change_files()?.is_none() {
+            // A crash may have come after the files were put back, and before the model was told.
+            let batches = History::read(store, run)?.timeline.batches;
+            let done = batches.iter().rfind(|batch| batch.by.is_some());
+            let done = done.filter(|it| it.intent.by_harness && it.intent.after >= first_step);
+            let done = done.into_iter().flat_map(|batch| &batch.changes);
+            paths.extend(done.filter(|it| it.group.is_none()).map(|it| it.name.to_string()));
+        }
+        Ok((paths, kept))
     }
 
     /// Plans to take back the changes of the user's latest message whose changes still stand.
@@ -88,13 +129,14 @@ impl Rewind {
     }
 
     fn new(store: &Store, run: &RunId, wish: Wish, force: bool) -> Result<Self, Error> {
-        let journal = store.open(run)?;
+        let journal = (!matches!(wish, Wish::Abandon(_))).then(|| store.open(run)).transpose()?;
         let is_there = log::dir_in(&store.dir(run)).exists();
         let recorder =
             is_there.then(|| Recorder::open(&store.dir(run), Path::new(""))).transpose()?;
         let recorder = recorder.filter(|recorder| recorder.has_history);
         let (store, paths, survey) = (store.clone(), vec![], Survey::default());
-        let mut rewind = Self { store, journal, recorder, wish, paths, force, survey };
+        let mut rewind =
+            Self { store, run: run.clone(), journal, recorder, wish, paths, force, survey };
         rewind.survey = rewind.survey()?;
         Ok(rewind)
     }
@@ -104,7 +146,7 @@ impl Rewind {
         if let Some(recorder) = &mut self.recorder {
             recorder.snapshot(Occasion::End, &AtomicBool::new(false))?;
         }
-        let history = History::read(&self.store, self.journal.state().run())?;
+        let history = History::read(&self.store, &self.run)?;
         let cut_off = self.recorder.as_ref().and_then(|recorder| recorder.rolled_back.as_ref());
         let mut survey = match (self.wish, cut_off) {
             // Taking back the rewind that was cut off is all that was asked for.
@@ -126,7 +168,7 @@ impl Rewind {
                 .ok()
                 .map(|meta| stat::look(&meta))
         };
-        let dir = log::dir_in(&self.store.dir(self.journal.state().run()));
+        let dir = log::dir_in(&self.store.dir(&self.run));
         let blobs = RefCell::new(BlobReader::new(&dir));
         let read = |node: &Node| {
             let mut bytes = vec![];
@@ -142,6 +184,16 @@ impl Rewind {
             Wish::Step(step) => {
                 (survey.plan, survey.notes) =
                     (planner.plan(Goal::After(step)), history.caveats_from(step));
+            }
+            Wish::Attempt(attempt) => {
+                let step = *history.steps_of(attempt)?.end();
+                (survey.plan, survey.notes) =
+                    (planner.plan(Goal::After(step)), history.caveats_from(step));
+            }
+            Wish::Abandon(first) => {
+                (survey.plan, survey.notes) =
+                    (planner.plan(Goal::Without(first)), history.caveats_from(first));
+                survey.intent.by_harness = true;
             }
             Wish::LastMessage => {
                 let plans = history.messages.iter().rev();
@@ -237,14 +289,21 @@ impl Rewind {
     /// Changes the files, all of them or none, unless the plan has gone out of date. The run's
     /// journal records it, so the model hears of it, and it can be undone afterwards.
     pub fn apply(mut self) -> Result<(), Error> {
+        let Some(intent) = self.change_files()? else { return Ok(()) };
+        let event = self.event(intent);
+        Ok(self.journal.as_mut().map_or(Ok(()), |journal| journal.note(event))?)
+    }
+
+    /// Gives what was done, unless there was nothing to do.
+    fn change_files(&mut self) -> Result<Option<Intent>, Error> {
         if self.changed() == 0 {
-            return Ok(());
+            return Ok(None);
         }
         let Survey { plan, mut intent, .. } = self.survey()?;
         if !plan.changes().eq(self.survey.plan.changes()) {
             return Err(Error::Stale);
         }
-        let Some(recorder) = &mut self.recorder else { return Ok(()) };
+        let Some(recorder) = &mut self.recorder else { return Ok(None) };
         // Damage must show before the first file is touched, also in what an undo would need.
         let mut blobs = BlobReader::new(&recorder.dir);
         for (name, item) in plan.changes() {
@@ -255,8 +314,7 @@ impl Rewind {
             }
             intent.goal.push((name.clone(), Entry::unchecked(item.goal.clone(), item.class())));
         }
-        recorder.rewind(&intent)?;
-        Ok(self.journal.note(self.event(intent))?)
+        recorder.rewind(&intent).map(|()| Some(intent))
     }
 
     fn event(&self, Intent { steps, redo, .. }: Intent) -> Event {
@@ -264,11 +322,11 @@ impl Rewind {
         let what = match self.wish {
             Wish::Step(0) => "rewound the files to the start of this run".to_owned(),
             Wish::Step(step) => format!("rewound the files to how they were after step {step}"),
+            Wish::Attempt(attempt) => format!("restored the files as attempt {attempt} left them"),
             _ if redo => "took back a rewind, so these changes of yours are back".to_owned(),
             _ => "undid changes that you made".to_owned(),
         };
-        let mut list: Vec<String> =
-            rows.iter().take(MOST_TOLD).map(|row| row.line.clone()).collect();
+        let mut list: Vec<String> = rows.iter().take(MOST_TOLD).map(Row::line).collect();
         list.extend(
             (rows.len() > MOST_TOLD).then(|| format!("and {} more", rows.len() - MOST_TOLD)),
         );
@@ -287,7 +345,7 @@ impl Rewind {
 impl fmt::Display for Rewind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rows = preview::rows(&self.survey.plan);
-        let mut lines = rows.iter().map(|row| &row.line).chain(&self.survey.notes);
+        let mut lines = rows.iter().map(Row::line).chain(self.survey.notes.iter().cloned());
         lines.try_for_each(|line| writeln!(f, "{line}"))
     }
 }

@@ -49,6 +49,8 @@ pub(crate) enum Request {
     Before(Upcoming, oneshot::Sender<Result<(), String>>),
     /// A call has ended, and has left a command in the background or not.
     After(bool, oneshot::Sender<Findings>),
+    /// The log is about to be read. The sender is dropped when it is up to date.
+    Flush(oneshot::Sender<()>),
     /// The sender is dropped when all is done.
     Close(oneshot::Sender<()>),
 }
@@ -89,7 +91,8 @@ pub(crate) fn serve(
     cancel: &AtomicBool,
 ) {
     // Nothing may slow the first request.
-    let Ok(first @ (Request::Idle | Request::Before(..))) = inbox.recv() else { return };
+    let first = inbox.iter().find(|request| !matches!(request, Request::Flush(_)));
+    let Some(first @ (Request::Idle | Request::Before(..))) = first else { return };
     match Worker::new(config, run, cancel) {
         Ok(mut worker) => {
             let _done = worker.work(first, inbox);
@@ -124,7 +127,7 @@ struct Worker<'a> {
     has_offered: bool,
 }
 
-fn runs_dir(run: &RunInfo) -> &Path {
+pub(crate) fn runs_dir(run: &RunInfo) -> &Path {
     run.dir.parent().unwrap_or(&run.dir)
 }
 
@@ -173,6 +176,7 @@ impl<'a> Worker<'a> {
                         let _ = reply.send(findings);
                     }
                 }
+                Ok(Request::Flush(_done)) => drop(self.step.map(|_| self.snapshot(Occasion::Call))),
                 Err(RecvTimeoutError::Timeout) => self.recorder.log.touch(),
                 Err(RecvTimeoutError::Disconnected) => break None,
                 Ok(Request::Close(done)) => break Some(done),
@@ -274,7 +278,7 @@ impl<'a> Worker<'a> {
 }
 
 /// The name in the workspace of the file that a write to `path` would reach.
-fn real_name(workspace: &Path, path: &Path) -> Option<Name> {
+pub(crate) fn real_name(workspace: &Path, path: &Path) -> Option<Name> {
     let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
     let path = in_home.map_or_else(|| workspace.join(path), |(rest, home)| home.join(rest));
     let (real, rest) = (path.ancestors())

@@ -281,6 +281,9 @@ pub(crate) struct Show {
     /// What the run, or that step, changed in the workspace
     #[arg(long, conflicts_with_all = ["format", "json"])]
     pub(crate) diff: bool,
+    /// Limit the diff to what this attempt changed, even if it was put back
+    #[arg(long, value_name = "N", requires = "diff", conflicts_with = "step")]
+    pub(crate) attempt: Option<u32>,
     /// Limit the diff to these paths of the workspace
     #[arg(value_name = "PATH", requires = "diff")]
     pub(crate) paths: Vec<PathBuf>,
@@ -300,6 +303,8 @@ pub(crate) enum Format {
     Json,
     /// One self-contained page
     Html,
+    /// The answer and the receipt, for a pull request
+    Markdown,
     /// Harbor's trajectory format
     Atif,
 }
@@ -323,8 +328,11 @@ pub(crate) struct Rewind {
     #[arg(value_name = "PATH")]
     pub(crate) paths: Vec<PathBuf>,
     /// The step after which to stand; 0 is the start
-    #[arg(long, value_name = "N", group = "goal", required_unless_present_any = ["undo", "last_message"])]
+    #[arg(long, value_name = "N", group = "goal", required_unless_present_any = ["undo", "last_message", "attempt"])]
     pub(crate) to: Option<u32>,
+    /// Restore the files as this attempt left them
+    #[arg(long, value_name = "N", group = "goal")]
+    pub(crate) attempt: Option<u32>,
     /// Take back the changes of the latest message, as /undo does
     #[arg(long, group = "goal")]
     pub(crate) last_message: bool,

@@ -88,6 +88,7 @@ fn is_misuse(error: &anyhow::Error) -> bool {
             checkpoint,
             Some(
                 checkpoint::Error::NoSuchStep(..)
+                    | checkpoint::Error::NoSuchAttempt(..)
                     | NothingToUndo
                     | NothingToRedo
                     | NoChange

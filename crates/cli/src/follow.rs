@@ -175,13 +175,18 @@ impl Follower {
 
     /// Says why the run stopped, what it spent, and what to do next.
     pub fn report(&self, stop: &Stop, question: Option<&Question>) {
-        let Stop { run, reason, usage, detail, ended, .. } = stop;
+        let Stop { run, reason, usage, detail, ended, receipt, .. } = stop;
         ended.iter().for_each(|what| warn(format_args!("ended with the run: {what}")));
+        receipt.iter().flat_map(|receipt| receipt.lines()).for_each(warn);
         if *reason == Reason::Answered {
             return warn(format_args!("answered after {usage} (run {run})"));
         }
         warn(format_args!("stopped ({reason}): {}", detail.as_deref().unwrap_or_default()));
         warn(format_args!("spent {usage}"));
+        if receipt.as_ref().is_some_and(|receipt| receipt.attempts.len() > 1) {
+            warn(format_args!("to see an attempt: windlass show {run} --diff --attempt N"));
+            warn(format_args!("to restore one: windlass rewind {run} --attempt N"));
+        }
         let how = match reason {
             // The detail has said what to do, and a resume would only be refused again.
             Reason::Failed

@@ -5,7 +5,9 @@ use crate::candidate::Candidate;
 use crate::notice::fill;
 use crate::planning::Planning;
 use crate::reason::Ending;
-use crate::{Effect, Event, NoticeKind, PlanStatus, Purpose, Question, Reason, State, text};
+use crate::{
+    CheckResult, Effect, Event, NoticeKind, PlanStatus, Purpose, Question, Reason, State, text,
+};
 
 const REVIEW: &str = "review";
 const REVIEW_TRIES: usize = 2;
@@ -16,13 +18,19 @@ impl Event {
     /// The event for the outcome of the check named `by`; an error is what is wrong with the answer.
     #[doc(hidden)]
     pub fn verified(by: &str, outcome: Result<(), String>) -> Self {
+        Self::checked(by, outcome, None)
+    }
+
+    /// The same, with the `result` of any command that the check ran.
+    #[doc(hidden)]
+    pub fn checked(by: &str, outcome: Result<(), String>, result: Option<CheckResult>) -> Self {
         let rejection = outcome.err().map(|feedback| {
             fill(
                 include_str!("prompts/rejected.txt"),
                 &[by, &text::ends(feedback.trim(), FEEDBACK_BYTES)],
             )
         });
-        Self::Verified { by: by.to_owned(), rejection }
+        Self::Verified { by: by.to_owned(), rejection, result }
     }
 }
 

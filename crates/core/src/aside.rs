@@ -66,6 +66,9 @@ impl Context {
                 let summary = Some(fill(include_str!("prompts/compacted.txt"), &values) + &skills);
                 Event::Compacted { through: *through, summary, stubs: vec![] }
             }
+            Compaction::Restart { attempt, rejection, max_bytes } => {
+                self.restart(attempt, rejection.as_deref(), *max_bytes)
+            }
         }
     }
 

@@ -50,6 +50,8 @@ pub enum Role {
     Main,
     /// The one that takes over when retries run out.
     Fallback,
+    /// The one at this place among those that later attempts escalate to.
+    Escalated(usize),
     /// The one for summaries.
     Summary,
 }

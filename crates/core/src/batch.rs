@@ -209,6 +209,12 @@ impl Batch {
         slot.started_ms.replace(now).is_none().then_some(slot.call.access)
     }
 
+    /// The call with this `id`, if it has started.
+    pub(crate) fn begun(&self, id: CallId) -> Option<&Call> {
+        let slot = self.slots.get((id.index as usize).checked_sub(1)?)?;
+        (slot.call.id == id && slot.started_ms.is_some()).then_some(&slot.call)
+    }
+
     /// Notes an observation, and returns whether the call has yet to be counted.
     pub(crate) fn observed(&mut self, id: CallId, observation: &Observation, now: u64) -> bool {
         let Some(slot) = self.slot(id) else { return false };

@@ -83,6 +83,7 @@ impl State {
     fn facts(&self) -> String {
         let mut facts: String =
             self.turn.steering.iter().rev().map(|text| format!("{text}\n")).collect();
+        facts += &self.turn.lasting;
         if self.planning != Planning::Off {
             facts += include_str!("prompts/plan_first.txt");
         }

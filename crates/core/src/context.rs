@@ -4,6 +4,7 @@ use std::any::Any;
 
 use serde::Serialize;
 
+use crate::bookmark::Bookmark;
 use crate::memo::Memo;
 use crate::outline::{Part, replace_steps};
 use crate::skills::Skills;
@@ -24,6 +25,8 @@ pub struct Context {
     encoded: Memo<Box<dyn Any + Send>>,
     #[serde(skip)]
     pub(crate) skills: Skills,
+    #[serde(skip)]
+    bookmark: Bookmark<Message>,
 }
 
 impl Context {
@@ -96,7 +99,9 @@ impl Context {
         if let Event::Started { earlier, .. } = event {
             self.messages.extend_from_slice(earlier);
         }
-        self.messages.extend(event.notice().map(|text| Message::Notice { text: text.into() }));
+        let notice = |text: &str| Message::Notice { text: text.into() };
+        self.bookmark.apply(event, &mut self.messages, notice);
+        self.messages.extend(event.notice().map(notice));
         match event {
             Event::Started { task: text, images, .. } | Event::User { text, images } => {
                 self.messages.push(Message::User { text: text.clone(), images: images.clone() });
@@ -118,6 +123,7 @@ impl Context {
                     seen.facts.clone_from(&observation.facts);
                 }
             }
+            Event::AttemptFailed { .. } => self.mark_rewritten(),
             Event::Condensed { call, text } => self.replace(*call, text),
             Event::Compacted { through, summary, stubs } => {
                 stubs.iter().for_each(|(call, stub)| self.replace(*call, stub));

@@ -36,14 +36,17 @@ impl State {
         }
         let next = ending.map(Err);
         let next = next
+            .or_else(|| self.restoring.map(|step| Ok(Effect::Restore(step))))
             .or_else(|| self.handle_fault(now))
             .or_else(|| self.planning.next().map(Ok))
             .or_else(|| self.check(self.turn.candidate.as_ref()?, now))
             .or_else(|| self.correct_course())
+            .or_else(|| self.take_baseline(now).map(Ok))
             .or_else(|| self.wrap_up(now))
             .or_else(|| self.condense(now))
             .or_else(|| self.make_room(now))
             .unwrap_or_else(|| self.ask_step(now));
+        let next = next.or_else(|ending| self.try_again(ending, now));
         next.unwrap_or_else(|ending| self.stopped(Some(ending)))
     }
 
@@ -51,15 +54,20 @@ impl State {
         let reason = ending.as_ref().map_or(Reason::Answered, |ending| ending.reason);
         let question = self.question().filter(|_| reason == Reason::AwaitingApproval).cloned();
         let call = self.batch.asking().map(|(call, _)| call.clone());
-        Effect::Record(Event::Stopped(Stop {
+        let detail = ending.map(|ending| ending.detail);
+        let receipt = self.receipt(reason, detail.as_deref());
+        let lacks_files = self.setup.snapshots && self.proof.may_have_changed;
+        let stop = Stop {
             run: self.run.clone(),
             reason,
             waiting: question.map(|question| Box::new(Waiting { call, question })),
             ended: vec![],
             answer: self.turn.findings.clone(),
             usage: self.total,
-            detail: ending.map(|ending| ending.detail),
-        }))
+            detail,
+            receipt: (lacks_files || !receipt.is_empty()).then(|| Box::new(receipt)),
+        };
+        if lacks_files { Effect::Conclude(stop) } else { Effect::Record(Event::Stopped(stop)) }
     }
 
     /// A reason to stop that also cuts the running calls short.
@@ -124,7 +132,10 @@ impl State {
         let attempt = &self.turn.attempt;
         let policy = &self.setup.policy;
         if attempt.rejections >= policy.verify_rounds.max(1) {
-            let detail = format!("{} answers failed their checks", attempt.rejections);
+            let detail = match attempt.rejections {
+                1 => "the answer failed its check".into(),
+                many => format!("{many} answers failed their checks"),
+            };
             return Some(Err(Ending::new(Reason::Unverified, detail)));
         }
         if attempt.bad_replies >= MOST_BAD_REPLIES {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Ask, Call, Event, Limits, NoticeKind, Question, Stop};
+use crate::{Answer, Ask, AttemptSummary, Call, Event, Limits, NoticeKind, Question, Stop};
 
 /// The next thing to do. Each ends in the [`Event`] that its description names.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +21,18 @@ pub enum Effect {
     Approve(Question),
     /// Run the verifier at this place in the setup on this answer: `Verified`.
     Verify(usize, String),
-    /// Record what `Context::compact` makes of this: `Compacted`.
+    /// Run the check before the work: `Baseline`.
+    Baseline {
+        /// How long it may take.
+        time_ms: u64,
+        /// How much of its output the model is shown.
+        max_bytes: usize,
+    },
+    /// Take back what the steps from this one on have done: `Restored`, or `Halted`.
+    Restore(u32),
+    /// Give this stop's receipt the files that the snapshots show as changed: `Stopped`.
+    Conclude(Stop),
+    /// Record what `Context::compact` makes of this: `Compacted`, or `AttemptFailed`.
     Compact(Compaction),
     /// Do nothing until this working time.
     Wait(u64),
@@ -62,6 +73,15 @@ pub enum Compaction {
         facts: String,
         /// The room for the summary.
         max_tokens: u64,
+    },
+    /// Replace a failed attempt's steps by an account of them.
+    Restart {
+        /// The attempt.
+        attempt: AttemptSummary,
+        /// What it was last told of a failed check.
+        rejection: Option<String>,
+        /// The room for the account.
+        max_bytes: usize,
     },
 }
 

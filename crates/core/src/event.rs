@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Answer, Ask, CallId, Decision, Image, Limits, Message, ModelError, NoticeKind, Observation,
-    Purpose, Question, Reply, RunId, Setup, Stop, Usage, is_default,
+    Answer, Ask, AttemptSummary, CallId, CheckResult, Decision, Image, Limits, Message, ModelError,
+    NoticeKind, Observation, Purpose, Question, Reply, RunId, Setup, Stop, Usage, is_default,
 };
 
 /// The version of the journal format that this release writes, and the newest that it reads.
@@ -110,11 +110,26 @@ pub enum Event {
     Observed { call: CallId, name: String, observation: Observation },
     /// The model will see this `text` in place of the call's excerpt.
     Condensed { call: CallId, text: String },
-    /// The check named `by` judged the answer. A `rejection` is what the model is told.
+    /// The check's command was run before the work. `text` is what the model is told.
+    Baseline { result: CheckResult, text: String },
+    /// The check named `by` judged the answer. A `rejection` is what the model is told. A check
+    /// that ran a command has its `result`.
     Verified {
         by: String,
         #[serde(default, skip_serializing_if = "is_default")]
         rejection: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        result: Option<CheckResult>,
+    },
+    /// An attempt failed, and another follows. In the context, `text` takes the place of its steps.
+    AttemptFailed { attempt: AttemptSummary, text: String },
+    /// These `paths` were put back after a failed attempt. `lasting` has a line for each of its
+    /// effects that stays, and `text` is what the model is told.
+    Restored {
+        paths: Vec<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        lasting: Vec<String>,
+        text: String,
     },
     /// The user asked for a stopped run's steps to be summarised. It then stops again as it was.
     CompactionAsked,
@@ -146,9 +161,13 @@ pub enum Event {
 
 impl Event {
     /// The words of the harness that this event puts in the context.
-    pub(crate) fn notice(&self) -> Option<&str> {
+    #[doc(hidden)]
+    pub fn notice(&self) -> Option<&str> {
         match self {
             Self::Notice { text, .. }
+            | Self::Baseline { text, .. }
+            | Self::AttemptFailed { text, .. }
+            | Self::Restored { text, .. }
             | Self::Rewound { text, .. }
             | Self::Verified { rejection: Some(text), .. } => Some(text),
             _ => None,

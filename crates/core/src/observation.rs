@@ -68,6 +68,9 @@ pub struct Facts {
     /// A hash of the workspace's content after the call, which tells a change from its undoing.
     #[serde(skip_serializing_if = "is_default")]
     pub workspace_digest: Option<String>,
+    /// Of a sub-agent that changed or ran something: whether a change came last.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ends_in_change: Option<bool>,
     /// The file of a skill, if the text is its instructions. They are kept through compaction.
     #[serde(skip_serializing_if = "is_default")]
     pub skill: Option<String>,

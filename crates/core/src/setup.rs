@@ -22,6 +22,9 @@ pub struct Setup {
     /// The model that condenses big observations and summarises old steps.
     #[serde(skip_serializing_if = "is_default")]
     pub summary_model: Option<ModelInfo>,
+    /// The models of the second attempt and of later ones. The last takes all that remain.
+    #[serde(skip_serializing_if = "is_default")]
+    pub escalation: Vec<ModelInfo>,
     /// The five budgets.
     pub limits: Limits,
     /// When to go on, and when to give up.
@@ -29,6 +32,12 @@ pub struct Setup {
     /// The names of the verifiers that an answer must pass, in order.
     #[serde(skip_serializing_if = "is_default")]
     pub verifiers: Vec<String>,
+    /// The command of the first verifier that runs one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub check: Option<String>,
+    /// Whether the files are saved before each change.
+    #[serde(skip_serializing_if = "is_default")]
+    pub snapshots: bool,
     /// Whatever the program that drives the run needs to resume it. The core never reads it.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub host: Value,
@@ -43,11 +52,18 @@ impl Setup {
     /// The model that plays `role`.
     pub fn model_for(&self, role: Role) -> &ModelInfo {
         let other = match role {
-            Role::Main => &None,
-            Role::Fallback => &self.fallback_model,
-            Role::Summary => &self.summary_model,
+            Role::Main => None,
+            Role::Fallback => self.fallback_model.as_ref(),
+            Role::Escalated(place) => self.escalation.get(place),
+            Role::Summary => self.summary_model.as_ref(),
         };
-        other.as_ref().unwrap_or(&self.model)
+        other.unwrap_or(&self.model)
+    }
+
+    /// Which model takes the steps of this attempt, counted from 1.
+    pub fn role_in(&self, attempt: u32) -> Role {
+        let failures = (attempt as usize).saturating_sub(1).min(self.escalation.len());
+        failures.checked_sub(1).map_or(Role::Main, Role::Escalated)
     }
 }
 
@@ -64,6 +80,12 @@ pub struct Policy {
     pub plan_first: bool,
     /// How many answers may be rejected before the run stops as `unverified`.
     pub verify_rounds: u32,
+    /// How many attempts a message gets. One that ends `unverified` or `stalled` is taken back, and
+    /// the next starts with a fresh context. All share the budgets.
+    pub attempts: u32,
+    /// How many attempts other runs make beside this one. The model counts its own after those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub attempt_offset: u32,
     /// How often a cycle of calls occurs before the model is warned; 0 turns detection off.
     /// Two more rounds after the warning stop the run.
     pub stall_repeats: u32,
@@ -80,6 +102,8 @@ impl Default for Policy {
             review: false,
             plan_first: false,
             verify_rounds: 5,
+            attempts: 1,
+            attempt_offset: 0,
             stall_repeats: 3,
             stall_wait_ms: 10 * 60 * 1000,
             retries: 5,
@@ -184,6 +208,8 @@ pub enum ToolKind {
     Fetch,
     /// Keeps the run's plan.
     Plan,
+    /// Ends the attempt as `unverified`, for its `reason` argument.
+    GiveUp,
     /// Reads or writes lasting facts.
     Memory,
     /// Runs a sub-agent.

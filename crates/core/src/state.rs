@@ -7,17 +7,19 @@ use serde::{Deserialize, Serialize};
 use crate::batch::Batch;
 use crate::candidate::Candidate;
 use crate::planning::Planning;
+use crate::proof::Proof;
 use crate::reason::Ending;
 use crate::turn::{Attempt, Turn, WrapUp};
 use crate::window::Window;
 use crate::{
     Access, Answer, Ask, CallId, Decision, Event, Fault, Finish, Limits, Message, ModelError,
     ModelInfo, NoticeKind, Observation, PlanItem, Purpose, Question, Reason, Record, Reply, Role,
-    RunId, Setup, Stop, Totals, Usage,
+    RunId, Setup, Stop, ToolKind, Totals, Usage,
 };
 
 const MOST_CHANGED_FILES: usize = 100;
 const MOST_STEERING: usize = 8;
+const KEPT_REJECTION_BYTES: usize = 2500;
 
 /// A run, as far as its journal goes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,6 +46,11 @@ pub struct State {
     pub(crate) stop: Option<Stop>,
     /// The stop to return to after a compaction that the user asked for.
     pub(crate) compacting: Option<Stop>,
+    /// The first step of a failed attempt that has yet to be taken back.
+    #[serde(default)]
+    pub(crate) restoring: Option<u32>,
+    #[serde(default)]
+    pub(crate) proof: Proof,
 }
 
 impl State {
@@ -104,6 +111,12 @@ impl State {
         self.batch.asking().map(|(_, question)| question).or(self.planning.question())
     }
 
+    /// A call of the current step that has started.
+    #[doc(hidden)]
+    pub fn started_call(&self, id: CallId) -> Option<&crate::Call> {
+        self.batch.begun(id)
+    }
+
     /// Whether a person has already said "always" to the like of `question`.
     #[doc(hidden)]
     pub fn is_allowed(&self, question: &Question) -> bool {
@@ -121,7 +134,11 @@ impl State {
     }
 
     pub(crate) fn role(&self) -> Role {
-        if self.turn.attempt.fell_back { Role::Fallback } else { Role::Main }
+        if self.turn.attempt.fell_back {
+            Role::Fallback
+        } else {
+            self.setup.role_in(self.attempt())
+        }
     }
 
     /// Whether `event` can come next. If not, the journal has lost, gained or swapped a line.
@@ -155,11 +172,12 @@ impl State {
                 self.has_evidence = earlier.iter().any(Message::has_observations);
                 (self.run, self.setup) = (run.clone(), (**setup).clone());
                 self.planning = Planning::new(setup.policy.plan_first);
+                self.begin_turn(0);
             }
             Event::Resumed => self.resumed(),
             Event::Configured { setup } => self.configured(setup),
             Event::User { .. } => {
-                self.turn = Turn { began_ms: now, ..Turn::default() };
+                self.begin_turn(now);
                 self.batch.superseded();
                 self.planning.superseded();
                 self.stop = None;
@@ -195,18 +213,34 @@ impl State {
                 if let Some(access) = self.batch.started(*call, args, *allowance, now) {
                     self.spend(&Totals { tool_calls: 1, ..Totals::default() });
                     self.has_evidence |= access != Access::Notes;
+                    let may_change = matches!(access, Access::Write | Access::Delegate);
+                    self.turn.may_have_changed |= may_change;
+                    self.proof.may_have_changed |= may_change;
                     self.turn.children += u32::from(access == Access::Delegate);
                 }
             }
             Event::Observed { call, observation, .. } => self.observed(*call, observation, now),
             Event::Condensed { .. } | Event::Compacted { .. } => self.turn.aside = None,
-            Event::Verified { rejection, .. } => self.verified(rejection.is_none()),
-            Event::Rewound { .. } => self.turn.candidate = None,
+            Event::Baseline { result, .. } => self.proof.baseline(*result),
+            Event::Verified { rejection, result, .. } => {
+                result.iter().for_each(|result| self.proof.checked(*result));
+                self.verified(rejection.as_deref());
+            }
+            Event::AttemptFailed { attempt, .. } => self.attempt_failed(attempt),
+            Event::Restored { paths, lasting, .. } => self.restored(paths, lasting),
+            Event::Rewound { .. } => (self.turn.candidate, self.proof.after) = (None, None),
             Event::Halted { detail } => self.end(Reason::Failed, detail),
             Event::Interrupted => self.end(Reason::Interrupted, "the user interrupted the run"),
             Event::CompactionAsked => (self.compacting, self.turn.aside) = (self.stop.take(), None),
             Event::Stopped(stop) => (self.stop, self.compacting) = (Some(stop.clone()), None),
         }
+    }
+
+    fn begin_turn(&mut self, began_ms: u64) {
+        let (after_step, had_evidence) = (self.step, self.has_evidence);
+        self.turn = Turn { began_ms, after_step, had_evidence, ..Turn::default() };
+        // The user may have changed the files between the messages.
+        self.proof.after = None;
     }
 
     fn end(&mut self, reason: Reason, detail: &str) {
@@ -216,6 +250,7 @@ impl State {
     fn spend(&mut self, amount: &Totals) {
         self.total.add(amount);
         self.turn.spent.add(amount);
+        self.turn.attempt_spent.add(amount);
     }
 
     /// Pays for the request in flight, and returns it.
@@ -235,7 +270,8 @@ impl State {
         // After a crash the run goes on as it was. After a stop, the user wants another try.
         match self.stop.take().or(self.compacting.take()).map(|stop| stop.reason) {
             None => {
-                drop(self.turn.attempt.ending.take_if(|ending| ending.reason != Reason::Denied))
+                let holds = |reason| matches!(reason, Reason::Denied | Reason::Unverified);
+                self.turn.attempt.ending.take_if(|ending| !holds(ending.reason));
             }
             Some(Reason::AwaitingApproval) => self.turn.attempt.ending = None,
             Some(_) => self.turn.attempt = Attempt::default(),
@@ -248,6 +284,9 @@ impl State {
         }
         if setup.policy.plan_first != self.setup.policy.plan_first {
             self.planning = Planning::new(setup.policy.plan_first);
+        }
+        if setup.check != self.setup.check {
+            (self.proof.before, self.proof.after) = (None, None);
         }
         if let Some(candidate) = &mut self.turn.candidate {
             candidate.passed = 0;
@@ -368,6 +407,15 @@ impl State {
     }
 
     fn observed(&mut self, call: CallId, observation: &Observation, now: u64) {
+        if let Some(call) = self.batch.begun(call) {
+            self.proof.observed(call, observation);
+            if call.kind == ToolKind::GiveUp && observation.error.is_none() {
+                let reason = call.args["reason"].as_str().unwrap_or_default().to_owned();
+                let detail = format!("the model gave up: {}", crate::text::one_line(&reason, 1000));
+                self.end(Reason::Unverified, &detail);
+                self.turn.findings = Some(reason);
+            }
+        }
         let tool_calls = self.batch.observed(call, observation, now).into();
         self.spend(&Totals { tool_calls, ..Totals::default() });
         self.spend(&observation.spent.unwrap_or_default());
@@ -387,12 +435,14 @@ impl State {
         }
     }
 
-    fn verified(&mut self, passed: bool) {
+    fn verified(&mut self, rejection: Option<&str>) {
         match &mut self.turn.candidate {
-            Some(candidate) if passed => candidate.passed += 1,
+            Some(candidate) if rejection.is_none() => candidate.passed += 1,
             _ => {
                 self.turn.candidate = None;
                 self.turn.attempt.rejections += 1;
+                self.turn.attempt.rejection =
+                    rejection.map(|text| crate::text::ends(text, KEPT_REJECTION_BYTES));
                 // A rejected claim is no finding, though the last one is what `unverified` is about.
                 if self.turn.attempt.rejections < self.setup.policy.verify_rounds {
                     self.turn.findings = None;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Question, Reason, RunId, Totals};
+use crate::{Call, Question, Reason, Receipt, RunId, Totals};
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,9 @@ pub struct Stop {
     /// What was still running, and was ended with the run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ended: Vec<String>,
+    /// What the harness saw of the work, if there was a check, a change or a choice of attempts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Box<Receipt>>,
 }
 
 /// The consent that a stopped run needs.

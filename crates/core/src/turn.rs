@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use crate::candidate::Candidate;
 use crate::reason::Ending;
 use crate::stall::Stalls;
-use crate::{CallId, ModelError, Purpose, Reason, Totals};
+use crate::{AttemptSummary, CallId, ModelError, Purpose, Reason, Totals};
 
 /// What starts anew with each user message.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Turn {
     pub(crate) began_ms: u64,
     pub(crate) spent: Totals,
@@ -30,16 +31,29 @@ pub(crate) struct Turn {
     pub(crate) to_condense: VecDeque<(CallId, u64)>,
     /// The reply to a request for a summary or a condensed output; empty if it failed.
     pub(crate) aside: Option<(Purpose, String)>,
+    /// Whether a tool had been tried before this message.
+    pub(crate) had_evidence: bool,
+    /// Whether anything has started that may change files.
+    pub(crate) may_have_changed: bool,
+    pub(crate) failed: Vec<AttemptSummary>,
+    /// What the model was told of their effects that stay.
+    pub(crate) lasting: String,
+    /// The step after which the current attempt began, and what that attempt has spent.
+    pub(crate) after_step: u32,
+    pub(crate) attempt_spent: Totals,
     pub(crate) attempt: Attempt,
 }
 
-/// What also starts anew when a stopped run is resumed.
+/// What also starts anew with each attempt, and when a stopped run is resumed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Attempt {
     pub(crate) ending: Option<Ending>,
     pub(crate) stalls: Stalls,
     pub(crate) bad_replies: u32,
     pub(crate) rejections: u32,
+    /// What the model was last told of a failed check.
+    #[serde(default)]
+    pub(crate) rejection: Option<String>,
     pub(crate) error: Option<ModelError>,
     pub(crate) retries: u32,
     pub(crate) overflows: u32,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::aside::STUB_TOKENS;
+use crate::bookmark::Bookmark;
 use crate::outline::{Part, covered, pinned, replace_steps};
 use crate::{CallId, Event, Message, ModelInfo, Purpose, Usage, tokens};
 
@@ -26,6 +27,8 @@ pub(crate) struct Window {
     learned_room: Option<u64>,
     /// Whether it said so of the context as it stands.
     refused: bool,
+    #[serde(default)]
+    bookmark: Bookmark<Entry>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,19 +82,22 @@ pub(crate) enum Fit {
 
 impl Window {
     pub(crate) fn apply(&mut self, event: &Event) {
-        let notice = |text| Entry::new(Part::Notice, tokens::of_message(text, &[]));
+        let notice = |text: &str| Entry::new(Part::Notice, tokens::of_message(text, &[]));
         if let Event::Started { setup, .. } | Event::Configured { setup } = event {
-            let entries = std::mem::take(&mut self.entries);
+            let Self { entries, bookmark, .. } = std::mem::take(self);
             let (system, tools) =
                 (tokens::estimate(&setup.system), tokens::of_tools(&setup.sent_tools()));
-            *self = Self { system, tools, entries, ..Self::default() };
+            *self = Self { system, tools, entries, bookmark, ..Self::default() };
         }
         if let Event::Started { earlier, .. } = event {
             self.entries.extend(earlier.iter().map(Entry::of));
         }
+        self.bookmark.apply(event, &mut self.entries, notice);
         self.entries.extend(event.notice().map(notice));
         match event {
-            Event::FellBack { .. } => (self.counted, self.learned_room) = (None, None),
+            Event::FellBack { .. } | Event::AttemptFailed { .. } => {
+                (self.counted, self.learned_room) = (None, None)
+            }
             Event::Resumed => self.learned_room = None,
             Event::Requested { prompt: None, .. } => self.refused = false,
             Event::Started { task: text, images, .. } | Event::User { text, images } => {

@@ -95,6 +95,10 @@ impl Toolbox {
         if let Some(command) = &options.verify {
             agent = agent.tool(shell.test_tool(command)).verifier(shell.verifier(command));
         }
+        let policy = options.policy();
+        if options.verify.is_some() || policy.review || policy.require_evidence {
+            agent = agent.allow_giving_up();
+        }
         agent = agent.tools(self.connectors.tools.clone());
 
         let hooks = options.hooks.iter().map(|hook| hook.clone().workspace(workspace.root()));
@@ -107,12 +111,17 @@ impl Toolbox {
         // It may put a file back, which the checkpoints must see.
         self.secret_guard.refresh();
         agent = agent.observer(self.secret_guard.clone());
-        agent = workspace.checkpoints(warnings).into_iter().fold(agent, AgentBuilder::observer);
+        let reaches_out = on(options.allow_network)
+            || !(options.allow_domain.is_empty() && options.allow_write.is_empty());
+        let stay_inside = shell.confinement() == Confinement::Full && !reaches_out;
+        let checkpoints = workspace.checkpoints(warnings);
+        let checkpoints = checkpoints.map(|it| it.commands_stay_inside(stay_inside));
+        agent = checkpoints.into_iter().fold(agent, AgentBuilder::observer);
         #[cfg(feature = "otel")]
         let agent =
             windlass_trace::Otel::from_env().into_iter().fold(agent, AgentBuilder::observer);
 
-        let agent = agent.limits(options.limits()).policy(options.policy());
+        let agent = agent.limits(options.limits()).policy(policy);
         let agent = agent.secrets(workspace.secrets().clone()).store(settings.home.store());
         Ok(agent.host_data(settings.record()))
     }

@@ -110,6 +110,7 @@ fn confine(
         price,
         fallback_model,
         summary_model,
+        escalate,
         max_steps,
         max_tool_calls,
         max_tokens,
@@ -148,6 +149,7 @@ fn confine(
         stall_repeats: _,
         stall_wait: _,
         verify_rounds: _,
+        attempts: _,
         hide: _,
         deny: _,
         stop_on: _,
@@ -160,9 +162,12 @@ fn confine(
         widest.fallback_model.as_deref(),
         widest.summary_model.as_deref(),
     ];
-    for name in model.iter().chain(&*fallback_model).chain(&*summary_model) {
+    for name in model.iter().chain(&*fallback_model).chain(&*summary_model).chain(&*escalate) {
         let listed = |allowed: &String| allowed == name || allowed == provider(name);
-        if !own.contains(&Some(name)) && !models.iter().any(listed) {
+        if !own.contains(&Some(name))
+            && !widest.escalate.contains(name)
+            && !models.iter().any(listed)
+        {
             return Err(Error::Refused(format!(
                 "the model {name} is not offered here; the operator adds one with --allow-model"
             )));
@@ -290,6 +295,7 @@ mod tests {
             ("model = 'deepseek/a'", "model = 'deepseek/b'", "deepseek/b"),
             ("", "fallback_model = 'glm/two'", "glm/two"),
             ("", "summary_model = 'kimi-like/a'", "kimi-like/a"),
+            ("", "escalate = ['kimi/a', 'glm/two']", "glm/two"),
             (address, "base_url = 'http://b.test'", "--base-url"),
             (address, "model = 'kimi/a'; base_url = 'http://a.test'", "--base-url"),
             ("max_cost = 1", "price = '0,0'", "--price"),

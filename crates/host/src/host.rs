@@ -112,7 +112,7 @@ impl Host {
             // A scripted model has no price, and is no part of what the user spends.
             let main =
                 if main.info().price.is_some() { Metered::around(main, settings) } else { main };
-            return Ok(Models { main, fallback: None, summary: None });
+            return Ok(Models { main, fallback: None, summary: None, escalation: vec![] });
         }
         let options = &settings.options;
         let main = self.model(options.model_name(), settings, warnings).await?;
@@ -122,7 +122,15 @@ impl Host {
                 main.info().name
             ));
         }
-        let mut models = Models { main, fallback: None, summary: None };
+        let mut models = Models { main, fallback: None, summary: None, escalation: vec![] };
+        for name in &options.escalate {
+            models.escalation.push(self.model(name, settings, warnings).await?);
+        }
+        if let Some(unused) =
+            options.escalate.get((options.policy().attempts as usize).saturating_sub(1))
+        {
+            warnings.add(format_args!("--attempts is too low for {unused} ever to be used"));
+        }
         let others = [
             (&mut models.fallback, &options.fallback_model),
             (&mut models.summary, &options.summary_model),

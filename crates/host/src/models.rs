@@ -19,12 +19,14 @@ pub(crate) struct Models {
     pub(crate) main: Arc<dyn Model>,
     pub(crate) fallback: Option<Arc<dyn Model>>,
     pub(crate) summary: Option<Arc<dyn Model>>,
+    pub(crate) escalation: Vec<Arc<dyn Model>>,
 }
 
 impl Models {
     pub(crate) fn agent(self) -> AgentBuilder {
         let agent = Agent::builder(self.main);
         let agent = self.fallback.into_iter().fold(agent, AgentBuilder::fallback_model);
+        let agent = self.escalation.into_iter().fold(agent, AgentBuilder::escalate);
         self.summary.into_iter().fold(agent, AgentBuilder::summary_model)
     }
 }

@@ -13,7 +13,7 @@ use crate::{ConfigFile, Environment, Error, Home, Options, Settings, Warnings};
 
 /// Every tool that a session can offer, so that a rule about one that is off today is no mistake.
 const BUILT_IN: &str = "list_files read_file search_files write_file edit_file bash job run_test \
-                        query_sql http_get update_plan remember recall delegate";
+                        query_sql http_get update_plan remember recall delegate give_up";
 
 /// A root, what may be read, written or seen, the network and the secrets. The file tools, shell,
 /// approvals and checkpoints that it makes agree with each other.

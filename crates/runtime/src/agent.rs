@@ -31,6 +31,7 @@ impl Agent {
             model: Arc::new(model),
             fallback_model: None,
             summary_model: None,
+            escalation: vec![],
             tools: Registry::default(),
             middleware: vec![],
             verifiers: vec![],
@@ -197,6 +198,22 @@ impl AgentBuilder {
     /// Sets the model that condenses big observations and summarises old steps.
     pub fn summary_model(self, model: impl Model) -> Self {
         self.with(|parts| parts.summary_model = Some(Arc::new(model)))
+    }
+
+    /// Sets how many attempts a message gets. With `Checkpoints` among the observers, a failed
+    /// one's files are put back.
+    pub fn attempts(self, attempts: u32) -> Self {
+        self.with(|parts| parts.setup.policy.attempts = attempts)
+    }
+
+    /// Adds the model of the next of those [`attempts`](Self::attempts), and of all after it.
+    pub fn escalate(self, model: impl Model) -> Self {
+        self.with(|parts| parts.escalation.push(Arc::new(model)))
+    }
+
+    /// Adds the `give_up` tool, by which the model ends an attempt as `unverified`.
+    pub fn allow_giving_up(self) -> Self {
+        self.tool(crate::give_up::tool())
     }
 
     /// Adds middleware.

@@ -188,6 +188,7 @@ impl Driver {
 /// Passes up what a sub-agent spent and changed.
 pub(crate) fn account(child: &State, observation: &mut Observation) {
     observation.spent = Some(*child.total());
+    observation.facts.ends_in_change = child.ends_in_change();
     observation.changed = child.changed().rev().map(String::from).collect();
 }
 

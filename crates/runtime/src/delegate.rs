@@ -63,6 +63,8 @@ impl Delegate {
         } else {
             // The checks on the answer are about the whole task, of which this is a part.
             child.verifiers.clear();
+            child.tools.retain(|tool| tool.kind != ToolKind::GiveUp);
+            child.setup.policy.attempts = 1;
             (child.setup.policy.review, child.setup.policy.plan_first) = (false, false);
         }
         if depth >= MAX_DEPTH {
@@ -72,7 +74,10 @@ impl Delegate {
         child.setup.host = Value::Null;
         child.setup.limits =
             allowance.map_or(child.setup.limits, |share| share.min(child.setup.limits));
-        child.settled()
+        let mut child = child.settled();
+        // The snapshots are the root run's, and so is the receipt that is made from them.
+        Arc::make_mut(&mut child).setup.snapshots = false;
+        child
     }
 }
 
@@ -111,7 +116,11 @@ impl Tool for Delegate {
         let Args { task } = serde_json::from_value(args)?;
         let caller: &Parts =
             context.caller.downcast_ref().expect("the driver puts its parts there");
-        let agent = self.child(caller, context.run.depth + 1, context.grant.allowance);
+        let agent = self.child(
+            &caller.as_escalated_in(&context.run.id)?,
+            context.run.depth + 1,
+            context.grant.allowance,
+        );
         work(agent, task, &context).await?;
         report(&caller.store, &context)
     }

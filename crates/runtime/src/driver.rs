@@ -3,6 +3,7 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
+use std::time::Duration;
 
 use windlass_core::{
     Answer, Ask, Call, Compaction, Decision, Event, Grant, NoticeKind, Question, Record, State,
@@ -15,6 +16,8 @@ use crate::parts::Parts;
 use crate::running::Running;
 use crate::the_loop::the_loop;
 use crate::{CallContext, Error, Journal, Observer, Remote, RunInfo, Secrets, Stepping, outputs};
+
+const REJECTION_BYTES: usize = 6000;
 
 pub(crate) struct Driver {
     pub(crate) parts: Arc<Parts>,
@@ -252,19 +255,45 @@ impl Effects for Driver {
         Ok(Some(self.lost(&call)))
     }
 
+    async fn baseline(&mut self, time_ms: u64, max_bytes: usize) -> Outcome<Self> {
+        // No snapshot is asked for, so what this changes is not taken for the run's work.
+        let check = self.parts.verifiers.iter().find_map(|check| Some((check, check.command()?)));
+        let Some((check, command)) = check else {
+            return Ok(Some(Event::Halted { detail: "this agent lacks the run's check".into() }));
+        };
+        let running = check.baseline(Duration::from_millis(time_ms), &self.run);
+        Ok(self.unless_cut(running).await.map(|(result, mut output)| {
+            self.parts.secrets.mask(&mut output);
+            let output =
+                outputs::bound_check(&self.run.dir, self.state().step(), output, max_bytes);
+            Event::baseline(command, result, &output)
+        }))
+    }
+
     async fn verify(&mut self, place: usize, answer: String) -> Outcome<Self> {
         let verifier = &self.parts.verifiers[place];
         let check = async {
             if let Err(halted) = self.prepare_change(None).await {
                 return halted;
             }
-            let outcome = verifier.check(&answer, &self.run).await.map_err(|mut why| {
+            let (outcome, result) = verifier.judge(&answer, &self.run).await;
+            let outcome = outcome.map_err(|mut why| {
                 self.parts.secrets.mask(&mut why);
-                outputs::bound_rejection(&self.run.dir, self.state().step(), why)
+                outputs::bound_check(&self.run.dir, self.state().step(), why, REJECTION_BYTES)
             });
-            Event::verified(verifier.name(), outcome)
+            Event::checked(verifier.name(), outcome, result)
         };
         Ok(self.unless_cut(check).await)
+    }
+
+    async fn restore(&mut self, first_step: u32) -> Outcome<Self> {
+        self.journal.sync()?;
+        self.take_back(first_step).await.map(Some)
+    }
+
+    async fn conclude(&mut self, mut stop: Stop) -> Outcome<Self> {
+        self.add_changed_files(&mut stop).await;
+        Ok(Some(Event::Stopped(stop)))
     }
 
     async fn compact(&mut self, plan: Compaction) -> Outcome<Self> {
@@ -288,6 +317,8 @@ pub(crate) fn mask(event: &mut Event, secrets: &Secrets) {
     match event {
         Event::User { text, .. }
         | Event::Notice { text, .. }
+        | Event::Baseline { text, .. }
+        | Event::AttemptFailed { text, .. }
         | Event::Verified { rejection: Some(text), .. }
         | Event::Decided { decision: Decision::Deny(text) | Decision::Stop(text), .. } => {
             secrets.mask(text)
@@ -295,6 +326,9 @@ pub(crate) fn mask(event: &mut Event, secrets: &Secrets) {
         Event::Decided { decision: Decision::Ask(question), .. }
         | Event::Asked { question, .. }
         | Event::Consulted { question, .. } => secrets.mask(&mut question.detail),
+        Event::Restored { lasting, text, .. } => {
+            lasting.iter_mut().chain([text]).for_each(|text| secrets.mask(text))
+        }
         Event::Stopped(stop) => stop.ended.iter_mut().for_each(|line| secrets.mask(line)),
         Event::ModelFailed { error, .. } => secrets.mask(&mut error.message),
         Event::Observed { observation, .. } => secrets.mask(&mut observation.text),

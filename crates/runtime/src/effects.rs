@@ -1,6 +1,6 @@
 //! What the loop needs from whoever drives it.
 
-use windlass_core::{Ask, Call, Compaction, Event, Grant, Question, State};
+use windlass_core::{Ask, Call, Compaction, Event, Grant, Question, State, Stop};
 
 /// The event that an effect ended in, unless it was cut or has recorded its own.
 pub type Outcome<D> = Result<Option<Event>, <D as Effects>::Error>;
@@ -27,7 +27,10 @@ pub trait Effects {
     async fn next_result(&mut self) -> Outcome<Self>;
     async fn abort_calls(&mut self) -> Outcome<Self>;
     async fn recover(&mut self, call: Call) -> Outcome<Self>;
+    async fn baseline(&mut self, time_ms: u64, max_bytes: usize) -> Outcome<Self>;
     async fn verify(&mut self, verifier: usize, answer: String) -> Outcome<Self>;
+    async fn restore(&mut self, first_step: u32) -> Outcome<Self>;
+    async fn conclude(&mut self, stop: Stop) -> Outcome<Self>;
     async fn compact(&mut self, plan: Compaction) -> Outcome<Self>;
     async fn wait(&mut self, until: u64) -> Outcome<Self>;
 }

@@ -46,6 +46,9 @@ pub struct Request<'a> {
     pub must_call: bool,
     /// No tool call would run, so a model that can be constrained should answer.
     pub must_answer: bool,
+    /// Which attempt at the user's message this is, from 1. A model that always gives the same
+    /// reply to the same context should vary it in later ones.
+    pub attempt: u32,
 }
 
 impl<'a> Request<'a> {
@@ -58,6 +61,7 @@ impl<'a> Request<'a> {
             is_step: true,
             must_call: false,
             must_answer: false,
+            attempt: 1,
         }
     }
 }

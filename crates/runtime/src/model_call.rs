@@ -70,6 +70,7 @@ impl Driver {
         let (requested, aside) = self.request(ask);
         let sent = self.note(requested).await? != Stepping::Stop;
 
+        let state = self.journal.state();
         let request = Request {
             context: aside.as_ref().unwrap_or(self.journal.context()),
             input_tokens: ask.input_tokens,
@@ -77,6 +78,7 @@ impl Driver {
             is_step: aside.is_none(),
             must_call: ask.must_call,
             must_answer: ask.must_answer,
+            attempt: state.attempt().saturating_add(state.setup().policy.attempt_offset),
         };
         let (streamed, runaway) = (Arc::new(Mutex::default()), CancellationToken::new());
         let progress = self.progress(request.is_step, streamed.clone(), runaway.clone());

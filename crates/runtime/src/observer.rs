@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use windlass_core::{Call, Observation, Record, RunId};
+use windlass_core::{Call, ChangedFile, Observation, Record, RunId};
 
 use crate::Delta;
 
@@ -58,6 +58,29 @@ pub trait Observer: Send + Sync + 'static {
     /// A call that may have changed the world has ended. What is added here reaches the model.
     async fn after_change(&self, _run: &RunInfo, _call: &Call, _observation: &mut Observation) {}
 
+    /// What it has saved of the files, if that is its job.
+    fn snapshots(&self) -> Option<&dyn Snapshots> {
+        None
+    }
+
     /// The run has stopped.
     async fn close(&self, _run: &RunInfo) {}
+}
+
+/// The saved files of a run, from which a receipt is made and a failed attempt is taken back.
+#[async_trait]
+pub trait Snapshots: Send + Sync {
+    /// Whether [`restore`](Self::restore) sees all that `call` can change.
+    fn covers(&self, call: &Call) -> bool;
+
+    /// The files that differ from before the run, and a sentence for each doubt about that.
+    async fn changed(&self, run: &RunInfo) -> Result<(Vec<ChangedFile>, Vec<String>), String>;
+
+    /// Takes back what the steps from `first_step` on did to the files. Gives the paths, and a line
+    /// for each change that stays. After a crash it is asked again.
+    async fn restore(
+        &self,
+        run: &RunInfo,
+        first_step: u32,
+    ) -> Result<(Vec<String>, Vec<String>), String>;
 }

@@ -12,7 +12,6 @@ use crate::journal;
 const DIR_NAME: &str = "outputs";
 /// How much of each end of a stored output is read to make an excerpt.
 const END_BYTES: u64 = 1 << 18;
-const REJECTION_BYTES: usize = 6000;
 const MAX_DIFF_BYTES: usize = 1 << 16;
 
 pub(crate) fn path(run_dir: &Path, call: CallId) -> PathBuf {
@@ -86,13 +85,13 @@ pub(crate) fn bound(run_dir: &Path, call: CallId, observation: &mut Observation,
     observation.diff = observation.diff.take().map(|diff| text::ends(&diff, MAX_DIFF_BYTES));
 }
 
-/// The same cap on why the answer of `step` was rejected. No call has the index 0.
-pub(crate) fn bound_rejection(run_dir: &Path, step: u32, why: String) -> String {
-    if why.len() <= REJECTION_BYTES {
-        return why;
+/// The same cap on what a check said after `step`. No call has the index 0.
+pub(crate) fn bound_check(run_dir: &Path, step: u32, said: String, limit: usize) -> String {
+    if said.len() <= limit {
+        return said;
     }
-    let mut observation = Observation::new(why);
-    bound(run_dir, CallId { step, index: 0 }, &mut observation, REJECTION_BYTES);
+    let mut observation = Observation::new(said);
+    bound(run_dir, CallId { step, index: 0 }, &mut observation, limit);
     observation.text
 }
 

@@ -8,7 +8,8 @@ use windlass_core::{
 
 use crate::registry::Registry;
 use crate::{
-    Middleware, Model, Observer, Person, Secrets, Stepper, Store, UserMessage, Verifier, clock,
+    Error, Middleware, Model, Observer, Person, Secrets, Stepper, Store, UserMessage, Verifier,
+    clock,
 };
 
 #[derive(Clone)]
@@ -17,6 +18,7 @@ pub(crate) struct Parts {
     pub(crate) model: Arc<dyn Model>,
     pub(crate) fallback_model: Option<Arc<dyn Model>>,
     pub(crate) summary_model: Option<Arc<dyn Model>>,
+    pub(crate) escalation: Vec<Arc<dyn Model>>,
     pub(crate) tools: Registry,
     pub(crate) middleware: Vec<Arc<dyn Middleware>>,
     pub(crate) verifiers: Vec<Arc<dyn Verifier>>,
@@ -36,17 +38,33 @@ impl Parts {
         self.setup.summary_model = self.summary_model.as_ref().map(|model| model.info());
         self.setup.tools = self.tools.entries().map(|entry| entry.spec.clone()).collect();
         self.setup.verifiers = self.verifiers.iter().map(|check| check.name().to_owned()).collect();
-        self.secrets.mask(&mut self.setup.system);
+        self.setup.escalation = self.escalation.iter().map(|model| model.info()).collect();
+        self.setup.check = self.verifiers.iter().find_map(|check| check.command()).map(Into::into);
+        self.setup.snapshots = self.observers.iter().any(|it| it.snapshots().is_some());
+        for text in self.setup.check.iter_mut().chain([&mut self.setup.system]) {
+            self.secrets.mask(text);
+        }
         Arc::new(self)
     }
 
-    pub(crate) fn model_for(&self, role: Role) -> &dyn Model {
+    pub(crate) fn model_for(&self, role: Role) -> &Arc<dyn Model> {
         let other = match role {
-            Role::Fallback => &self.fallback_model,
-            Role::Summary => &self.summary_model,
-            _ => &None,
+            Role::Fallback => self.fallback_model.as_ref(),
+            Role::Escalated(place) => self.escalation.get(place),
+            Role::Summary => self.summary_model.as_ref(),
+            _ => None,
         };
-        other.as_ref().unwrap_or(&self.model).as_ref()
+        other.unwrap_or(&self.model)
+    }
+
+    /// These parts around the model that `run` has escalated to, which its sub-agents use too.
+    pub(crate) fn as_escalated_in(&self, run: &RunId) -> Result<Self, Error> {
+        let mut parts = Self { escalation: vec![], ..self.clone() };
+        if !self.escalation.is_empty() {
+            let attempt = self.store.state(run)?.attempt();
+            parts.model = self.model_for(self.setup.role_in(attempt)).clone();
+        }
+        Ok(parts)
     }
 
     /// The first record of a run.

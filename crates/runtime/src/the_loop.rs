@@ -27,13 +27,18 @@ pub async fn the_loop<D: Effects>(driver: &mut D) -> Result<Stop, D::Error> {
             Effect::Abort => driver.abort_calls().await?,
             Effect::Recover(call) => driver.recover(call).await?,
 
-            // Keep the run honest, inside its window, and patient with its provider.
+            // Keep the run honest: check before and after, and take a failed attempt back.
+            Effect::Baseline { time_ms, max_bytes } => driver.baseline(time_ms, max_bytes).await?,
             Effect::Verify(verifier, answer) => driver.verify(verifier, answer).await?,
+            Effect::Restore(first_step) => driver.restore(first_step).await?,
+
+            // Keep it inside its window, and patient with its provider.
             Effect::Compact(plan) => driver.compact(plan).await?,
             Effect::Wait(until) => driver.wait(until).await?,
             Effect::Record(event) => Some(event),
 
             // Stop, and say why.
+            Effect::Conclude(stop) => driver.conclude(stop).await?,
             Effect::Stop(stop) => return Ok(stop),
         };
 

@@ -37,7 +37,11 @@ pub trait Tool: Any + Send + Sync {
         vec![]
     }
 
-    /// Ends whatever the tool keeps going for `run`: at its stop or, in a session, when that closes.
+    /// A new attempt begins, whose model has seen nothing that the tool showed to the last.
+    fn forget(&self, _run: &RunInfo) {}
+
+    /// Ends whatever the tool keeps going for `run`: after a failed attempt, and at its stop or,
+    /// in a session, when that closes.
     async fn close(&self, _run: &RunInfo) {}
 }
 

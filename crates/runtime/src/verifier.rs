@@ -1,9 +1,11 @@
 //! Checks that an answer must pass, and answers of a given type.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use windlass_core::Stop;
+use windlass_core::{CheckResult, Stop};
 
 use crate::RunInfo;
 use crate::registry::{coerce, problems};
@@ -16,6 +18,31 @@ pub trait Verifier: Send + Sync + 'static {
 
     /// An error tells the model what is wrong. The harness cancels a check by dropping it.
     async fn check(&self, answer: &str, run: &RunInfo) -> Result<(), String>;
+
+    /// As [`check`](Self::check), with the result of any command that it ran, for the receipt.
+    async fn judge(
+        &self,
+        answer: &str,
+        run: &RunInfo,
+    ) -> (Result<(), String>, Option<CheckResult>) {
+        (self.check(answer, run).await, None)
+    }
+
+    /// The command that it runs, if it judges the files and not the answer. The first verifier
+    /// that has one is the receipt's check, and gives a [`baseline`](Self::baseline).
+    fn command(&self) -> Option<&str> {
+        None
+    }
+
+    /// Runs that command before the work, for at most `limit`. Gives its result and its output.
+    async fn baseline(&self, limit: Duration, run: &RunInfo) -> (CheckResult, String) {
+        let judged = tokio::time::timeout(limit, self.judge("", run)).await;
+        let (outcome, result) = judged.unwrap_or((Err(String::new()), None));
+        (
+            result.unwrap_or(CheckResult::new(outcome.is_ok(), None)),
+            outcome.err().unwrap_or_default(),
+        )
+    }
 }
 
 /// Accepts only JSON that fits a schema and the type behind it.

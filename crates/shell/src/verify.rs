@@ -1,11 +1,12 @@
 //! The user's own check, as the judge of an answer and as the `run_test` tool.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
+use std::io;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use windlass_core::{Access, Observation, RunId, ToolKind, ToolSpec};
+use windlass_core::{Access, CheckResult, Observation, RunId, ToolKind, ToolSpec};
 use windlass_runtime::{CallContext, RunInfo, Tool, ToolError, Verifier, async_trait};
 
 use crate::bash::{self, Args};
@@ -24,6 +25,9 @@ const TIMEOUT: Duration = Duration::from_secs(1800);
 /// A check that is written with one of these asks what runs on the machine.
 const LISTERS: [&str; 9] =
     ["ps", "pgrep", "pkill", "pidof", "ss", "netstat", "lsof", "fuser", "proc"];
+/// Python trusts its cache while a file keeps its size and its second, so a cache that the baseline
+/// wrote could hide a quick fix from the next check.
+const NO_CACHE: &str = "export PYTHONDONTWRITEBYTECODE=1; ";
 
 pub(crate) struct CommandCheck {
     keepers: Keepers,
@@ -42,14 +46,39 @@ impl CommandCheck {
         words.any(|word| LISTERS.contains(&word))
     }
 
-    /// What is wrong, if anything. It holds the whole output, which the runtime stores and cuts.
-    async fn failure(&self, keeper: &Keeper, run_id: &RunId) -> std::io::Result<Option<String>> {
+    /// How `line` ends, how far that holds, and its whole output, which the runtime stores and cuts.
+    async fn execute(
+        &self,
+        line: &str,
+        limit: Duration,
+        info: &RunInfo,
+    ) -> io::Result<(End, Option<Weight>, String)> {
+        // The run's keeper has its background servers. But a verifier is not told when the run
+        // ends, so a keeper that it has to start lasts only for the check.
+        let (place, secrets) = (self.keepers.usual_place(), &self.keepers.options.secrets);
+        let shared = self.keepers.running(info, place).await;
+        let keeper: Arc<Keeper> = match shared.clone() {
+            Some(keeper) => keeper,
+            None => self.keepers.start(info, place, secrets).await?,
+        };
         let monitoring = keeper.monitor.begin();
-        let (end, mut capture) = run(&self.keepers, keeper, &self.command, TIMEOUT).await?;
-        let output = capture.finish();
-        let Report { notes, weight, .. } =
-            monitoring.report(&self.command, output, end != End::Exited(0));
-        let how = match end {
+        let ran = run(&self.keepers, &keeper, line, limit).await.map(|(end, mut capture)| {
+            let output = capture.finish();
+            let Report { notes, weight, .. } =
+                monitoring.report(&self.command, output, end != End::Exited(0));
+            let mut lines = vec![output.trim_end().to_owned()];
+            lines.extend(capture.note().into_iter().chain(notes));
+            (end, weight, lines.join("\n"))
+        });
+        if shared.is_none() {
+            keeper.close().await;
+        }
+        ran
+    }
+
+    /// How a check that ended so has failed, if it has.
+    fn failure(&self, end: End, weight: Option<Weight>, run_id: &RunId) -> Option<String> {
+        Some(match end {
             End::Exited(0) if weight > Some(Weight::Doubtful) => {
                 "passed, but that does not count".into()
             }
@@ -67,14 +96,18 @@ impl CommandCheck {
                  too, answer again"
                     .into()
             }
-            End::Exited(0) => return Ok(None),
+            End::Exited(0) => return None,
             End::Exited(code) => format!("failed with exit code {code}"),
             End::TimedOut => format!("was killed after {} s", TIMEOUT.as_secs()),
             End::Cancelled | End::Lost => "was killed".into(),
-        };
-        let mut lines = vec![format!("`{}` {how}", self.command), output.trim_end().into()];
-        lines.extend(capture.note().into_iter().chain(notes));
-        Ok(Some(lines.join("\n").trim_end().into()))
+        })
+    }
+}
+
+fn exit_code(end: End) -> Option<i32> {
+    match end {
+        End::Exited(code) => code.try_into().ok(),
+        _ => None,
     }
 }
 
@@ -84,7 +117,7 @@ async fn run(
     keeper: &Keeper,
     command: &str,
     limit: Duration,
-) -> std::io::Result<(End, Capture<'static>)> {
+) -> io::Result<(End, Capture<'static>)> {
     let mut execution = keeper.run(Invocation::of(command)).await?;
     let mut capture = Capture::new(keepers.options.secrets.clone(), None);
     let sink = &mut |chunk: &[u8]| capture.push(chunk);
@@ -110,21 +143,38 @@ impl Verifier for CommandCheck {
         "verify"
     }
 
-    async fn check(&self, _answer: &str, run: &RunInfo) -> Result<(), String> {
-        let not_started = |error| calls::not_started(error).message;
-        // The run's keeper has its background servers. But a verifier is not told when the run
-        // ends, so a keeper that it has to start lasts only for the check.
-        let (place, secrets) = (self.keepers.usual_place(), &self.keepers.options.secrets);
-        let shared = self.keepers.running(run, place).await;
-        let keeper = match shared.clone() {
-            Some(keeper) => keeper,
-            None => self.keepers.start(run, place, secrets).await.map_err(not_started)?,
+    fn command(&self) -> Option<&str> {
+        Some(&self.command)
+    }
+
+    async fn check(&self, answer: &str, run: &RunInfo) -> Result<(), String> {
+        self.judge(answer, run).await.0
+    }
+
+    async fn judge(&self, _: &str, run: &RunInfo) -> (Result<(), String>, Option<CheckResult>) {
+        let (end, weight, output) = match self.execute(&self.command, TIMEOUT, run).await {
+            Ok(ran) => ran,
+            Err(error) => return (Err(calls::not_started(error).message), None),
         };
-        let failure = self.failure(&keeper, &run.id).await;
-        if shared.is_none() {
-            keeper.close().await;
+        let failure = self.failure(end, weight, &run.id);
+        let result = CheckResult::new(failure.is_none(), exit_code(end));
+        let told = failure.map(|how| format!("`{}` {how}\n{output}", self.command));
+        (told.map_or(Ok(()), |told| Err(told.trim_end().into())), Some(result))
+    }
+
+    async fn baseline(&self, limit: Duration, run: &RunInfo) -> (CheckResult, String) {
+        let limit = limit.min(TIMEOUT);
+        match self.execute(&format!("{NO_CACHE}{}", self.command), limit, run).await {
+            Ok((end, weight, mut output)) => {
+                if end == End::TimedOut {
+                    output += &format!("\n[It was killed after {:.1} s.]", limit.as_secs_f64());
+                }
+                let is_blind = weight == Some(Weight::Doubtful) && self.asks_what_runs();
+                let passed = end == End::Exited(0) && weight <= Some(Weight::Doubtful) && !is_blind;
+                (CheckResult::new(passed, exit_code(end)), output)
+            }
+            Err(error) => (CheckResult::new(false, None), calls::not_started(error).message),
         }
-        failure.map_err(not_started)?.map_or(Ok(()), Err)
     }
 }
 

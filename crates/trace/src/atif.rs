@@ -122,7 +122,10 @@ fn step_for(event: &Event, cost: Option<Money>) -> Option<Value> {
         Event::Started { task: text, images, .. } | Event::User { text, images } => {
             said("user", text, images)
         }
+        Event::AttemptFailed { text, .. } => shrank(text, true),
         Event::Notice { text, .. }
+        | Event::Baseline { text, .. }
+        | Event::Restored { text, .. }
         | Event::Rewound { text, .. }
         | Event::Verified { rejection: Some(text), .. } => said("system", text, &[]),
         Event::Replied { purpose: Purpose::Step, step, reply } => replied(*step, reply, cost),

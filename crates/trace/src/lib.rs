@@ -15,6 +15,7 @@ mod atif;
 mod debugger;
 mod error;
 mod html;
+mod markdown;
 mod moment;
 #[cfg(feature = "otel")]
 mod otel;

@@ -115,8 +115,19 @@ impl Moment {
             Event::Condensed { call, text } => {
                 note("condensed").part("text", text).of_call(*call).marked(true, Mark::Compaction)
             }
-            Event::Verified { by, rejection: None } => note("verified").about(by),
-            Event::Verified { by, rejection: Some(why) } => {
+            Event::Baseline { result, text } => {
+                note("baseline").about(result.to_string()).part("text", text)
+            }
+            Event::AttemptFailed { attempt, text } => note("attempt failed")
+                .about(format!("#{}", attempt.number))
+                .part("detail", attempt.to_string())
+                .part("text", text)
+                .marked(true, Mark::Error),
+            Event::Restored { paths, text, .. } => {
+                note("restored").about(counted(paths.len() as u64, "file")).part("text", text)
+            }
+            Event::Verified { by, rejection: None, .. } => note("verified").about(by),
+            Event::Verified { by, rejection: Some(why), .. } => {
                 note("rejected").about(by).part("text", why).marked(true, Mark::Error)
             }
             Event::Compacted { through, summary, stubs } => {
@@ -203,6 +214,10 @@ impl Moment {
             .about(stop.reason.to_string())
             .part("detail", stop.detail.as_deref().unwrap_or_default())
             .part("answer", stop.answer.as_deref().unwrap_or_default())
+            .part(
+                "receipt",
+                stop.receipt.as_ref().map(|it| it.lines().join("\n")).unwrap_or_default(),
+            )
             .part("waiting", waiting.map(call).unwrap_or_default())
             .part("ended", revealed(&stop.ended.join("\n")))
             .marked(failed, Mark::Error)

@@ -22,6 +22,8 @@ impl Trace {
         }
         let worked = duration(timeline.frames.last().map_or(0, |frame| frame.work_ms));
         lines.push(format!("\n{} after {worked}: {}", ending(&state), state.total()));
+        let receipt = state.stop().and_then(|stop| stop.receipt.as_ref());
+        lines.extend(receipt.iter().flat_map(|it| it.lines()).map(|line| format!("  {line}")));
         let ended = state.stop().into_iter().flat_map(|stop| &stop.ended);
         lines.extend(ended.map(|what| format!("Ended with the run: {}", revealed(what))));
         lines.extend(state.stop().and_then(|stop| Some(format!("\n{}", stop.answer.as_ref()?))));
@@ -97,7 +99,7 @@ fn took(frame: &Frame) -> String {
     frame.took_ms.map(|ms| format!(" ({})", duration(ms))).unwrap_or_default()
 }
 
-fn ending(state: &State) -> String {
+pub(crate) fn ending(state: &State) -> String {
     let Some(stop) = state.stop() else { return "Not stopped (running, or killed)".into() };
     let detail = stop.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
     format!("Stopped as {}{detail}", stop.reason)

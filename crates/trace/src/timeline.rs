@@ -167,7 +167,9 @@ impl Timeline {
             Event::CallStarted { call, .. } => self.began_ms.insert(Some(*call), now).and(None),
             Event::Replied { .. } | Event::ModelFailed { .. } => self.began_ms.remove(&None),
             Event::Observed { call, .. } => self.began_ms.remove(&Some(*call)),
-            Event::Verified { .. } => self.frames.last().map(|frame| frame.work_ms),
+            Event::Verified { .. } | Event::Baseline { .. } => {
+                self.frames.last().map(|frame| frame.work_ms)
+            }
             _ => None,
         };
         began.map(|began| now.saturating_sub(began))
@@ -175,7 +177,10 @@ impl Timeline {
 
     /// Notes how `context` differs from the last one.
     fn follow(&mut self, event: &Event, context: &Context) -> (usize, Vec<Arc<Entry>>) {
-        if matches!(event, Event::Compacted { .. } | Event::Configured { .. }) {
+        if matches!(
+            event,
+            Event::Compacted { .. } | Event::Configured { .. } | Event::AttemptFailed { .. }
+        ) {
             self.settled = (0, 0);
         }
         let (message, entry) = self.settled;

@@ -56,16 +56,17 @@
 //! so match them with `..`.
 
 pub use windlass_core::{
-    Access, Answer, Ask, Block, Call, CallId, Context, Decision, ErrorCode, Event, Facts, Fault,
-    Finish, Image, Json, Limits, Message, ModelError, ModelInfo, Money, NoticeKind, Observation,
-    Origin, PlanItem, PlanStatus, Policy, Price, Purpose, Question, Reason, Record, Reply, Retry,
-    Role, RunId, Setup, State, Stop, ToolCall, ToolKind, ToolSpec, Totals, Usage, Waiting,
+    Access, Answer, Ask, AttemptSummary, Block, Call, CallId, ChangedFile, CheckResult, Context,
+    Decision, ErrorCode, Event, Facts, Fault, FileChange, Finish, Image, Json, Limits, Message,
+    ModelError, ModelInfo, Money, NoticeKind, Observation, Origin, PlanItem, PlanStatus, Policy,
+    Price, Purpose, Question, Reason, Receipt, Record, Reply, Retry, Role, RunId, Setup, State,
+    Stop, ToolCall, ToolKind, ToolSpec, Totals, Usage, Waiting,
 };
 pub use windlass_runtime::{
     Agent, AgentBuilder, CallContext, Delta, Error, FnTool, GlobError, Hidden, Journal,
     JsonProtocol, Listing, Middleware, Model, Observer, PathGlob, Person, Progress, Remote,
-    Request, Run, RunInfo, Scripted, Secrets, Stepper, Stepping, Store, Tool, ToolError, Update,
-    UserMessage, Verifier, async_trait, parse_answer, schema_of,
+    Request, Run, RunInfo, Scripted, Secrets, Snapshots, Stepper, Stepping, Store, Tool, ToolError,
+    Update, UserMessage, Verifier, async_trait, parse_answer, schema_of,
 };
 
 #[cfg(feature = "host")]

@@ -33,8 +33,11 @@ pub(crate) async fn doctor(args: &Configured) -> Result<u8> {
             outcome.map_or_else(|error| ("FAIL", format!("{error:#}")), |text| ("ok", text));
         print(printable(&format!("  {mark:4}  {what}: {text}")))
     };
-    let others =
-        [&options.fallback_model, &options.summary_model].into_iter().flatten().map(String::as_str);
+    let others = [&options.fallback_model, &options.summary_model]
+        .into_iter()
+        .flatten()
+        .chain(&options.escalate)
+        .map(String::as_str);
     for name in [options.model_name()].into_iter().chain(others) {
         report(&format_args!("model {name}"), model(name, &settings).await)?;
     }

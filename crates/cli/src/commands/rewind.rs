@@ -15,10 +15,11 @@ use crate::signals::Signals;
 pub(crate) async fn rewind(args: &args::Rewind) -> Result<()> {
     let host = Host::new();
     let (store, run) = (host.store()?, host.find(&args.named.run, args.place.path())?);
-    let rewind = match args.to {
-        Some(step) => Rewind::to(&store, &run, step, args.force),
-        None if args.last_message => Rewind::last_message(&store, &run, args.force),
-        None => Rewind::undo(&store, &run, args.force),
+    let rewind = match (args.to, args.attempt) {
+        (Some(step), _) => Rewind::to(&store, &run, step, args.force),
+        (_, Some(attempt)) => Rewind::to_attempt(&store, &run, attempt, args.force),
+        _ if args.last_message => Rewind::last_message(&store, &run, args.force),
+        _ => Rewind::undo(&store, &run, args.force),
     };
     let rewind = rewind?.only(&args.paths)?;
     match print(&rewind) {

@@ -25,6 +25,7 @@ pub(crate) fn show(args: &Show) -> Result<()> {
         // A patch in a pipe must stay exact.
         let to_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout());
         let options = args.step.into_iter().fold(DiffOptions::default(), DiffOptions::step);
+        let options = args.attempt.into_iter().fold(options, DiffOptions::attempt);
         let options = if to_terminal { options.abridged() } else { options };
         let mut diff = history.diff_with(&options.paths(&args.paths))?;
         if DiffMask::of_run(&store, &run, &Environment::current())?.apply(&mut diff) {
@@ -46,6 +47,7 @@ pub(crate) fn show(args: &Show) -> Result<()> {
             lines?.join("\n")
         }
         (Format::Html, None, _) => page(&store, &run, &trace),
+        (Format::Markdown, None, _) => trace.markdown(),
         (Format::Atif, None, _) => format!("{:#}", trace.atif()),
     };
     Ok(print(text)?)

@@ -99,7 +99,14 @@ pub(crate) fn remark(event: &Event) -> Option<String> {
         Event::FellBack { model } => format!("retries ran out; {model} takes over"),
         Event::Notice { kind: NoticeKind::Surroundings, .. } => return None,
         Event::Notice { text, .. } => format!("to the model: {}", one_line(text, LINE_BYTES)),
-        Event::Verified { by, rejection: None } => format!("the {by} check passed"),
+        Event::Baseline { result, .. } => format!("before any change, the check {result}"),
+        Event::AttemptFailed { attempt, .. } => {
+            format!("{attempt}: {}", attempt.detail.as_deref().unwrap_or_default())
+        }
+        Event::Restored { text, .. } => {
+            format!("starting afresh. {}", one_line(text, 2 * LINE_BYTES))
+        }
+        Event::Verified { by, rejection: None, .. } => format!("the {by} check passed"),
         Event::Verified { rejection: Some(why), .. } => one_line(why, 2 * LINE_BYTES),
         Event::Compacted { through, summary: Some(_), .. } => {
             format!("steps up to {through} were summarised")

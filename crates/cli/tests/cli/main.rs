@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
 mod approvals;
+mod attempts;
 mod budgets;
 mod chat;
 mod config;
@@ -18,6 +19,7 @@ mod mcp;
 mod memory;
 mod network;
 mod providers;
+mod receipt;
 mod resume;
 mod rewind;
 mod run;

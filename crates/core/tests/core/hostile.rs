@@ -42,6 +42,8 @@ fn hostile_setup(rng: &mut Rng) -> Setup {
     setup.fallback_model = one_in(rng, 4).then(|| setup.model.clone());
     setup.summary_model = one_in(rng, 4).then(|| setup.model.clone());
     setup.verifiers = vec!["verify".into(); rng.usize(..3)];
+    (setup.check, setup.snapshots) = (setup.verifiers.first().cloned(), rng.bool());
+    setup.policy.attempts = rng.u32(1..4);
     let policy = &mut setup.policy;
     (policy.require_evidence, policy.review) = (one_in(rng, 3), one_in(rng, 3));
     (policy.plan_first, policy.retries) = (one_in(rng, 8), rng.u32(..3));
@@ -251,6 +253,16 @@ impl World {
                         if self.rng.bool() { Ok(()) } else { Err("no".into()) },
                     ));
                 }
+                Effect::Baseline { .. } => {
+                    self.assert_in_time();
+                    self.bench.record(Event::baseline(
+                        "check",
+                        CheckResult::new(false, None),
+                        "no",
+                    ));
+                }
+                Effect::Restore(_) => self.bench.record(Event::restored(vec![], &[], vec![])),
+                Effect::Conclude(stop) => self.bench.record(Event::Stopped(stop)),
                 Effect::Compact(compaction) => {
                     self.bench.record(self.bench.context.compact(&compaction))
                 }

@@ -193,6 +193,11 @@ impl Settings {
                 PathGlob::new(&self.workspace, glob).map_err(|why| Error::setting(name, why))?;
             }
         }
+        if self.options.policy().attempts > 1 && on(self.options.no_checkpoints) {
+            let why =
+                "a failed attempt is put back from checkpoints, so leave out --no-checkpoints";
+            return Err(Error::setting("--attempts", why));
+        }
         let Some(key) = self.options.zero_count() else { return Ok(self) };
         let name = match self.sources(key) {
             [Source::Variable(name)] => name.clone(),

@@ -67,6 +67,10 @@ options! {
         verify: Option<String> = [value_name = "CMD"];
         /// How many answers may fail their checks [default: 5]
         verify_rounds: Option<u32> = [value_name = "N"];
+        /// After an unverified or stalled attempt, put the files back and start afresh [default: 1]
+        attempts: Option<u32> = [value_name = "N"];
+        /// The model of the next attempt; may repeat, and each adds an attempt by default
+        escalate: Vec<String> = [value_name = "PROVIDER/NAME"];
         /// No answer before a tool has been tried [default: on with the embedded model]
         require_evidence: Option<bool> = [value_name = "BOOL"];
         /// Have a fresh model call check the answer against the request and the observations
@@ -146,6 +150,7 @@ impl Options {
         policy.review = on(self.review);
         policy.plan_first = on(self.plan);
         policy.verify_rounds = self.verify_rounds.unwrap_or(policy.verify_rounds);
+        policy.attempts = self.attempts.unwrap_or(self.escalate.len() as u32 + 1);
         policy.stall_repeats = self.stall_repeats.unwrap_or(policy.stall_repeats);
         policy.stall_wait_ms =
             self.stall_wait.as_ref().map_or(policy.stall_wait_ms, |time| time.value.0);
@@ -184,6 +189,7 @@ impl Options {
             ("max_steps", self.max_steps),
             ("max_tokens", self.max_tokens),
             ("max_processes", self.max_processes),
+            ("attempts", self.attempts.map(u64::from)),
             ("verify_rounds", self.verify_rounds.map(u64::from)),
         ];
         counts.into_iter().find_map(|(key, count)| (count == Some(0)).then_some(key))

@@ -221,6 +221,6 @@ impl OperationRunner {
         let (tool, delegate::Args { task }) = tool
             .zip(serde_json::from_value(args).ok())
             .ok_or_else(|| RunnerError::Lacks(format!("the sub-agent `{name}`")))?;
-        Ok((tool.child(&caller, parent.depth() + 1, allowance), task))
+        Ok((tool.child(&caller.as_escalated_in(parent)?, parent.depth() + 1, allowance), task))
     }
 }

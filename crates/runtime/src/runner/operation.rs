@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{MutexGuard, mpsc};
 use tokio_util::sync::CancellationToken;
 use windlass_core::{
-    Access, Ask, Call, CallId, Compaction, ErrorCode, Event, Grant, Observation, Record,
+    Access, Ask, Call, CallId, Compaction, ErrorCode, Event, Grant, Observation, Record, Stop,
 };
 
 use super::error::RunnerError;
@@ -35,6 +35,12 @@ pub enum Operation {
     Recover(Call),
     /// Run the verifier at this place on this answer.
     Verify(usize, String),
+    /// Run the check before the work, for this many milliseconds and bytes of output.
+    Baseline(u64, usize),
+    /// Take back what the steps from this one on have done.
+    Restore(u32),
+    /// Complete the receipt of this stop.
+    Conclude(Box<Stop>),
     /// Shrink the context.
     Compact(Compaction),
     /// Only journal the records that come with the operation.
@@ -132,6 +138,9 @@ impl Operation {
                 return Err(RunnerError::Lacks("a check of the answer".into()));
             }
             Self::Verify(place, answer) => driver.verify(place, answer).await?,
+            Self::Baseline(time_ms, max_bytes) => driver.baseline(time_ms, max_bytes).await?,
+            Self::Restore(first_step) => driver.restore(first_step).await?,
+            Self::Conclude(stop) => driver.conclude(*stop).await?,
             Self::Compact(plan) => driver.compact(plan).await?,
             Self::Save => None,
             Self::Close => {

@@ -249,6 +249,9 @@ fn summary(operation: &Operation) -> String {
         }
         Operation::Recover(call) => format!("lost {} {}", call.id, call.name),
         Operation::Verify(..) => "verify".into(),
+        Operation::Baseline(..) => "baseline".into(),
+        Operation::Restore(step) => format!("restore from step {step}"),
+        Operation::Conclude(_) => "receipt".into(),
         Operation::Compact(_) => "compact".into(),
         Operation::Save => "save".into(),
         Operation::Close => "close".into(),

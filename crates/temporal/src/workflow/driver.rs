@@ -13,7 +13,7 @@ use temporalio_sdk::{
     WorkflowContext, WorkflowResult, WorkflowTermination,
 };
 use windlass_core::{
-    Access, Answer, Ask, Call, Compaction, Event, Grant, NoticeKind, Question, Record, State,
+    Access, Answer, Ask, Call, Compaction, Event, Grant, NoticeKind, Question, Record, State, Stop,
 };
 use windlass_runtime::driving::{Effects, Operation, Outcome, Performed};
 
@@ -292,6 +292,27 @@ impl<W: LoopWorkflow> Effects for WorkflowDriver<W> {
 
     async fn recover(&mut self, call: Call) -> Outcome<Self> {
         self.perform(Operation::Recover(call), Token::new()).await.map(|_| None)
+    }
+
+    async fn baseline(&mut self, time_ms: u64, max_bytes: usize) -> Outcome<Self> {
+        let baseline = Operation::Baseline(time_ms, max_bytes);
+        self.perform(baseline, self.ctx().cancellation_token()).await.map(|_| None)
+    }
+
+    async fn restore(&mut self, first_step: u32) -> Outcome<Self> {
+        self.perform(Operation::Restore(first_step), Token::new()).await.map(|_| None)
+    }
+
+    async fn conclude(&mut self, stop: Stop) -> Outcome<Self> {
+        let concluded =
+            match self.dispatcher.send(Operation::Conclude(stop.into()), Token::new()).await? {
+                Delivery::Done(mut done) => done.records.pop(),
+                Delivery::Withdrawn => None,
+                Delivery::Lost(why) => return Err(failure(why)),
+            };
+        // Steering that was accepted meanwhile must be heard before the run may stop.
+        let has_mail = self.ctx().state(|workflow| !workflow.mailbox().steering.is_empty());
+        Ok(concluded.filter(|_| !has_mail || self.interrupt_noted).map(|record| record.event))
     }
 
     async fn verify(&mut self, verifier: usize, answer: String) -> Outcome<Self> {

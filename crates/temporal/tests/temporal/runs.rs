@@ -50,6 +50,7 @@ fn events_and_exit_codes_are_those_of_a_local_run() {
         (&["sleep", "--timeout", "5s"], 3),
         (&["stall"], 4),
         (&["claim", "--verify", "false", "--verify-rounds", "2"], 5),
+        (&["claim", "--verify", "false", "--verify-rounds", "1", "--attempts", "3"], 5),
         (&["push"], 6),
         (&["push", "--stop-on", "bash(git *)"], 7),
     ] {
@@ -64,6 +65,23 @@ fn events_and_exit_codes_are_those_of_a_local_run() {
         }
     }
     assert_eq!(fleet.client(&["run", "answer"]).exits(0).says("你好").stdout, "Done.\n");
+}
+
+#[test]
+fn a_failed_attempt_is_put_back_on_the_worker_and_the_stop_has_its_receipt() {
+    let fake = Fake::script([
+        bash("touch wrong"),
+        Turn::call("give_up", json!({"reason": "Stuck."})),
+        bash("touch right"),
+        Turn::answer("Done."),
+    ]);
+    let Some(fleet) = Fleet::new(fake) else { return };
+    let _worker = fleet.worker(&[]);
+    let check = "[ -e right ] && [ ! -e wrong ]";
+    let run = fleet.client(&["run", "--json", "--attempts", "2", "--verify", check, "Go."]);
+    let receipt = &run.exits(0).stop()["receipt"];
+    assert_eq!(receipt["files"], json!([{"path": "right", "change": "added"}]));
+    assert_eq!([&receipt["before"]["passed"], &receipt["after"]["passed"]], [false, true]);
 }
 
 #[test]

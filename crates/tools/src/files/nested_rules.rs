@@ -55,6 +55,10 @@ impl Tool for WithRules {
         };
         lock(&self.due).remove(&run.id).into_iter().flatten().filter(is_new).collect()
     }
+
+    fn forget(&self, run: &RunInfo) {
+        let _ = std::fs::remove_dir_all(run.dir.join("rules"));
+    }
 }
 
 /// The rules of each directory below the workspace on the way to `path`, the outermost first.

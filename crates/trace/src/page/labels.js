@@ -72,6 +72,9 @@ const LABELS = {
   "kind.call": ["Call", "调用"],
   "kind.result": ["Result", "结果"],
   "kind.condensed": ["Condensed", "输出已精简"],
+  "kind.baseline": ["Check before the work", "改动前的校验"],
+  "kind.attempt failed": ["Attempt failed", "尝试失败"],
+  "kind.restored": ["Files put back", "文件已还原"],
   "kind.verified": ["Check passed", "校验通过"],
   "kind.rejected": ["Check failed", "校验未通过"],
   "kind.compaction asked": ["Compaction asked", "要求压缩"],
@@ -110,6 +113,7 @@ const LABELS = {
   "part.facts": ["Facts", "附加信息"],
   "part.waiting": ["Waiting call", "等待批准的调用"],
   "part.ended": ["Ended with the run", "随运行结束的任务"],
+  "part.receipt": ["Receipt", "凭据"],
   "part.answer": ["Answer", "答案"],
 
   "reason.answered": ["Answered", "已回答"],

@@ -99,6 +99,7 @@ function drawSummary(run) {
       "story",
       el("h1", "", button("", () => goTo(0), task.slice(0, 400))),
       button("outcome", () => goTo(run.frames.length - 1), ending, run.reason && block(outcome.slice(0, 600), "prose")),
+      ...partsOf(last, "receipt").map((receipt) => el("p", "receipt", receipt)),
     ),
     el(
       "dl",

@@ -77,8 +77,8 @@ impl Tested {
             (options.verify, options.stall_repeats, options.protocol) =
                 (None, Some(0), Some(Protocol::Native));
         }
-        let Options { fallback_model, summary_model, .. } = &self.settings.options;
-        for name in fallback_model.iter().chain(summary_model) {
+        let Options { fallback_model, summary_model, escalate, .. } = &self.settings.options;
+        for name in fallback_model.iter().chain(summary_model).chain(escalate) {
             self.host.check_model(name, &self.settings)?;
         }
         self.model = Some(
@@ -181,6 +181,7 @@ impl Tested {
 /// Turns off the rules that hold an answer back.
 fn without_rules(options: &mut Options) {
     (options.require_evidence, options.review, options.plan) = (Some(false), None, None);
+    (options.attempts, options.escalate) = (None, vec![]);
 }
 
 impl Subject for Tested {
