@@ -277,6 +277,16 @@ impl Batch {
         }
     }
 
+    /// The model asked for these before it heard what the user has just added, which may forbid
+    /// them. So only reads still start, and what the user has been asked about.
+    pub(crate) fn overtaken(&mut self) {
+        for slot in self.slots.iter_mut().filter(|slot| slot.call.access != Access::Read) {
+            if slot.phase == Phase::Waiting && slot.started_ms.is_none() {
+                slot.phase = refused(ErrorCode::NotRun, include_str!("prompts/overtaken.txt").trim());
+            }
+        }
+    }
+
     /// The user spoke, perhaps to call these off, so only what they approved still runs.
     pub(crate) fn superseded(&mut self) {
         let open = |slot: &&mut Slot| matches!(slot.phase, Phase::Waiting | Phase::Asking(_));

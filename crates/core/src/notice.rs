@@ -15,6 +15,8 @@ pub enum NoticeKind {
     LimitsRaised,
     /// The user said more while the run was working.
     Steer,
+    /// The user ran a command of their own.
+    UserCommand,
     /// The model is repeating itself.
     Stall,
     /// The last reply was empty, cut off or unreadable.
@@ -41,6 +43,7 @@ impl NoticeKind {
             Self::LimitsRaised => include_str!("prompts/limits_raised.txt"),
             Self::Stall => include_str!("prompts/stall.txt"),
             Self::Steer => include_str!("prompts/steer.txt"),
+            Self::UserCommand => include_str!("prompts/user_command.txt"),
             Self::BadReply | Self::News | Self::Surroundings => "{}",
             Self::PlanOpen => include_str!("prompts/plan_open.txt"),
             Self::PlanFirst => include_str!("prompts/plan_first.txt"),

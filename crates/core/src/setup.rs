@@ -93,6 +93,10 @@ pub struct Policy {
     pub stall_wait_ms: u64,
     /// How often a failed request is sent again.
     pub retries: u32,
+    /// When the user steers, start no more of the latest reply's calls, except those that read.
+    /// It is off in a stored policy that lacks it, so that a workflow replays as it ran.
+    #[serde(default)]
+    pub hold_overtaken: bool,
 }
 
 impl Default for Policy {
@@ -107,6 +111,7 @@ impl Default for Policy {
             stall_repeats: 3,
             stall_wait_ms: 10 * 60 * 1000,
             retries: 5,
+            hold_overtaken: true,
         }
     }
 }

@@ -304,12 +304,15 @@ impl State {
             NoticeKind::Steer => {
                 self.turn.steering.push_front(crate::text::ends(text, 1000));
                 self.turn.steering.truncate(MOST_STEERING);
+                if self.setup.policy.hold_overtaken {
+                    self.batch.overtaken();
+                }
             }
             NoticeKind::BadReply => self.turn.complaint = None,
             NoticeKind::PlanOpen => self.turn.reminded_of_plan = true,
             NoticeKind::PlanFirst | NoticeKind::PlanRejected => self.planning = Planning::Exploring,
             NoticeKind::PlanApproved => self.planning = Planning::Off,
-            NoticeKind::News | NoticeKind::Surroundings => {}
+            NoticeKind::News | NoticeKind::UserCommand | NoticeKind::Surroundings => {}
         }
     }
 

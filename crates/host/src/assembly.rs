@@ -75,6 +75,10 @@ impl Toolbox {
         })
     }
 
+    pub(crate) fn workspace(&mut self) -> &mut Workspace {
+        &mut self.workspace
+    }
+
     /// Ends the MCP servers.
     pub async fn close(&self) {
         self.connectors.close().await;

@@ -1,14 +1,17 @@
 //! A run that is open, over all its messages. This is the one place that starts and resumes runs.
 
+mod user_command;
+
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::watch;
-use windlass_core::{Answer, NoticeKind, Record, RunId, State, Stop, tokens};
+use windlass_approvals::Mode;
+use windlass_core::{Answer, Event, NoticeKind, Record, RunId, State, Stop, tokens};
 use windlass_runtime::{
-    Agent, AgentBuilder, Journal, Model, Remote, Run, RunInfo, Store, UserMessage, lock,
+    Agent, AgentBuilder, AskUser, Journal, Model, Remote, Run, RunInfo, Store, UserMessage, lock,
 };
 
 use crate::assembly::{CONVENTIONS, Toolbox};
@@ -31,6 +34,7 @@ pub(crate) struct Additions {
     pub(crate) to_agent: Vec<Change<AgentBuilder>>,
     pub(crate) to_run: Vec<Change<Run>>,
     pub(crate) model: Option<Arc<dyn Model>>,
+    pub(crate) ask_user: Option<AskUser>,
     pub(crate) warnings: Warnings,
     pub(crate) once: bool,
     pub(crate) bare: bool,
@@ -63,6 +67,8 @@ struct Parts {
     agent: Option<Agent>,
     /// The time that opening took, which the first stop of `once` has yet to pay for.
     unpaid: Duration,
+    /// The notices from before the first message, when there was no journal to take them.
+    untold: Vec<Event>,
 }
 
 /// What the user does to set a run going.
@@ -94,7 +100,7 @@ impl Session {
             store: settings.home.store(),
             additions,
             settings: Mutex::new(settings),
-            parts: Some(Parts { models, toolbox, agent: None, unpaid }).into(),
+            parts: Some(Parts { models, toolbox, agent: None, untold: vec![], unpaid }).into(),
             journal: Mutex::new(journal),
             remote: Mutex::default(),
             interrupts: watch::Sender::new(()),
@@ -167,7 +173,8 @@ impl Session {
         self.work(Move { compact: true, ..Move::default() })
     }
 
-    /// Adds to the request. The model sees `text` at its next step.
+    /// Adds to the request. The model sees `text` at its next step. Of the calls that it has
+    /// already asked for, only those that read still start.
     pub fn steer(&self, text: impl Into<String>) {
         lock(&self.0.remote).steer(text);
     }
@@ -189,7 +196,12 @@ impl Session {
         set(&mut layer);
         let Shared { host, additions, parts, .. } = &*self.0;
         let mut parts = parts.lock().await;
-        let (parts, shapes_tools) = (parts.as_mut().ok_or(Error::Closed)?, layer.shape_tools());
+        let parts = parts.as_mut().ok_or(Error::Closed)?;
+        // Of the approval modes, only read-only needs a sandbox of its own.
+        let mut rest = layer.clone();
+        let modes = [rest.approval, self.settings().options.approval];
+        rest.approval.take_if(|_| !modes.contains(&Some(Mode::ReadOnly)));
+        let shapes_tools = rest.shape_tools();
         let settings = self.settings().with_layer(layer, Source::Program)?;
         let models = host.models(&settings, additions.model.clone(), &additions.warnings).await?;
         let mut ended = vec![];
@@ -198,6 +210,7 @@ impl Session {
             ended = self.end(parts).await;
             parts.toolbox = toolbox;
         }
+        parts.toolbox.workspace().set_approval(settings.options.approval);
         (parts.models, *lock(&self.0.settings)) = (models, settings);
         Ok(ended)
     }
@@ -307,6 +320,7 @@ impl Session {
                 message.into_iter().fold(run, Run::with_message)
             }
         };
+        run.open_with(|opening| opening.append(&mut parts.untold));
         run.open_with(|opening| opening.extend(plan.then(|| NoticeKind::PlanFirst.event(""))));
         parts.agent = Some(agent);
         let run = run.with_time_spent(std::mem::take(&mut parts.unpaid));
@@ -335,6 +349,8 @@ impl Session {
             }
         };
         let agent = if *once { agent } else { agent.keep_tools_open() };
+        let ask_user = self.0.additions.ask_user.clone().filter(|_| !settings.options.is_embedded());
+        let agent = ask_user.into_iter().fold(agent, AgentBuilder::tool);
         let agent = to_agent.iter().fold(agent, |agent, change| change(agent));
         let agent = agent.observer(self.0.announcer.clone()).store(self.store().clone());
         Ok((agent.build()?, surroundings))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use windlass_core::RunId;
-use windlass_runtime::{AgentBuilder, Journal, Model, Run, Store, Tool};
+use windlass_runtime::{AgentBuilder, AskUser, Respondent, Journal, Model, Run, Store, Tool};
 
 use crate::session::Additions;
 use crate::{Error, Host, Options, Session, Settings, Source, Warnings};
@@ -66,6 +66,12 @@ impl SessionBuilder {
         change: impl Fn(AgentBuilder) -> AgentBuilder + Send + Sync + 'static,
     ) -> Self {
         self.additions.to_agent.push(Box::new(change));
+        self
+    }
+
+    /// Offers the model `ask_user`, whose questions `respondent` answers.
+    pub fn ask_user(mut self, respondent: impl Respondent) -> Self {
+        self.additions.ask_user = Some(AskUser::new(respondent));
         self
     }
 

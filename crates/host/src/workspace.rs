@@ -13,7 +13,8 @@ use crate::{ConfigFile, Environment, Error, Home, Options, Settings, Warnings};
 
 /// Every tool that a session can offer, so that a rule about one that is off today is no mistake.
 const BUILT_IN: &str = "list_files read_file search_files write_file edit_file bash job run_test \
-                        query_sql http_get update_plan remember recall delegate give_up";
+                        query_sql http_get update_plan remember recall delegate give_up \
+                        ask_user";
 
 /// A root, what may be read, written or seen, the network and the secrets. The file tools, shell,
 /// approvals and checkpoints that it makes agree with each other.
@@ -50,6 +51,10 @@ impl Workspace {
     /// The same rules around another directory, such as a copy of this one.
     pub fn at(self, root: impl Into<PathBuf>) -> Self {
         Self { root: root.into(), ..self }
+    }
+
+    pub(crate) fn set_approval(&mut self, mode: Option<Mode>) {
+        self.options.approval = mode;
     }
 
     /// Its directory.

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use windlass_core::{Answer, CallId, Decision, Grant, Question};
 
 use crate::clock::Clock;
-use crate::{RunInfo, Secrets, outputs};
+use crate::{Delta, Progress, RunInfo, Secrets, outputs};
 
 /// A running call's question, and where the answer goes.
 pub(crate) type Consultation = (CallId, Question, oneshot::Sender<Answer>);
@@ -26,6 +26,7 @@ pub struct CallContext {
     /// The calling agent's parts. Only `delegate.rs` opens them, so a tool need not know of agents.
     pub(crate) caller: Arc<dyn Any + Send + Sync>,
     pub(crate) clock: Clock,
+    pub(crate) progress: Progress,
     pub(crate) cancel: CancellationToken,
     pub(crate) consult: mpsc::Sender<Consultation>,
     /// Set when a sub-agent stopped on a question or a rule, which holds for its caller too.
@@ -70,6 +71,13 @@ impl CallContext {
         let (reply, answer) = oneshot::channel();
         self.consult.send((self.id, question, reply)).await.ok()?;
         answer.await.ok()
+    }
+
+    /// Shows whoever is watching the end of the call's output so far. The model does not see it.
+    pub fn show(&self, tail: &str) {
+        let mut tail = tail.to_owned();
+        self.secrets.mask(&mut tail);
+        self.progress.send(Delta::Output { call: self.id, tail });
     }
 
     /// What must be masked in anything that the tool stores itself.

@@ -13,7 +13,7 @@ use windlass_core::{
 use crate::driver::Driver;
 use crate::parts::Parts;
 use crate::registry::Entry;
-use crate::{CallContext, Error, Middleware, Stepping, Tool, ToolError, outputs};
+use crate::{CallContext, Error, Middleware, Progress, Stepping, Tool, ToolError, outputs};
 
 /// How long a cancelled tool has to say what it had done. A sub-agent waits for its own tools first.
 const GRACE: Duration = Duration::from_secs(1);
@@ -82,6 +82,10 @@ impl Driver {
                 Some(Ok(())) => {}
                 unready => return Ok(unready.and_then(Result::err)),
             }
+            // Hooks and a checkpoint take time, in which the user may have called this off.
+            if !grant.admitted && self.remote.has_steering() {
+                return Ok(None);
+            }
         }
         if self.note(started(&call, &grant)).await? != Stepping::Continue {
             let skipped = Observation::error(ErrorCode::Denied, "the user skipped this call");
@@ -99,8 +103,11 @@ impl Driver {
     }
 
     pub(crate) fn context_for(&self, id: CallId, grant: Grant) -> CallContext {
+        let (observers, run) = (self.observers.clone(), self.run.clone());
+        let tell = move |delta| observers.iter().for_each(|observer| observer.delta(&run, &delta));
         CallContext {
             id,
+            progress: Progress::new(tell),
             grant,
             run: self.run.clone(),
             secrets: self.parts.secrets.clone(),

@@ -6,6 +6,7 @@
 //! and an [`Observer`] watches.
 
 mod agent;
+mod ask_user;
 mod call_context;
 mod calls;
 mod clock;
@@ -40,6 +41,7 @@ mod user_message;
 mod verifier;
 
 pub use agent::{Agent, AgentBuilder};
+pub use ask_user::{AskUser, Inquiry, Respondent};
 pub use async_trait::async_trait;
 pub use call_context::CallContext;
 pub use error::Error;

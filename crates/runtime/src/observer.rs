@@ -42,7 +42,7 @@ pub trait Observer: Send + Sync + 'static {
     /// A record was journaled. This must not block.
     fn record(&self, run: &RunInfo, record: &Record);
 
-    /// A piece of a step's reply arrived. This must not block.
+    /// A piece of a step's reply, or of a call's output, arrived. This must not block.
     fn delta(&self, _run: &RunInfo, _delta: &Delta) {}
 
     /// Something is about to run that may change the world, and waits for this.

@@ -1,8 +1,10 @@
-//! A reply while it is still coming.
+//! A reply, or a call's output, while it is still coming.
 
 use std::sync::Arc;
 
-/// A piece of a reply in progress. It is for display, and is not journaled.
+use windlass_core::CallId;
+
+/// A piece of a reply or a call in progress. It is for display, and is not journaled.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Delta {
@@ -21,6 +23,9 @@ pub enum Delta {
     /// How far long work is.
     #[expect(missing_docs, reason = "the names say it")]
     Meter { label: String, done: u64, total: u64 },
+    /// The end of what a running call has printed, with secrets masked. It replaces the last one.
+    #[expect(missing_docs, reason = "the names say it")]
+    Output { call: CallId, tail: String },
 }
 
 /// Where a [`Model`](crate::Model) reports [`Delta`]s. Any thread may use a clone.

@@ -20,9 +20,14 @@ impl Remote {
         self.interrupt.cancel();
     }
 
-    /// Adds to the request. The model sees `text` at its next step.
+    /// Adds to the request. The model sees `text` at its next step. Of the calls that it has
+    /// already asked for, only those that read still start.
     pub fn steer(&self, text: impl Into<String>) {
         lock(&self.steering).push(text.into());
+    }
+
+    pub(crate) fn has_steering(&self) -> bool {
+        !lock(&self.steering).is_empty()
     }
 
     /// Takes back what the run has not read, which after its stop is what came too late.

@@ -214,7 +214,7 @@ fn glance(path: &Path, listing: &mut Listing) -> std::io::Result<()> {
     file.read_to_end(&mut bytes)?;
     for line in bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n') {
         match serde_json::from_slice::<Record>(line)?.event {
-            Event::Rewound { .. } => continue,
+            Event::Rewound { .. } | Event::Notice { .. } => continue,
             Event::Stopped(stop) => listing.stop = Some(stop),
             _ => {}
         }

@@ -12,6 +12,8 @@ use crate::decode::OutputDecoder;
 /// How much is decoded and stored as it comes. After that, only the end is.
 const STORED_BYTES: usize = 16 << 20;
 const END_BYTES: usize = 1 << 18;
+/// How much of the end is shown while the command runs.
+const SHOWN_BYTES: usize = 4096;
 
 /// The output of a command that is being waited for.
 pub(crate) struct Capture<'a> {
@@ -22,6 +24,8 @@ pub(crate) struct Capture<'a> {
     decoder: OutputDecoder,
     received: usize,
     text: String,
+    /// The length of `text` when its end was last shown.
+    shown: usize,
     /// The latest bytes past `STORED_BYTES`, left raw so that a flood costs next to nothing.
     overflow: VecDeque<u8>,
     skipped: u64,
@@ -29,9 +33,9 @@ pub(crate) struct Capture<'a> {
 
 impl<'a> Capture<'a> {
     pub(crate) fn new(secrets: Secrets, context: Option<&'a CallContext>) -> Self {
-        let (file, received, text, overflow, skipped) = Default::default();
+        let (file, received, text, shown, overflow, skipped) = Default::default();
         let decoder = OutputDecoder::new(secrets.clone());
-        Self { context, file, secrets, decoder, received, text, overflow, skipped }
+        Self { context, file, secrets, decoder, received, text, shown, overflow, skipped }
     }
 
     pub(crate) fn push(&mut self, chunk: &[u8]) {
@@ -45,6 +49,15 @@ impl<'a> Capture<'a> {
             self.overflow.drain(..excess);
             self.skipped += excess as u64;
         }
+        if let Some(context) = self.context.filter(|_| chunk.is_empty()) {
+            self.unshown().into_iter().for_each(|tail| context.show(tail));
+        }
+    }
+
+    /// The end of the output, if it has grown since this was last asked.
+    pub(crate) fn unshown(&mut self) -> Option<&str> {
+        let has_grown = std::mem::replace(&mut self.shown, self.text.len()) < self.text.len();
+        has_grown.then(|| text::tail(&self.text, SHOWN_BYTES))
     }
 
     fn keep(&mut self, text: &str) {

@@ -40,6 +40,7 @@ mod sandbox;
 mod shell;
 mod sys;
 mod usage;
+mod user_command;
 mod verify;
 
 use windlass_runtime::lock;
@@ -47,5 +48,6 @@ use windlass_runtime::lock;
 pub use credentials::credential_stores;
 pub use jobs::{KeptJob, KeptJobError};
 pub use sandbox::Confinement;
+pub use user_command::CommandOutcome;
 pub use shell::{Shell, ShellBuilder};
 pub use windlass_net::HostRule;

@@ -13,6 +13,7 @@ use crate::keepers::Keepers;
 use crate::limits::Limits;
 use crate::options::Options;
 use crate::sandbox::{self, Confinement};
+use crate::user_command::{self, CommandOutcome};
 use crate::verify::{self, CommandCheck};
 
 /// Runs commands in one workspace. Clones are cheap, and any number of runs may share one.
@@ -41,6 +42,17 @@ impl Shell {
     /// model's commands are, and belongs to no run.
     pub async fn output(&self, command: &str, timeout: Duration) -> Option<String> {
         verify::output_of(&self.0, command, timeout).await
+    }
+
+    /// Runs what the user typed, outside the sandbox, until it ends or is `cancelled`. A few times
+    /// a second, `show` gets the end of its output so far.
+    pub async fn run_for_user(
+        &self,
+        command: &str,
+        cancelled: impl Future<Output = ()>,
+        show: impl Fn(&str),
+    ) -> std::io::Result<CommandOutcome> {
+        user_command::run(&self.0, command, cancelled, show).await
     }
 
     /// A check named `verify`, which accepts an answer only when `command` exits 0.

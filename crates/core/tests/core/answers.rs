@@ -101,3 +101,38 @@ fn steering_that_arrives_with_the_answer_reopens_the_task() {
     bench.say("And the docs.");
     assert_eq!(bench.stop().answer.unwrap(), "And the docs.");
 }
+
+/// How each call of a reply ends, if the user steers while its first call runs.
+fn steered(setup: Setup) -> (Bench, Vec<Option<ErrorCode>>) {
+    let mut bench = Bench::new(setup);
+    let tools = ["bash", "edit_file", "read_file", "delegate", "update_plan"];
+    bench.reply(tools.map(|tool| Block::call(tool, json!({}))).into());
+    let Effect::Start(first, grant) = bench.next() else { panic!("no call starts") };
+    bench.start(&first, &grant);
+    bench.record(NoticeKind::Steer.event("change nothing"));
+    bench.observe(&first, "ran".into());
+    (1..tools.len()).for_each(|_| bench.run_call("ran".into(), 1));
+    let ends = bench.events.iter().filter_map(|event| match event {
+        Event::Observed { observation, .. } => Some(observation.error),
+        _ => None,
+    });
+    let ends = ends.collect();
+    (bench, ends)
+}
+
+#[test]
+fn steering_holds_all_but_the_reads_of_the_reply_that_it_overtakes() {
+    let (mut bench, ends) = steered(setup());
+    let held = Some(ErrorCode::NotRun);
+    assert_eq!(ends, [None, held, None, held, held]);
+    assert_eq!(bench.state.spent().tool_calls, 2);
+    bench.step("edit_file", json!({}), "edited after all");
+    assert!(bench.sent().contains("edited after all"));
+}
+
+#[test]
+fn a_run_that_was_stored_without_the_hold_replays_without_it() {
+    let mut stored = setup();
+    stored.policy = serde_json::from_value(json!({"retries": 5})).unwrap();
+    assert_eq!(steered(stored).1, [None; 5]);
+}
