@@ -1,11 +1,14 @@
 //! The commands and their arguments. The options that shape a run are the host's.
 
+mod dashes;
 pub(crate) mod eval;
 mod globs;
+mod typos;
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use windlass::host::{Error, Options, Source};
 use windlass::{Answer, Host, RunId, Settings};
 
@@ -14,6 +17,8 @@ use crate::display::warn;
 const EXAMPLES: &str = "\
 Examples:
   windlass    (with no command: chat in the terminal)
+  windlass \"Explain this project\"    (chat, starting with a message)
+  windlass -c    (chat on with the last run)
   windlass run \"Why does this project fail to start?\"
   windlass run -m deepseek/deepseek-flash --verify pytest \"Fix the failing test\"
   tail -200 error.log | windlass run \"Why the 502s?\"
@@ -28,13 +33,44 @@ pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
     #[command(flatten)]
-    pub(crate) chat: Configured,
+    pub(crate) chat: Chat,
+}
+
+#[derive(Args)]
+pub(crate) struct Chat {
+    /// Open the chat with this message
+    pub(crate) message: Vec<String>,
+    /// Chat on with this workspace's last run
+    #[arg(short = 'c', long = "continue", conflicts_with = "resume")]
+    pub(crate) last: bool,
+    /// Chat on with this run, or with one picked from a list
+    #[arg(short, long, value_name = "RUN")]
+    pub(crate) resume: Option<Option<String>>,
+    #[command(flatten)]
+    pub(crate) configured: Configured,
+}
+
+impl Chat {
+    fn is_command(&self) -> bool {
+        let is_new = !self.last && self.resume.is_none();
+        is_new && self.message.first().is_some_and(|word| Command::has_subcommand(word))
+    }
 }
 
 impl Cli {
     /// Parses this process's arguments, in which options may also stand before the command.
     pub(crate) fn read() -> Self {
         let words = globs::repeat_db(std::env::args_os());
+        let is_escaped = words.iter().any(|word| word == "--");
+        let words = dashes::protect(words, Self::command);
+        let checked = |cli: Self| {
+            let Chat { message, last, resume, .. } = &cli.chat;
+            let is_meant = is_escaped || *last || resume.is_some();
+            match typos::fault(message, is_meant, Self::command) {
+                Some(fault) => Err(Self::command().error(ErrorKind::InvalidSubcommand, fault)),
+                None => Ok(cli),
+            }
+        };
         let command_first = || {
             let mut words = words.clone();
             let at = words
@@ -42,10 +78,15 @@ impl Cli {
                 .skip(1)
                 .position(|word| word.to_str().is_some_and(Command::has_subcommand))?;
             words[1..=at + 1].rotate_right(1);
-            Self::try_parse_from(words).ok()
+            Some(Self::try_parse_from(words))
         };
-        Self::try_parse_from(&words)
-            .unwrap_or_else(|error| command_first().unwrap_or_else(|| error.exit()))
+        let cli = match Self::try_parse_from(&words) {
+            // After an option, clap takes the command for the message.
+            Ok(cli) if !is_escaped && cli.chat.is_command() => command_first().unwrap_or(Ok(cli)),
+            Ok(cli) => checked(cli),
+            Err(error) => command_first().and_then(Result::ok).ok_or(error),
+        };
+        cli.unwrap_or_else(|error| error.exit())
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, IsTerminal, Write};
 
 use tokio::sync::{Mutex, oneshot};
-use windlass::{AgentBuilder, Answer, Person, Question, async_trait};
+use windlass::{AgentBuilder, Answer, Inquiry, Person, Question, Respondent, async_trait};
 
 use crate::display;
 
@@ -28,7 +28,7 @@ impl Terminal {
 
     /// The next line typed after `prompt`, or `None` at the end of input.
     pub(crate) async fn line(&self, prompt: &str) -> Option<String> {
-        let keyboard = keyboard()?;
+        let (keyboard, _asking) = (keyboard()?, display::Asking::begin());
         // What was typed before the question was shown is no answer to it.
         let _ = rustix::termios::tcflush(&keyboard, rustix::termios::QueueSelector::IFlush);
         let mut reading = self.reading.lock().await;
@@ -67,6 +67,23 @@ pub(crate) fn read_answer(line: &str, question: &Question) -> Option<Answer> {
         "a" | "always" if reason.is_empty() && question.rule.is_some() => Some(Answer::Always),
         "n" | "no" | "否" => Some(Answer::No(reason.trim().into())),
         _ => None,
+    }
+}
+
+/// The choice that `line` names, or else its own words.
+pub(crate) fn read_reply(line: &str, inquiry: &Inquiry) -> Option<String> {
+    let mut choices = display::labelled(inquiry);
+    let chosen = choices.find(|(label, _)| line.eq_ignore_ascii_case(&label.to_string()));
+    Some(chosen.map_or(line, |(_, choice)| choice).to_owned()).filter(|reply| !reply.is_empty())
+}
+
+#[async_trait]
+impl Respondent for Terminal {
+    async fn reply(&self, inquiry: &Inquiry) -> Option<String> {
+        let _turn = self.turn.lock().await;
+        let lines = display::inquiry(inquiry).into_iter().map(|line| line.render(true) + "\n");
+        let prompt = lines.collect::<String>() + &display::replies(inquiry).render(true);
+        read_reply(&self.line(&prompt).await?, inquiry)
     }
 }
 

@@ -282,7 +282,8 @@ impl Batch {
     pub(crate) fn overtaken(&mut self) {
         for slot in self.slots.iter_mut().filter(|slot| slot.call.access != Access::Read) {
             if slot.phase == Phase::Waiting && slot.started_ms.is_none() {
-                slot.phase = refused(ErrorCode::NotRun, include_str!("prompts/overtaken.txt").trim());
+                slot.phase =
+                    refused(ErrorCode::NotRun, include_str!("prompts/overtaken.txt").trim());
             }
         }
     }

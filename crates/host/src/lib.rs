@@ -8,6 +8,7 @@ mod catalogue;
 mod ceiling;
 mod changes;
 mod connectors;
+mod custom_commands;
 mod environment;
 mod error;
 mod export;
@@ -28,6 +29,7 @@ mod workspace;
 
 pub use assembly::Toolbox;
 pub use ceiling::Ceiling;
+pub use custom_commands::{CustomCommand, CustomCommands};
 pub use environment::Environment;
 pub use error::Error;
 pub use export::DiffMask;

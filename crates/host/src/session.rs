@@ -349,7 +349,8 @@ impl Session {
             }
         };
         let agent = if *once { agent } else { agent.keep_tools_open() };
-        let ask_user = self.0.additions.ask_user.clone().filter(|_| !settings.options.is_embedded());
+        let ask_user =
+            self.0.additions.ask_user.clone().filter(|_| !settings.options.is_embedded());
         let agent = ask_user.into_iter().fold(agent, AgentBuilder::tool);
         let agent = to_agent.iter().fold(agent, |agent, change| change(agent));
         let agent = agent.observer(self.0.announcer.clone()).store(self.store().clone());

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use windlass_core::RunId;
-use windlass_runtime::{AgentBuilder, AskUser, Respondent, Journal, Model, Run, Store, Tool};
+use windlass_runtime::{AgentBuilder, AskUser, Journal, Model, Respondent, Run, Store, Tool};
 
 use crate::session::Additions;
 use crate::{Error, Host, Options, Session, Settings, Source, Warnings};

@@ -10,7 +10,8 @@ use windlass_core::{Access, CallId, ErrorCode, Observation, RunId, ToolSpec};
 
 use crate::{CallContext, Tool, ToolError, schema_of};
 
-const DESCRIPTION: &str = "Ask the user what only they can decide. They may answer in their own words.";
+const DESCRIPTION: &str =
+    "Ask the user what only they can decide. They may answer in their own words.";
 const MOST_CHOICES: usize = 9;
 const MOST_BYTES: usize = 8000;
 

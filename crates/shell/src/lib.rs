@@ -48,6 +48,6 @@ use windlass_runtime::lock;
 pub use credentials::credential_stores;
 pub use jobs::{KeptJob, KeptJobError};
 pub use sandbox::Confinement;
-pub use user_command::CommandOutcome;
 pub use shell::{Shell, ShellBuilder};
+pub use user_command::CommandOutcome;
 pub use windlass_net::HostRule;

@@ -63,10 +63,10 @@ pub use windlass_core::{
     Stop, ToolCall, ToolKind, ToolSpec, Totals, Usage, Waiting,
 };
 pub use windlass_runtime::{
-    Agent, AgentBuilder, CallContext, Delta, Error, FnTool, GlobError, Hidden, Journal,
-    JsonProtocol, Listing, Middleware, Model, Observer, PathGlob, Person, Progress, Remote,
-    Request, Run, RunInfo, Scripted, Secrets, Snapshots, Stepper, Stepping, Store, Tool, ToolError,
-    Update, UserMessage, Verifier, async_trait, parse_answer, schema_of,
+    Agent, AgentBuilder, AskUser, CallContext, Delta, Error, FnTool, GlobError, Hidden, Inquiry,
+    Journal, JsonProtocol, Listing, Middleware, Model, Observer, PathGlob, Person, Progress,
+    Remote, Request, Respondent, Run, RunInfo, Scripted, Secrets, Snapshots, Stepper, Stepping,
+    Store, Tool, ToolError, Update, UserMessage, Verifier, async_trait, parse_answer, schema_of,
 };
 
 #[cfg(feature = "host")]
@@ -76,9 +76,9 @@ pub use windlass_host::{Host, Session, Settings, Workspace};
 #[cfg(feature = "host")]
 pub mod host {
     pub use windlass_host::{
-        ByteSize, Ceiling, ConfigFile, DiffMask, Environment, Error, Home, McpTable, Options,
-        Protocol, Request, Served, Service, SessionBuilder, SessionUpdate, Source, Spending, Spent,
-        Subscription, Time, Warnings, Work, Written,
+        ByteSize, Ceiling, ConfigFile, CustomCommand, CustomCommands, DiffMask, Environment, Error,
+        Home, McpTable, Options, Protocol, Request, Served, Service, SessionBuilder, SessionUpdate,
+        Source, Spending, Spent, Subscription, Time, Warnings, Work, Written,
     };
 }
 
@@ -113,7 +113,8 @@ pub mod tools {
     pub use windlass_connectors::{Sql, SqlError};
     #[cfg(feature = "tools")]
     pub use windlass_shell::{
-        Confinement, HostRule, KeptJob, KeptJobError, Shell, ShellBuilder, credential_stores,
+        CommandOutcome, Confinement, HostRule, KeptJob, KeptJobError, Shell, ShellBuilder,
+        credential_stores,
     };
     #[cfg(feature = "tools")]
     pub use windlass_tools::{

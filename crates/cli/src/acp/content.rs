@@ -9,6 +9,7 @@ use agent_client_protocol::v1::schema::{
 };
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value, json};
+use windlass::host::CustomCommand;
 use windlass::tools::McpConfig;
 use windlass::{Image, Observation, PlanItem, PlanStatus, Question, ToolCall, UserMessage};
 use windlass_core::text::revealed;
@@ -144,6 +145,12 @@ pub(super) fn question(question: &Question, workspace: &Path) -> ToolCallUpdateF
     ToolCallUpdateFields::new().content(content)
 }
 
+pub(super) fn command(command: &CustomCommand) -> acp::AvailableCommand {
+    let input = acp::UnstructuredCommandInput::new(&command.hint);
+    acp::AvailableCommand::new(&command.name, &command.description)
+        .input(acp::AvailableCommandInput::Unstructured(input))
+}
+
 pub(super) fn plan(items: &[PlanItem]) -> acp::Plan {
     let entries = items.iter().map(|item| {
         let status = match item.status {
@@ -157,7 +164,7 @@ pub(super) fn plan(items: &[PlanItem]) -> acp::Plan {
 }
 
 /// Editors render content as Markdown, and a tool's output must stay text.
-fn fenced(text: &str) -> ToolCallContent {
+pub(super) fn fenced(text: &str) -> ToolCallContent {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     ContentBlock::from(format!("{fence}\n{}\n{fence}", text.trim_end())).into()

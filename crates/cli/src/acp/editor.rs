@@ -24,8 +24,8 @@ pub(super) type Link = agent_client_protocol::v1::ConnectionTo<agent_client_prot
 
 #[derive(Clone)]
 pub(super) struct Editor {
-    link: Link,
-    session: SessionId,
+    pub(super) link: Link,
+    pub(super) session: SessionId,
     workspace: PathBuf,
     latest: Arc<Mutex<Latest>>,
     history: Arc<Mutex<History>>,
@@ -76,7 +76,7 @@ impl Editor {
     }
 
     /// If the editor has gone, the connection ends and stops the run.
-    fn send(&self, update: SessionUpdate) {
+    pub(super) fn send(&self, update: SessionUpdate) {
         let _ = self.link.send_notification(SessionNotification::new(self.session.clone(), update));
     }
 
@@ -233,6 +233,11 @@ impl Observer for Editor {
     fn delta(&self, run: &RunInfo, delta: &Delta) {
         match delta {
             Delta::Status(text) => self.remark(&format!("{text}\n\n")),
+            Delta::Output { call, tail } => {
+                let so_far = ToolCallUpdateFields::new().content(vec![content::fenced(tail)]);
+                let update = ToolCallUpdate::new(call_name(run, *call), so_far);
+                self.send(SessionUpdate::ToolCallUpdate(update));
+            }
             Delta::Text(text) if run.depth == 0 => {
                 self.latest().text = true;
                 self.say(text);

@@ -3,10 +3,12 @@
 mod content;
 mod editor;
 mod errors;
+mod inquiry;
 mod list;
 mod thread;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use agent_client_protocol::schema::ProtocolVersion;
@@ -45,12 +47,17 @@ impl Threads {
 
 pub(crate) async fn serve(flags: &Options) -> Result<()> {
     let (host, threads) = (&Host::new(), &Threads::default());
+    let has_forms = &AtomicBool::new(false);
     let mut signals = Signals::listen()?;
     let serving = Agent
         .v1()
         .name("windlass")
         .on_receive_request(
-            async |_: InitializeRequest, responder, _| responder.respond(abilities()),
+            async |request: InitializeRequest, responder, _| {
+                let forms = request.client_capabilities.elicitation;
+                has_forms.store(forms.is_some_and(|it| it.supports_form()), Ordering::Relaxed);
+                responder.respond(abilities())
+            },
             on_receive_request!(),
         )
         .on_receive_request(
@@ -60,7 +67,10 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
                     threads.add(&name, thread);
                     NewSessionResponse::new(name)
                 });
-                responder.respond_with_result(made)
+                let thread = made.as_ref().ok().and_then(|made| threads.get(&made.session_id));
+                responder.respond_with_result(made)?;
+                thread.inspect(|thread| thread.offer_commands());
+                Ok(())
             },
             on_receive_request!(),
         )
@@ -72,7 +82,9 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
                 }
                 let loaded = Thread::load(host, &request, flags, link)
                     .map(|thread| threads.add(&request.session_id, thread));
-                responder.respond_with_result(loaded.map(|()| LoadSessionResponse::new()))
+                responder.respond_with_result(loaded.map(|()| LoadSessionResponse::new()))?;
+                threads.get(&request.session_id).inspect(|thread| thread.offer_commands());
+                Ok(())
             },
             on_receive_request!(),
         )
@@ -82,7 +94,7 @@ pub(crate) async fn serve(flags: &Options) -> Result<()> {
                     return responder.respond_with_error(no_session(&request.session_id));
                 };
                 // The connection must go on reading, for permissions and for a cancel.
-                let working = thread.prompt(request.prompt);
+                let working = thread.prompt(request.prompt, has_forms.load(Ordering::Relaxed));
                 tokio::spawn(async move {
                     responder.respond_with_result(working.await.map(PromptResponse::new))
                 });

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::{
-    ContentBlock, LoadSessionRequest, McpServer, NewSessionRequest, SessionId, StopReason,
+    AvailableCommandsUpdate, ContentBlock, LoadSessionRequest, McpServer, NewSessionRequest,
+    SessionId, SessionUpdate, StopReason,
 };
 use tokio::sync::{OnceCell, watch};
-use windlass::host::{Environment, Options, Source};
+use windlass::host::{CustomCommands, Environment, Options, Source};
 use windlass::{Fault, Host, Observer, Reason, RunId, RunInfo, Session, Settings, Store};
 use windlass_host::host_data;
 
 use super::content;
 use super::editor::{Editor, Link};
 use super::errors::{coded, invalid, saying};
+use super::inquiry::Questioner;
 use crate::display::warn;
 
 type Result<T> = std::result::Result<T, Error>;
@@ -76,6 +78,17 @@ impl Thread {
         SessionId::new(self.run.as_str())
     }
 
+    /// Tells the editor of the user's and the project's commands, once it knows the session.
+    pub(super) fn offer_commands(&self) {
+        let commands = CustomCommands::load(&self.settings);
+        commands.warnings.iter().for_each(warn);
+        if !commands.found.is_empty() {
+            let offer =
+                AvailableCommandsUpdate::new(commands.found.iter().map(content::command).collect());
+            self.editor.send(SessionUpdate::AvailableCommandsUpdate(offer));
+        }
+    }
+
     pub(super) fn cancel(&self) {
         self.cancels.send_replace(());
         self.session.get().inspect(|session| session.interrupt());
@@ -92,21 +105,27 @@ impl Thread {
     pub(super) fn prompt(
         self: Arc<Self>,
         blocks: Vec<ContentBlock>,
+        has_forms: bool,
     ) -> impl Future<Output = Result<StopReason>> {
         let cancels = self.cancels.subscribe();
-        async move { self.work(blocks, cancels).await }
+        async move { self.work(blocks, has_forms, cancels).await }
     }
 
     async fn work(
         &self,
         blocks: Vec<ContentBlock>,
+        has_forms: bool,
         mut cancels: watch::Receiver<()>,
     ) -> Result<StopReason> {
-        let message = content::message(blocks).map_err(invalid)?;
+        let mut message = content::message(blocks).map_err(invalid)?;
+        message.text =
+            CustomCommands::load(&self.settings).expand(&message.text).unwrap_or(message.text);
         let open = || {
             let editor = self.editor.clone();
             let session = self.host.session(self.settings.clone()).named(self.run.clone());
+            let (link, name) = (editor.link.clone(), editor.session.clone());
             session
+                .ask_user(Questioner { link, session: name, has_forms })
                 .equip(move |agent| agent.observer(editor.clone()).person(editor.clone()))
                 .on_warning(|text| warn(text))
                 .into_future()

@@ -1,13 +1,17 @@
 //! A session, held at a console.
 
 use anyhow::{Context, Result};
-use windlass::host::{Options, Work};
+use windlass::host::{Options, SessionBuilder, Work};
 use windlass::{Host, Reason, RunId, Session, Settings, Stop, Store, UserMessage};
+use windlass_core::text::ends;
 
 use super::console::{Console, Wait};
-use super::mentions;
-use crate::display::{Line, NOTE, warn};
+use super::pictures;
+use crate::display::{BAD, DIM, Line, NOTE, PLAIN, warn};
 use crate::exit;
+
+/// How much is shown of the output of the user's own command.
+const SHOWN_BYTES: usize = 1 << 18;
 
 /// Why the work that a line set going stopped, if it set any going.
 pub(super) type Outcome = Result<Option<Reason>>;
@@ -18,14 +22,12 @@ pub(super) struct Conversation {
 }
 
 impl Conversation {
-    /// A new one, or that of an earlier `run`. `None` if the user did not wait for it.
+    /// `None` if the user did not wait for it.
     pub(super) async fn open(
         console: &mut impl Console,
         host: Host,
-        settings: Settings,
-        run: Option<RunId>,
+        session: SessionBuilder,
     ) -> Result<Option<Self>> {
-        let session = host.session(settings).named(run.unwrap_or_else(Store::new_id));
         let opening = console.attach(session).on_warning(|text| warn(text)).into_future();
         let Some(session) = console.watch(Wait::Setup, opening).await else { return Ok(None) };
         let conversation = Self { host, session: session? };
@@ -44,7 +46,8 @@ impl Conversation {
         settings: Settings,
         run: Option<RunId>,
     ) -> Result<()> {
-        let other = Self::open(console, self.host.clone(), settings, run).await?;
+        let session = self.host.session(settings).named(run.unwrap_or_else(Store::new_id));
+        let other = Self::open(console, self.host.clone(), session).await?;
         std::mem::replace(self, other.context("nothing was changed")?).close().await;
         Ok(())
     }
@@ -63,8 +66,7 @@ impl Conversation {
     /// Tells the console where the run stands.
     fn take_stand(&self, console: &mut impl Console) -> Result<()> {
         let state = self.session.is_started().then(|| self.session.state()).transpose()?;
-        let model = self.session.settings().options.model_name().to_owned();
-        console.stand_at(&model, state.unwrap_or_default());
+        console.stand_at(&self.session.settings(), state.unwrap_or_default());
         Ok(())
     }
 
@@ -75,8 +77,32 @@ impl Conversation {
         text: &str,
         how: fn(&Session, UserMessage) -> Work,
     ) -> Outcome {
-        let message = mentions::message(text.trim(), &self.session.settings().workspace)?;
+        self.send_for(console, text, text, how).await
+    }
+
+    /// Sends the `text` that stands for what the user `typed`. Only their own words attach pictures.
+    pub(super) async fn send_for(
+        &self,
+        console: &mut impl Console,
+        typed: &str,
+        text: &str,
+        how: fn(&Session, UserMessage) -> Work,
+    ) -> Outcome {
+        let mut message = pictures::attach(console, typed, &self.session.settings())?;
+        message.text = text.trim().into();
         self.follow(console, how(&self.session, message)).await
+    }
+
+    /// Runs the user's own shell line.
+    pub(super) async fn run(&self, console: &mut impl Console, command: &str) -> Outcome {
+        let running = self.session.run_command(command, console.live());
+        let outcome = console.watch(Wait::Chore(self.session.clone()), running).await;
+        let Some(outcome) = outcome.transpose()? else { return Ok(None) };
+        console.say(Line::each(PLAIN, &ends(&outcome.output, SHOWN_BYTES)));
+        let style = if outcome.exit_code == Some(0) { DIM } else { BAD };
+        let told = " · the model sees this with your next message";
+        console.say(vec![Line::new(style, &outcome.ending).with(DIM, told)]);
+        self.take_stand(console).map(|()| None)
     }
 
     /// Carries on where the run stopped, with no new message.
@@ -89,7 +115,7 @@ impl Conversation {
 
     pub(super) async fn compact(&self, console: &mut impl Console) -> Result<()> {
         let (session, before) = (&self.session, self.session.state()?.context_tokens());
-        console.watch(Wait::Compaction(session.clone()), session.compact()).await.transpose()?;
+        console.watch(Wait::Chore(session.clone()), session.compact()).await.transpose()?;
         let after = session.state()?.context_tokens();
         console.note(&format!("the context had about {before} tokens, and has about {after}"));
         Ok(())
@@ -98,8 +124,13 @@ impl Conversation {
     async fn follow(&self, console: &mut impl Console, work: Work) -> Outcome {
         self.take_stand(console)?;
         let stop = console.watch(Wait::Request(self.session.clone()), work).await.transpose()?;
-        let Some(Stop { reason, answer, detail, .. }) = stop else { return Ok(None) };
+        let Some(Stop { reason, answer, detail, receipt, .. }) = stop else { return Ok(None) };
         answer.iter().for_each(|answer| console.answered(answer));
+        if let Some(receipt) = receipt {
+            let lines =
+                if receipt.command.is_some() { receipt.lines() } else { receipt.warnings() };
+            console.note(&lines.join("\n"));
+        }
         let next = match reason {
             Reason::Answered => return Ok(Some(reason)),
             _ if !console.is_attended() => "",

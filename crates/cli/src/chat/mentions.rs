@@ -2,10 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use windlass::UserMessage;
-
-const PICTURES: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
+pub(super) const PICTURES: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 
 /// Where each mention's path starts. Chinese puts no space before the `@`; an address has a letter.
 pub(super) fn starts(text: &str) -> impl Iterator<Item = usize> {
@@ -29,8 +26,4 @@ pub(super) fn pictures(text: &str, workspace: &Path) -> Vec<PathBuf> {
     let mut found: Vec<_> = starts(text).filter_map(picture).collect();
     found.dedup();
     found
-}
-
-pub(super) fn message(text: &str, workspace: &Path) -> Result<UserMessage> {
-    crate::input::message(text.into(), &pictures(text, workspace))
 }

@@ -23,7 +23,8 @@ pub(super) async fn first_start(
             continue;
         }
         let chosen = settings.clone().with(|options| options.model = Some(model.clone()))?;
-        match Conversation::open(console, Host::new(), chosen, None).await {
+        let host = Host::new();
+        match Conversation::open(console, host.clone(), host.session(chosen)).await {
             Ok(None) => break,
             Ok(opened) => {
                 let file = settings.home.config_file();

@@ -66,7 +66,9 @@ impl Console for Plain {
     }
 
     fn attach(&self, session: SessionBuilder) -> SessionBuilder {
-        let screen = self.screen.clone();
+        let (screen, person) = (self.screen.clone(), prompt::Terminal::find());
+        let person = person.filter(|_| self.is_attended());
+        let session = person.into_iter().fold(session, SessionBuilder::ask_user);
         session.equip(move |agent| prompt::Terminal::attend(agent).observer(screen.clone()))
     }
 

@@ -3,14 +3,15 @@
 use std::io::Read;
 
 use anyhow::{Context, Result};
-use windlass::host::Source;
+use windlass::host::{CustomCommands, Source};
+use windlass::tools::Mode;
 use windlass::{Event, Session};
 use windlass_runtime::driving::stored_file;
 
 use super::console::Console;
 use super::conversation::{Conversation, Outcome};
 use super::{changes, earlier, model_choice};
-use crate::display::{self, ACTION, Line, PLAIN};
+use crate::display::{self, ACTION, Line, PLAIN, warn};
 use crate::exit::misuse;
 
 /// More than a terminal's scrollback holds.
@@ -20,6 +21,7 @@ const MOST_OUTPUT_BYTES: u64 = 1 << 20;
 pub(super) enum Command {
     Help,
     Model,
+    Approval,
     Plan,
     Diff,
     Undo,
@@ -34,9 +36,10 @@ pub(super) enum Command {
 }
 
 /// Each command with its name, the words that it takes, and what it does.
-pub(super) const COMMANDS: [(Command, &str, &str, &str); 13] = [
+const COMMANDS: [(Command, &str, &str, &str); 14] = [
     (Command::Help, "/help", "", "list the commands and keys"),
     (Command::Model, "/model", "[NAME]", "go on with another model"),
+    (Command::Approval, "/approval", "[MODE]", "go on in the mode auto, ask or read-only"),
     (Command::Plan, "/plan", "[TASK|off]", "plan first and wait for approval; or show the plan"),
     (Command::Diff, "/diff", "[PATH…]", "show what this conversation has changed"),
     (
@@ -55,36 +58,80 @@ pub(super) const COMMANDS: [(Command, &str, &str, &str); 13] = [
     (Command::Quit, "/quit", "", "leave"),
 ];
 
-const KEYS: [(&str, &str); 7] = [
+const KEYS: [(&str, &str); 10] = [
     ("Enter", "send; while it works, steer the next step"),
     ("Ctrl-J, \\ Enter", "start a new line"),
     ("Up, Down", "go through earlier messages"),
-    ("@, Tab", "name a file; a picture is attached"),
+    ("Ctrl-G", "write the message in $EDITOR"),
+    ("@, Tab", "name a file; a picture is attached, also one that is dragged in"),
+    ("!COMMAND", "run a shell line yourself; the model sees its output"),
+    ("Shift-Tab", "switch between the approval modes auto and ask"),
     ("Ctrl-O", "show all of the latest output"),
-    ("Ctrl-C", "stop the work, or clear the input"),
+    ("Esc, Ctrl-C", "stop the work; Ctrl-C also clears the input"),
     ("Ctrl-D", "leave"),
 ];
 
-/// The command in `line` and the words after it, or `None` for a message such as "/etc/hosts is".
-pub(super) fn parse(line: &str) -> Result<Option<(Command, &str)>> {
-    let (name, words) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    if !name.strip_prefix('/').is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic())) {
-        return Ok(None);
+/// What a line asks for.
+pub(super) enum Order<'a> {
+    Message,
+    Shell(&'a str),
+    BuiltIn(Command, &'a str),
+    /// The message that a command from a file stands for.
+    Custom(String),
+}
+
+/// The shell line after a `!`. Markdown's `![picture]`, `!!` and `!=` are only words.
+pub(super) fn shell_line(line: &str) -> Option<&str> {
+    let command = line.strip_prefix('!').filter(|rest| !rest.starts_with(['[', '!', '=']))?;
+    Some(command.trim()).filter(|command| !command.is_empty())
+}
+
+/// Reads a `line`. It is a shell line only if a person has just `typed` it.
+pub(super) fn parse<'a>(line: &'a str, typed: bool, custom: &CustomCommands) -> Result<Order<'a>> {
+    if let Some(command) = shell_line(line).filter(|_| typed) {
+        return Ok(Order::Shell(command));
     }
+    let (name, words) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c));
+    match (built_in(name), custom.expand(line)) {
+        (Some((_, name, "", _)), _) if !words.trim().is_empty() => {
+            Err(misuse(format!("{name} takes nothing after it")))
+        }
+        (Some((command, ..)), _) => Ok(Order::BuiltIn(command, words.trim())),
+        (None, Some(text)) => Ok(Order::Custom(text)),
+        (None, None) if name.strip_prefix('/').is_some_and(is_name) => Err(misuse(format!(
+            "there is no command {name}; /help lists them, and a space before it makes it a message"
+        ))),
+        // Such as "/etc/hosts is odd".
+        (None, None) => Ok(Order::Message),
+    }
+}
+
+fn built_in(name: &str) -> Option<(Command, &'static str, &'static str, &'static str)> {
     let name = match name {
         "/" => "/help",
         "/exit" => "/quit",
         "/clear" => "/new",
+        "/approvals" | "/permissions" => "/approval",
         name => name,
     };
-    match COMMANDS.iter().find(|(_, known, ..)| *known == name) {
-        Some((_, _, "", _)) if !words.trim().is_empty() => {
-            Err(misuse(format!("{name} takes nothing after it")))
-        }
-        Some((command, ..)) => Ok(Some((*command, words.trim()))),
-        None => Err(misuse(format!(
-            "there is no command {name}; /help lists them, and a space before it makes it a message"
-        ))),
+    COMMANDS.into_iter().find(|(_, known, ..)| *known == name)
+}
+
+/// Each command's name, the words that it takes, and what it does.
+pub(super) fn all(custom: &CustomCommands) -> Vec<[String; 3]> {
+    let own = COMMANDS.map(|(_, name, words, what)| [name, words, what].map(String::from));
+    let custom = custom.found.iter().map(|command| {
+        [format!("/{}", command.name), command.hint.clone(), command.description.clone()]
+    });
+    own.into_iter().chain(custom.filter(|[name, ..]| built_in(name).is_none())).collect()
+}
+
+/// Says which files give no command, and why.
+pub(super) fn warn_of_unused(custom: &CustomCommands) {
+    custom.warnings.iter().for_each(warn);
+    for command in custom.found.iter().filter(|it| built_in(&format!("/{}", it.name)).is_some()) {
+        warn(format_args!("{} is left out: /{} is built in", command.path.display(), command.name));
     }
 }
 
@@ -96,7 +143,8 @@ impl Command {
         conversation: &mut Conversation,
     ) -> Outcome {
         match (self, words) {
-            (Self::Help, _) => help(console),
+            (Self::Help, _) => help(console, conversation),
+            (Self::Approval, mode) => approval(console, conversation, mode).await?,
             (Self::Model, name) => model(console, conversation, name).await?,
             (Self::Plan, "") => plan(console, conversation),
             (Self::Plan, "off") => {
@@ -115,7 +163,7 @@ impl Command {
             (Self::New, _) => {
                 let mut settings = conversation.session.settings();
                 // A plan that `/plan` asked for was this conversation's alone.
-                if matches!(settings.sources("plan"), [] | [Source::Program]) {
+                if matches!(settings.sources("plan"), [] | [Source::Program | Source::Run]) {
                     settings.options.plan = None;
                 }
                 conversation.replace(console, settings, None).await?;
@@ -127,11 +175,37 @@ impl Command {
     }
 }
 
-fn help(console: &mut impl Console) {
-    let row = |name: &str, what| Line::new(ACTION, &format!("{name:18}")).with(PLAIN, what);
-    let commands = COMMANDS.map(|(_, name, words, what)| row(&format!("{name} {words}"), what));
+fn help(console: &mut impl Console, conversation: &Conversation) {
+    let row = |name: &str, what: &str| Line::new(ACTION, &format!("{name:17} ")).with(PLAIN, what);
+    let commands = all(&CustomCommands::load(&conversation.session.settings())).into_iter();
+    let commands = commands.map(|[name, words, what]| row(&format!("{name} {words}"), &what));
     let keys = KEYS.map(|(key, what)| row(key, what));
-    console.say(commands.into_iter().chain([Line::default()]).chain(keys).collect());
+    console.say(commands.chain([Line::default()]).chain(keys).collect());
+}
+
+/// The name of an approval mode, and what it means.
+pub(super) fn describe(mode: Mode) -> (&'static str, &'static str) {
+    match mode {
+        Mode::Ask => ("ask", "each change needs your consent"),
+        Mode::ReadOnly => ("read-only", "nothing may be changed"),
+        _ => ("auto", "only risky actions need your consent"),
+    }
+}
+
+async fn approval(
+    console: &mut impl Console,
+    conversation: &Conversation,
+    name: &str,
+) -> Result<()> {
+    if !name.is_empty() {
+        let mode = name.parse().map_err(misuse)?;
+        conversation.configure(console, |options| options.approval = Some(mode)).await?;
+    }
+    let (mode, what) =
+        describe(conversation.session.settings().options.approval.unwrap_or_default());
+    let how = if name.is_empty() { "\n/approval auto, ask or read-only changes it" } else { "" };
+    console.note(&format!("the approval mode is {mode}: {what}{how}"));
+    Ok(())
 }
 
 async fn model(console: &mut impl Console, conversation: &Conversation, name: &str) -> Result<()> {

@@ -14,9 +14,9 @@ mod show;
 mod trust;
 mod usage;
 
-use crate::args::{Command, Configured};
+use crate::args::{Chat, Command};
 
-pub(crate) async fn dispatch(command: Option<Command>, chat: Configured) -> anyhow::Result<u8> {
+pub(crate) async fn dispatch(command: Option<Command>, chat: Chat) -> anyhow::Result<u8> {
     let Some(command) = command else { return crate::chat::chat(chat).await };
     match command {
         Command::Run(args) => return run::run(args).await,

@@ -12,6 +12,6 @@ pub(crate) use self::age::{age, ago};
 pub(crate) use self::line::{Line, TAB};
 pub(crate) use self::render::*;
 pub(crate) use self::screen::Screen;
-pub(crate) use self::stderr::{divert_warnings, is_dumb, say, warn};
+pub(crate) use self::stderr::{Asking, divert_warnings, is_dumb, say, warn};
 pub(crate) use self::surface::{Surface, Voice};
 pub(crate) use self::table::print_table;

@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
-use windlass::{Event, Fault, NoticeKind, Observation, Question};
+use windlass::{Event, Fault, Inquiry, NoticeKind, Observation, Question};
 use windlass_core::text::{arguments_line, head, one_line, revealed};
 
 use super::Line;
@@ -64,6 +64,37 @@ pub(super) fn folded(observation: &Observation) -> Vec<Line> {
     text.lines().enumerate().filter_map(shown).collect()
 }
 
+/// The last lines of a running command's output.
+pub(crate) fn live(tail: &str) -> Vec<Line> {
+    let lines: Vec<&str> = tail.trim_end().lines().collect();
+    let last = lines[lines.len().saturating_sub(SHOWN_LINES)..].iter();
+    last.map(|line| Line::new(DIM, &format!("  {}", head(line, 2 * LINE_BYTES)))).collect()
+}
+
+/// Each choice, after what is typed for it: a number, or a letter where that could be mistaken.
+pub(crate) fn labelled(inquiry: &Inquiry) -> impl Iterator<Item = (char, &String)> {
+    let is_number = |choice: &String| choice.trim().starts_with(|c: char| c.is_ascii_digit());
+    let first = if inquiry.choices.iter().any(is_number) { 'a' } else { '1' };
+    (first..).zip(&inquiry.choices)
+}
+
+/// The model's question, and its choices.
+pub(crate) fn inquiry(inquiry: &Inquiry) -> Vec<Line> {
+    let mut lines = vec![Line::default()];
+    lines.extend(Line::each(BOLD, &inquiry.question));
+    let row = |(label, choice): (char, &String)| {
+        Line::new(ACTION, &format!("{label:>3} ")).with(PLAIN, choice)
+    };
+    lines.extend(labelled(inquiry).map(row));
+    lines
+}
+
+/// The answers that `inquiry` takes.
+pub(crate) fn replies(inquiry: &Inquiry) -> Line {
+    let how = if inquiry.choices.is_empty() { "" } else { "a choice or your own words; " };
+    Line::new(BOLD, "Your answer").with(PLAIN, &format!(" ({how}Enter alone skips): "))
+}
+
 /// Why consent is needed, and then all that would happen, with nothing hidden.
 pub(crate) fn question(question: &Question) -> Vec<Line> {
     let (reason, detail) = (revealed(&question.reason), revealed(question.detail.trim_end()));
@@ -97,7 +128,9 @@ pub(crate) fn remark(event: &Event) -> Option<String> {
             format!("retry {attempt} in {:.1} s", *wait_ms as f64 / 1000.0)
         }
         Event::FellBack { model } => format!("retries ran out; {model} takes over"),
-        Event::Notice { kind: NoticeKind::Surroundings, .. } => return None,
+        Event::Notice { kind: NoticeKind::Surroundings | NoticeKind::UserCommand, .. } => {
+            return None;
+        }
         Event::Notice { text, .. } => format!("to the model: {}", one_line(text, LINE_BYTES)),
         Event::Baseline { result, .. } => format!("before any change, the check {result}"),
         Event::AttemptFailed { attempt, .. } => {

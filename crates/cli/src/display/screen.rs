@@ -1,5 +1,6 @@
 //! Thought, action and observation, as they happen.
 
+use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::sync::{Arc, Mutex};
 
@@ -9,7 +10,7 @@ use windlass_runtime::lock;
 
 use super::render::folded;
 use super::stderr::Stderr;
-use super::{ACTION, DIM, Line, NOTE, PLAIN, Surface, Voice, call_line, remark, warn};
+use super::{ACTION, DIM, Line, NOTE, PLAIN, Surface, Voice, call_line, live, remark, warn};
 
 /// The display of a run.
 #[derive(Clone)]
@@ -29,6 +30,16 @@ struct Pen {
     reasoned: bool,
     /// The call whose line was written last.
     last_call: Option<(RunId, CallId)>,
+    /// The line of each call that has been asked for, until its result is written.
+    titles: HashMap<(RunId, CallId), String>,
+    /// Calls that run side by side are written one after another, each with its result.
+    queue: Vec<Queued>,
+}
+
+struct Queued {
+    key: (RunId, CallId),
+    is_titled: bool,
+    result: Option<Vec<Line>>,
 }
 
 impl Pen {
@@ -56,6 +67,34 @@ impl Pen {
         self.close();
         let margin = Line::new(PLAIN, &"│ ".repeat(run.depth as usize));
         self.surface.lines(lines.into_iter().map(|line| margin.clone().then(line)).collect());
+    }
+
+    fn title(&mut self, run: &RunInfo, key: &(RunId, CallId)) {
+        let title = self.titles.get(key).map_or("", String::as_str);
+        self.lines(run, Line::each(ACTION, &format!("{} {title}", key.1)));
+        self.last_call = Some(key.clone());
+    }
+
+    /// Notes a call's start or its `result`, and writes all that no longer waits for another call.
+    fn advance(&mut self, run: &RunInfo, key: (RunId, CallId), result: Option<Vec<Line>>) {
+        match self.queue.iter_mut().find(|queued| queued.key == key) {
+            Some(queued) => queued.result = result,
+            None => self.queue.push(Queued { key, is_titled: false, result }),
+        }
+        while let Some(at) = self.queue.iter().position(|queued| queued.key.0 == run.id) {
+            let first = &mut self.queue[at];
+            let was_titled = std::mem::replace(&mut first.is_titled, true);
+            let (key, result) = (first.key.clone(), first.result.take());
+            // Another agent's lines may have come between the call and its result.
+            if (!was_titled || result.is_some()) && self.last_call.as_ref() != Some(&key) {
+                self.title(run, &key);
+            }
+            let Some(result) = result else { return };
+            self.lines(run, result);
+            self.queue.remove(at);
+            self.titles.remove(&key);
+            self.last_call = None;
+        }
     }
 
     /// Shows what of `reply` was not streamed.
@@ -93,8 +132,9 @@ impl Screen {
     }
 
     fn with(surface: Box<dyn Surface>, quiet: bool, shows_answers: bool) -> Self {
-        let (open, streamed, reasoned, last_call) = Default::default();
-        let pen = Pen { surface, shows_answers, open, streamed, reasoned, last_call };
+        let (open, streamed, reasoned, last_call, titles, queue) = Default::default();
+        let pen =
+            Pen { surface, shows_answers, open, streamed, reasoned, last_call, titles, queue };
         Self { quiet, pen: Arc::new(Mutex::new(pen)) }
     }
 
@@ -117,17 +157,27 @@ impl Observer for Screen {
             Event::Requested { prompt: None, .. } if run.depth == 0 => {
                 (pen.streamed, pen.reasoned) = Default::default()
             }
-            Event::Replied { purpose: Purpose::Step, reply, .. } => pen.reply(run, reply),
-            Event::CallStarted { call, name, args, .. } => {
-                pen.lines(run, Line::each(ACTION, &format!("{call} {}", call_line(name, args))));
-                pen.last_call = Some((run.id.clone(), *call));
+            Event::Replied { purpose: Purpose::Step, step, reply } => {
+                pen.reply(run, reply);
+                for (index, call) in (1..).zip(reply.calls()) {
+                    let key = (run.id.clone(), CallId { step: *step, index });
+                    pen.titles.insert(key, call_line(&call.name, &call.args));
+                }
+            }
+            Event::CallStarted { call, name, args, allowance } => {
+                let key = (run.id.clone(), *call);
+                pen.titles.insert(key.clone(), call_line(name, args));
+                match allowance {
+                    // A sub-agent's own lines come next, and can't wait.
+                    Some(_) => pen.title(run, &key),
+                    None => pen.advance(run, key, None),
+                }
             }
             Event::Observed { call, name, observation } => {
-                // Calls that ran side by side, or never ran, need their name beside the result.
-                if pen.last_call.take() != Some((run.id.clone(), *call)) {
-                    pen.lines(run, Line::each(ACTION, &format!("{call} {}:", revealed(name))));
-                }
-                pen.lines(run, folded(observation));
+                let key = (run.id.clone(), *call);
+                pen.titles.entry(key.clone()).or_insert_with(|| revealed(name));
+                pen.surface.live(vec![]);
+                pen.advance(run, key, Some(folded(observation)));
             }
             Event::Stopped(_) => pen.close(),
             _ => {}
@@ -144,6 +194,7 @@ impl Observer for Screen {
                 pen.close();
                 warn(text);
             }
+            Delta::Output { tail, .. } if !self.quiet => pen.surface.live(live(tail)),
             Delta::Meter { label, done, total } => {
                 pen.open = None;
                 pen.surface.meter(label, done * 100 / total.max(&1));

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstream::AutoStream;
 use windlass_core::text::printable;
@@ -13,6 +14,24 @@ use crate::output::STDERR;
 
 /// Where warnings go while something else owns the terminal.
 static DIVERTED: Mutex<Option<Box<dyn Surface>>> = Mutex::new(None);
+
+static IS_ASKING: AtomicBool = AtomicBool::new(false);
+
+/// While there is one, a prompt has the terminal's last line, and no output is drawn over it.
+pub(crate) struct Asking(());
+
+impl Asking {
+    pub(crate) fn begin() -> Self {
+        IS_ASKING.store(true, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Asking {
+    fn drop(&mut self) {
+        IS_ASKING.store(false, Ordering::Relaxed);
+    }
+}
 
 /// Says something of the harness's own on stderr.
 pub(crate) fn warn(text: impl Display) {
@@ -53,6 +72,8 @@ fn write(text: &str) {
 pub(super) struct Stderr {
     /// Whether a stream or a meter left its line open.
     open: bool,
+    /// Whether the last line is a running command's, to be erased.
+    is_live: bool,
     /// The last tenth of a meter that was written where lines can't be redrawn.
     tenth: Option<u64>,
 }
@@ -78,7 +99,18 @@ impl Surface for Stderr {
         }
     }
 
+    fn live(&mut self, lines: Vec<Line>) {
+        let may_draw = std::io::stderr().is_terminal() && !is_dumb();
+        if may_draw && !IS_ASKING.load(Ordering::Relaxed) && (self.is_live || !lines.is_empty()) {
+            self.is_live = !lines.is_empty();
+            let line = lines.last().map(|line| line.render(false)).unwrap_or_default();
+            // Without wrapping, it stays one row however long it is.
+            let _ = write!(std::io::stderr(), "\r\x1b[K\x1b[?7l{line}\x1b[?7h");
+        }
+    }
+
     fn close(&mut self) {
+        self.live(vec![]);
         if std::mem::take(&mut self.open) {
             write("\n");
         }

@@ -1,9 +1,12 @@
 //! Bare `windlass`, in a pseudo-terminal and through pipes.
 
 mod commands;
+mod habits;
 mod jobs;
 mod network;
+mod opening;
 mod typing;
+mod watching;
 mod window;
 
 use std::process::Command;
@@ -155,7 +158,7 @@ fn text_of_the_model_and_of_tools_never_becomes_an_escape_sequence() {
     let window = chat(&project, &fake, &["--approval", "ask"]);
     window.send("go").shows("Approve?").press("y\r").shows("Over.");
     window.send("/output 1.1").send("/diff").send("/cost").shows("last request");
-    for sequence in ["\x1b]", "\x07", "\x1b[2J", "\x1bc", "\u{9b}", "\rB"] {
+    for sequence in ["\x1b]", "title\x07", "\x1b[2J", "\x1bc", "\u{9b}", "\rB"] {
         assert!(!window.bytes().contains(sequence), "{sequence:?} reached the terminal");
     }
 }

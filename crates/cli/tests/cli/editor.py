@@ -11,7 +11,13 @@ from typing import Any, cast
 
 from acp import PROTOCOL_VERSION, Client, RequestError, spawn_agent_process
 from acp.client import ClientSideConnection
-from acp.schema import AllowedOutcome, RequestPermissionResponse, TextContentBlock
+from acp.schema import (
+    AcceptElicitationResponse,
+    AllowedOutcome,
+    ClientCapabilities,
+    RequestPermissionResponse,
+    TextContentBlock,
+)
 from pydantic import BaseModel
 
 
@@ -27,6 +33,7 @@ class Editor:
     def __init__(self) -> None:
         self.session = ""
         self.choice: str | None = None
+        self.fill: dict[str, Any] | None = None
         self.working = asyncio.Event()
 
     async def request_permission(
@@ -37,6 +44,12 @@ class Editor:
         outcome = AllowedOutcome(outcome="selected", option_id=chosen.option_id)
         return RequestPermissionResponse(outcome=outcome)
 
+    async def create_elicitation(
+        self, message: str, mode: BaseModel, **_: object
+    ) -> AcceptElicitationResponse:
+        report("form", message=message, **plain(mode))
+        return AcceptElicitationResponse(action="accept", content=self.fill)
+
     async def session_update(self, update: Any, **_: object) -> None:
         report(update.session_update, **plain(update))
         if getattr(update, "status", None) == "in_progress":
@@ -44,6 +57,7 @@ class Editor:
 
     async def prompt(self, link: ClientSideConnection, action: dict[str, Any]) -> None:
         self.choice = action.get("choose")
+        self.fill = action.get("fill")
         self.working.clear()
         words = TextContentBlock(type="text", text=action["prompt"])
         reply = asyncio.create_task(link.prompt(session_id=self.session, prompt=[words]))
@@ -71,8 +85,14 @@ async def main() -> None:
     editor = Editor()
     agent = spawn_agent_process(cast(Client, editor), *sys.argv[1:], env=os.environ)
     async with agent as (link, _):
-        abilities = await link.initialize(protocol_version=PROTOCOL_VERSION)
-        for action in json.load(sys.stdin):
+        actions = json.load(sys.stdin)
+        has_forms = any("fill" in action for action in actions)
+        own = {"elicitation": {"form": {}}} if has_forms else {}
+        abilities = await link.initialize(
+            protocol_version=PROTOCOL_VERSION,
+            client_capabilities=ClientCapabilities.model_validate(own),
+        )
+        for action in actions:
             try:
                 await editor.act(link, action)
             except RequestError as error:

@@ -152,3 +152,36 @@ fn sessions_are_listed_and_closed_and_each_error_has_its_code() {
     let abilities = &all(&heard, "abilities")[0]["agentCapabilities"]["sessionCapabilities"];
     assert!(abilities["list"].is_object() && abilities["close"].is_object());
 }
+
+#[test]
+fn the_model_asks_in_a_form_or_with_buttons() {
+    let ask = || Turn::call("ask_user", json!({"question": "哪个?", "choices": ["甲", "乙"]}));
+    let (project, fake) =
+        (Project::new(), Fake::script((0..3).flat_map(|_| [ask(), Turn::answer("Ok.")])));
+    let actions =
+        json!([{"prompt": "1", "choose": "allow_once"}, {"prompt": "2", "choose": "reject_once"}]);
+    let Some(buttons) = heard(&project, &fake, actions) else { return };
+    assert!(all(&buttons, "permission")[0].to_string().contains("哪个?"));
+    let actions = json!([{"prompt": "3", "fill": {"choice": "乙", "words": "for now"}}]);
+    let form = heard(&project, &fake, actions).unwrap();
+    assert!(all(&form, "form")[0].to_string().contains(r#"["甲","乙"]"#));
+    let told = [1, 3, 5].map(|at| fake.requests()[at].last_text().to_owned());
+    assert_eq!([&told[0], &told[2]], ["The user answered: 甲", "The user answered: 乙\nfor now"]);
+    assert!(told[1].contains("in my next message"));
+}
+
+#[test]
+fn an_editor_is_offered_the_commands_and_sees_output_while_it_comes() {
+    let project = Project::new().file(".windlass/commands/check.md", "Check $ARGUMENTS.");
+    let slow = Turn::call("bash", json!({"command": "echo early; sleep 600", "timeout_s": 3}));
+    let fake = Fake::script([slow, Turn::answer("Checked.")]);
+    let actions = json!([{"prompt": "/check a", "choose": "allow_once"}]);
+    let Some(heard) = heard(&project, &fake, actions) else { return };
+    assert_eq!(
+        all(&heard, "available_commands_update")[0]["availableCommands"][0]["name"],
+        "check"
+    );
+    assert_eq!(fake.requests()[0].last_text(), "Check a.");
+    let is_live = |it: &&Value| it["status"].is_null() && it.to_string().contains("early");
+    assert!(all(&heard, "tool_call_update").iter().any(is_live));
+}

@@ -52,9 +52,14 @@ impl Session {
     }
 }
 
-fn report(command: &str, CommandOutcome { output, ending, .. }: &CommandOutcome, room: usize) -> String {
+fn report(
+    command: &str,
+    CommandOutcome { output, ending, .. }: &CommandOutcome,
+    room: usize,
+) -> String {
     let output = if output.trim().is_empty() { "(no output)" } else { output.trim_end() };
-    let mut report = format!("$ {}\n{ending}\n{}", text::ends(command, room), text::ends(output, room));
+    let mut report =
+        format!("$ {}\n{ending}\n{}", text::ends(command, room), text::ends(output, room));
     if output.len() > room {
         report += &format!("\n[The middle of these {} bytes was not kept.]", output.len());
     }

@@ -80,10 +80,19 @@ impl Canvas {
         self.drawn = Frame::default();
     }
 
-    /// Hands the terminal back to the shell until this is in the foreground again.
-    pub(super) fn suspend(&mut self) {
+    pub(super) fn ring(&self) {
+        send("\x07");
+    }
+
+    /// Leaves the terminal to another program. Nothing may be drawn until its modes are taken again.
+    pub(super) fn give_way(&mut self) {
         self.draw(Frame::default());
         modes::release();
+    }
+
+    /// Hands the terminal back to the shell until this is in the foreground again.
+    pub(super) fn suspend(&mut self) {
+        self.give_way();
         let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
         let _ = modes::take();
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::chat::{mentions, slash};
+use crate::chat::mentions;
 
 const MOST_FILES: usize = 100_000;
 const LONGEST_WALK: Duration = Duration::from_secs(5);
@@ -13,7 +13,7 @@ const MOST_OFFERS: usize = 12;
 pub(super) struct Offer {
     /// What replaces the word.
     pub(super) text: String,
-    pub(super) about: &'static str,
+    pub(super) about: String,
 }
 
 /// The workspace's files that are not ignored, the shortest paths first.
@@ -38,12 +38,10 @@ pub(super) fn mention(typed: &str) -> Option<usize> {
 }
 
 /// Where the word at the end of `typed` starts, and what could replace it.
-pub(super) fn offers(typed: &str, files: &[String]) -> (usize, Vec<Offer>) {
+pub(super) fn offers(typed: &str, files: &[String], commands: &[Offer]) -> (usize, Vec<Offer>) {
     let Some(start) = mention(typed) else {
-        let commands = slash::COMMANDS.iter().filter(|_| typed.starts_with('/'));
-        let commands = commands.filter(|(_, name, ..)| name.starts_with(typed));
-        let offer = |&(_, name, _, about): &(_, &str, _, _)| Offer { text: name.into(), about };
-        return (0, commands.map(offer).collect());
+        let fits = |offer: &&Offer| typed.starts_with('/') && offer.text.starts_with(typed);
+        return (0, commands.iter().filter(fits).cloned().collect());
     };
     let wanted = typed[start..].to_lowercase();
     let mut found: Vec<_> = files
@@ -53,7 +51,7 @@ pub(super) fn offers(typed: &str, files: &[String]) -> (usize, Vec<Offer>) {
     found.sort_by_key(|(rank, _)| *rank);
     let offer = |(_, path): (u8, &String)| Offer {
         text: if path.contains(' ') { format!("\"{path}\"") } else { path.clone() },
-        about: "",
+        about: String::new(),
     };
     (start, found.into_iter().take(MOST_OFFERS).map(offer).collect())
 }

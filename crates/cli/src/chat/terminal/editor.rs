@@ -10,6 +10,7 @@ use windlass_core::text::{head, printable, tail};
 use super::canvas::Frame;
 use super::completion::{self, Offer};
 use super::history::History;
+use crate::chat::console::prompted;
 use crate::display::{ACTION, DIM, Line, PLAIN, TAB};
 
 /// How much of a huge paste is laid out, on each side of the cursor.
@@ -19,6 +20,7 @@ pub(super) struct Editor {
     input: Input,
     pub(super) history: History,
     files: Vec<String>,
+    pub(super) commands: Vec<Offer>,
     /// Where the word starts that the offers would replace.
     word: usize,
     offers: Vec<Offer>,
@@ -28,8 +30,8 @@ pub(super) struct Editor {
 
 impl Editor {
     pub(super) fn new(history: History) -> Self {
-        let (input, files, word, offers, picked) = Default::default();
-        Self { input, history, files, word, offers, picked }
+        let (input, files, commands, word, offers, picked) = Default::default();
+        Self { input, history, files, commands, word, offers, picked }
     }
 
     pub(super) fn text(&self) -> &str {
@@ -66,6 +68,10 @@ impl Editor {
         self.input.value_and_reset()
     }
 
+    pub(super) fn has_offers(&self) -> bool {
+        !self.offers.is_empty()
+    }
+
     pub(super) fn is_mentioning(&self) -> bool {
         completion::mention(self.halves().0).is_some()
     }
@@ -76,7 +82,7 @@ impl Editor {
     }
 
     fn offer(&mut self) {
-        let (word, mut offers) = completion::offers(self.halves().0, &self.files);
+        let (word, mut offers) = completion::offers(self.halves().0, &self.files, &self.commands);
         // Offers would take the arrows from someone who is going through the history.
         offers.retain(|_| !self.history.is_showing(self.text()));
         self.picked = self.picked.filter(|_| offers == self.offers);
@@ -175,14 +181,9 @@ impl Editor {
         let picked = self.picked.unwrap_or(0);
         let row = |(at, offer): (usize, &Offer)| {
             let (mark, style) = if at == picked { ("› ", ACTION) } else { ("  ", PLAIN) };
-            Line::new(style, &format!("{mark}{:10} ", offer.text)).with(DIM, offer.about)
+            Line::new(style, &format!("{mark}{:10} ", offer.text)).with(DIM, &offer.about)
         };
         let first = (picked + 1).saturating_sub(height);
         self.offers.iter().enumerate().skip(first).take(height).map(row).collect()
     }
-}
-
-/// Row `at` of something that the user typed.
-pub(super) fn prompted(at: usize, text: &str) -> Line {
-    Line::new(ACTION, if at == 0 { "> " } else { "  " }).with(PLAIN, text)
 }

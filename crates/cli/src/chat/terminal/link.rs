@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, mpsc, oneshot};
-use windlass::{Answer, Observer, Person, Question, Record, RunInfo, async_trait};
+use windlass::{
+    Answer, Inquiry, Observer, Person, Question, Record, Respondent, RunInfo, async_trait,
+};
 
+use super::approval::Asked;
 use crate::display::{Line, Surface, Voice};
 
 pub(super) enum Update {
@@ -13,7 +16,8 @@ pub(super) enum Update {
     Meter(String),
     Close,
     Record(Box<Record>),
-    Question(Question, oneshot::Sender<Answer>),
+    Live(Vec<Line>),
+    Asked(Asked),
     Files(Vec<String>),
 }
 
@@ -49,6 +53,10 @@ impl Surface for Link {
         self.send(Update::Meter(format!("{label} {percent}%")));
     }
 
+    fn live(&mut self, lines: Vec<Line>) {
+        self.send(Update::Live(lines));
+    }
+
     fn close(&mut self) {
         self.send(Update::Close);
     }
@@ -67,7 +75,17 @@ impl Person for Link {
     async fn answer(&self, question: &Question) -> Option<Answer> {
         let _turn = self.turn.lock().await;
         let (sender, answer) = oneshot::channel();
-        self.send(Update::Question(question.clone(), sender));
+        self.send(Update::Asked(Asked::Consent(question.clone(), sender)));
         answer.await.ok()
+    }
+}
+
+#[async_trait]
+impl Respondent for Link {
+    async fn reply(&self, inquiry: &Inquiry) -> Option<String> {
+        let _turn = self.turn.lock().await;
+        let (sender, reply) = oneshot::channel();
+        self.send(Update::Asked(Asked::Reply(inquiry.clone(), sender)));
+        reply.await.ok()?
     }
 }

@@ -7,7 +7,9 @@ mod approval;
 mod canvas;
 mod completion;
 mod editor;
+mod external;
 mod history;
+mod keyboard;
 mod link;
 mod markdown;
 mod modes;
@@ -22,21 +24,28 @@ use anyhow::{Context, Result};
 use crossterm::event::{Event, KeyCode, KeyModifiers};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
-use windlass::host::SessionBuilder;
+use windlass::host::{CustomCommands, SessionBuilder};
+use windlass::tools::Mode;
 use windlass::{Settings, State};
 
 use self::canvas::Canvas;
+use self::completion::Offer;
 use self::editor::Editor;
+use self::external::ExternalEditor;
 use self::history::History;
+use self::keyboard::{Input, Pause};
 use self::link::{Link, Update};
 use self::view::View;
 use super::console::{Console, Wait};
-use super::{mentions, slash};
-use crate::display::{self, Line, Screen};
+use super::pictures;
+use super::slash::{self, Order};
+use crate::display::{self, Line, Screen, Voice, warn};
 use crate::exit;
 use crate::signals::Signals;
 
 const TICK: Duration = Duration::from_millis(100);
+/// After this long without a key, the user may be looking elsewhere, and the bell calls them.
+const AWAY: Duration = Duration::from_secs(10);
 /// A longer text waits to be a message of its own, whose size is checked.
 const MOST_STEERING_BYTES: usize = 1 << 15;
 const ONCE_MORE: &str = "  Ctrl-C again, or Ctrl-D, to leave";
@@ -46,16 +55,22 @@ enum Intent {
     Send,
     Interrupt,
     EndOfInput,
+    SwitchMode,
 }
 
 pub(super) struct Terminal {
     view: View,
     link: Link,
     updates: mpsc::UnboundedReceiver<Update>,
-    keys: mpsc::Receiver<Event>,
+    keys: mpsc::Receiver<Input>,
+    last_key: Instant,
+    /// While the user's editor has the terminal, nothing is drawn or read, and the work goes on.
+    external: Option<(ExternalEditor, Pause)>,
     signals: Signals,
     quit: Signal,
     workspace: PathBuf,
+    key_variables: Vec<String>,
+    commands: CustomCommands,
     knows_files: bool,
     /// What was sent while something else was going on.
     waiting: VecDeque<String>,
@@ -68,16 +83,19 @@ impl Terminal {
         let (signals, quit) = (Signals::listen()?, signal(SignalKind::quit())?);
         let canvas = Canvas::open().context("could not set up the terminal")?;
         let editor = Editor::new(History::load(settings.home.data.join("history.jsonl")));
-        let ((link, updates), (sender, keys)) = (Link::new(), mpsc::channel(1024));
-        std::thread::spawn(move || modes::read_events(|event| sender.blocking_send(event).is_ok()));
+        let ((link, updates), keys) = (Link::new(), keyboard::listen());
         display::divert_warnings(Some(Box::new(link.clone())));
         let (view, workspace) = (View::new(canvas, editor), settings.workspace.clone());
-        let (knows_files, waiting, exit_code) = Default::default();
+        let (external, commands, knows_files, waiting, exit_code) = Default::default();
         Ok(Self {
             view,
             link,
             updates,
             keys,
+            last_key: Instant::now(),
+            external,
+            key_variables: settings.options.providers().key_variables(),
+            commands,
             signals,
             quit,
             workspace,
@@ -96,6 +114,9 @@ impl Terminal {
     /// Keeps the screen up to date until the user means something. It may be dropped at any wait.
     async fn intent(&mut self) -> Intent {
         loop {
+            if !self.await_editor().await {
+                return Intent::Interrupt;
+            }
             self.catch_up();
             if self.keys.is_empty() {
                 self.view.draw();
@@ -116,7 +137,12 @@ impl Terminal {
                 }
                 () = tokio::time::sleep(TICK), if is_working => {
                     let View { approval, editor, .. } = &mut self.view;
-                    approval.iter_mut().for_each(|approval| approval.tick(editor.text()));
+                    let Some(approval) = approval else { continue };
+                    approval.tick(editor.text());
+                    let is_away = self.last_key.elapsed() >= AWAY;
+                    if is_away && !std::mem::replace(&mut approval.has_rung, true) {
+                        self.view.canvas.ring();
+                    }
                     continue;
                 }
             };
@@ -127,13 +153,69 @@ impl Terminal {
         }
     }
 
-    fn hear(&mut self, event: Event) -> Option<Intent> {
+    /// Waits for the user's editor, if it is open, and takes its text. `false` on a signal to leave.
+    async fn await_editor(&mut self) -> bool {
+        let Some((editor, _)) = &mut self.external else { return true };
+        let text = loop {
+            tokio::select! {
+                biased;
+                // Ctrl-C and Ctrl-\ are the editor's for now.
+                code = self.signals.next() => if code != exit::INTERRUPTED {
+                    self.exit_code.get_or_insert(code);
+                    return false;
+                },
+                _ = self.quit.recv() => {}
+                text = editor.text() => break text,
+            }
+        };
+        self.take_back(text);
+        true
+    }
+
+    fn take_back(&mut self, edited: Result<String>) {
+        let _ = modes::take();
+        (self.external, self.last_key) = (None, Instant::now());
+        match edited {
+            Ok(text) => {
+                self.view.editor.take();
+                self.view.editor.insert(&text);
+            }
+            Err(error) => warn(format_args!("{error:#}")),
+        }
+    }
+
+    fn hear(&mut self, input: Input) -> Option<Intent> {
         let view = &mut self.view;
         view.approval.iter_mut().for_each(approval::Approval::key_pressed);
+        let event = match input {
+            Input::Event(event) => event,
+            Input::Editor(pause) => {
+                view.canvas.give_way();
+                match ExternalEditor::open(view.editor.text(), &self.key_variables) {
+                    Ok(editor) => self.external = Some((editor, pause)),
+                    Err(error) => self.take_back(Err(error)),
+                }
+                return None;
+            }
+        };
+        self.last_key = Instant::now();
+        let is_waiting = view.status.working_since.is_some() || view.prompt.is_some();
         match event {
-            Event::Paste(text) => view.editor.insert(&text),
+            Event::Paste(text) => {
+                let is_prose = !view.editor.text().starts_with(['!', '/'])
+                    && !view.editor.is_mentioning()
+                    && view.approval.is_none();
+                let mention = pictures::as_mention(&text, &self.workspace).filter(|_| is_prose);
+                view.editor.insert(&mention.unwrap_or(text));
+            }
             Event::Key(key) => match (key.modifiers == KeyModifiers::CONTROL, key.code) {
                 (true, KeyCode::Char('c')) => return Some(Intent::Interrupt),
+                (_, KeyCode::Esc) if is_waiting && !view.editor.has_offers() => {
+                    return Some(Intent::Interrupt);
+                }
+                (_, KeyCode::BackTab) if view.prompt.is_none() && !view.editor.has_offers() => {
+                    return Some(Intent::SwitchMode);
+                }
                 (true, KeyCode::Char('d')) if view.editor.text().is_empty() => {
                     return Some(Intent::EndOfInput);
                 }
@@ -176,10 +258,13 @@ impl Terminal {
         }
         let Some(text) = self.take_message() else { return };
         let is_words = text.len() <= MOST_STEERING_BYTES
-            && matches!(slash::parse(&text), Ok(None))
-            && mentions::pictures(&text, &self.workspace).is_empty();
+            && matches!(slash::parse(&text, true, &self.commands), Ok(Order::Message))
+            && !pictures::has_any(&text, &self.workspace);
         match wait {
-            Wait::Request(session) if is_words => session.steer(text),
+            Wait::Request(session) if is_words => {
+                session.steer(text);
+                self.note("  (the model reads this at its next step)");
+            }
             Wait::Setup => self.waiting.push_back(text),
             _ => {
                 self.note("  (after this work)");
@@ -196,7 +281,7 @@ impl Console for Terminal {
 
     fn attach(&self, session: SessionBuilder) -> SessionBuilder {
         let (link, screen) = (self.link.clone(), Screen::on(self.link.clone()));
-        session.equip(move |agent| {
+        session.ask_user(link.clone()).equip(move |agent| {
             agent.observer(screen.clone()).observer(link.clone()).person(link.clone())
         })
     }
@@ -205,9 +290,27 @@ impl Console for Terminal {
         self.link.send(Update::Lines(lines));
     }
 
-    fn stand_at(&mut self, model: &str, state: State) {
+    fn recall(&mut self, markdown: &str) {
+        if !markdown.is_empty() {
+            self.link.send(Update::Stream(Voice::Speech, markdown.into()));
+            self.link.send(Update::Close);
+        }
+    }
+
+    fn live(&self) -> Box<dyn Fn(&str)> {
+        let link = self.link.clone();
+        Box::new(move |tail| link.send(Update::Live(display::live(tail))))
+    }
+
+    fn stand_at(&mut self, settings: &Settings, state: State) {
         self.catch_up();
-        (self.view.status.model, self.view.status.state) = (model.into(), state);
+        let (status, options) = (&mut self.view.status, &settings.options);
+        (status.model, status.state) = (options.model_name().into(), state);
+        status.mode = options.approval.unwrap_or_default();
+        (self.workspace, self.commands) =
+            (settings.workspace.clone(), CustomCommands::load(settings));
+        let offers = slash::all(&self.commands).into_iter();
+        self.view.editor.commands = offers.map(|[text, _, about]| Offer { text, about }).collect();
     }
 
     async fn message(&mut self) -> Option<String> {
@@ -220,6 +323,10 @@ impl Console for Terminal {
                     let message = self.take_message();
                     self.waiting.extend(message);
                 }
+                Intent::SwitchMode => {
+                    let next = if self.view.status.mode == Mode::Ask { "auto" } else { "ask" };
+                    return Some(format!("/approval {next}"));
+                }
                 Intent::Interrupt if self.view.hint != Some(ONCE_MORE) => {
                     self.view.hint = self.view.editor.take().is_empty().then_some(ONCE_MORE)
                 }
@@ -231,10 +338,10 @@ impl Console for Terminal {
 
     async fn ask(&mut self, prompt: &str) -> Option<String> {
         self.exit_code.is_none().then_some(())?;
-        (self.view.prompt, self.view.hint) = (Some(prompt.into()), Some("  Ctrl-C cancels"));
+        (self.view.prompt, self.view.hint) = (Some(prompt.into()), Some("  Esc cancels"));
         let typed = match self.intent().await {
             Intent::Send => Some(self.view.take_input().trim().to_owned()),
-            Intent::Interrupt | Intent::EndOfInput => None,
+            _ => None,
         };
         self.view.editor.take();
         (self.view.prompt, self.view.hint) = (None, None);
@@ -252,7 +359,9 @@ impl Console for Terminal {
             };
             match (intent, wait.session()) {
                 (Intent::Send, _) => self.send_during(&wait),
-                (Intent::EndOfInput, _) => self.view.hint = Some("  Ctrl-C stops the work first"),
+                (Intent::EndOfInput | Intent::SwitchMode, _) => {
+                    self.view.hint = Some("  Esc stops the work first")
+                }
                 (Intent::Interrupt, None) => break None,
                 (Intent::Interrupt, Some(session)) => {
                     was_stopped = true;
@@ -262,6 +371,10 @@ impl Console for Terminal {
         };
         self.link.send(Update::Close);
         self.catch_up();
+        self.view.live.clear();
+        if wait.session().is_some() && self.exit_code.is_none() && self.last_key.elapsed() >= AWAY {
+            self.view.canvas.ring();
+        }
         (self.view.status.working_since, self.view.hint, self.knows_files) = (None, None, false);
         let late = wait.session().map(|session| session.take_steering().join("\n"));
         if let Some(late) = late.filter(|late| !late.is_empty()) {

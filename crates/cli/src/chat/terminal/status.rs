@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
+use windlass::tools::Mode;
 use windlass::{PlanStatus, State};
 
+use crate::chat::slash::describe;
 use crate::display::{DIM, Line, NOTE};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -12,6 +14,7 @@ const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '�
 pub(super) struct Status {
     /// The model of the next message. While it works, the run may have fallen back to another.
     pub(super) model: String,
+    pub(super) mode: Mode,
     pub(super) state: State,
     /// The step whose reply is awaited, or 0.
     pub(super) asked_step: u32,
@@ -25,6 +28,7 @@ impl Status {
         let state = &self.state;
         let has_begun = !state.run().as_str().is_empty();
         let mut parts: Vec<String> = self.meter.iter().cloned().collect();
+        parts.extend((self.mode != Mode::Auto).then(|| describe(self.mode).0.into()));
         if has_begun {
             let step = state.step().max(self.asked_step);
             let fill = state.context_tokens() * 100 / state.model().context_window.max(1);
@@ -40,7 +44,7 @@ impl Status {
             return Line::new(DIM, &format!("  {}", parts.join(" · ")));
         };
         parts.extend(has_begun.then(|| state.model().name.clone()));
-        parts.push("Ctrl-C stops".into());
+        parts.push("Esc stops".into());
         let spinner = SPINNER[(time.as_millis() / 100) as usize % SPINNER.len()];
         Line::new(NOTE, &format!("{spinner} {}s ", time.as_secs())).with(DIM, &parts.join(" · "))
     }

@@ -4,15 +4,18 @@ use windlass::{Event, Observation};
 
 use super::approval::Approval;
 use super::canvas::{Canvas, Frame};
-use super::editor::{Editor, prompted};
+use super::editor::Editor;
 use super::link::Update;
 use super::markdown::Markdown;
 use super::status::Status;
-use crate::display::{self, BOLD, DIM, Line, NOTE};
+use crate::chat::console::echoed;
+use crate::chat::slash::shell_line;
+use crate::display::{self, BOLD, Line, NOTE};
 
 const MOST_INPUT_ROWS: usize = 10;
 const MOST_OFFER_ROWS: usize = 8;
-const MOST_ECHOED_LINES: usize = 20;
+const SHELL_HINT: &str =
+    "  a shell line: it runs outside the sandbox, and the model sees its output";
 
 pub(super) struct View {
     pub(super) canvas: Canvas,
@@ -23,15 +26,17 @@ pub(super) struct View {
     pub(super) prompt: Option<String>,
     /// Takes the status line's place until the next key.
     pub(super) hint: Option<&'static str>,
+    /// The end of a running command's output.
+    pub(super) live: Vec<Line>,
     reply: Markdown,
     latest_output: Option<Observation>,
 }
 
 impl View {
     pub(super) fn new(canvas: Canvas, editor: Editor) -> Self {
-        let (status, approval, prompt, hint, latest_output) = Default::default();
+        let (status, approval, prompt, hint, live, latest_output) = Default::default();
         let reply = Markdown::new(canvas.styled);
-        Self { canvas, editor, status, approval, prompt, hint, reply, latest_output }
+        Self { canvas, editor, status, approval, prompt, hint, live, reply, latest_output }
     }
 
     pub(super) fn apply(&mut self, update: Update) {
@@ -54,9 +59,9 @@ impl View {
                     _ => {}
                 }
             }
-            Update::Question(question, reply) => {
-                self.canvas.settle(display::question(&question));
-                self.approval = Some(Approval::new(question, reply));
+            Update::Live(lines) => self.live = lines,
+            Update::Asked(asked) => {
+                self.canvas.settle(self.approval.insert(Approval::new(asked)).lines())
             }
             Update::Files(files) => self.editor.know_files(files),
         }
@@ -65,11 +70,7 @@ impl View {
     /// Moves the input into the transcript, and returns it.
     pub(super) fn take_input(&mut self) -> String {
         let text = self.editor.take();
-        let lines = text.lines().take(MOST_ECHOED_LINES).enumerate();
-        let more = text.lines().count().saturating_sub(MOST_ECHOED_LINES);
-        let echo = lines.map(|(at, line)| prompted(at, windlass_core::text::head(line, 4000)));
-        self.canvas.settle([self.heading()].into_iter().chain(echo));
-        self.canvas.settle((more > 0).then(|| Line::new(DIM, &format!("  … {more} more lines"))));
+        self.canvas.settle([self.heading()].into_iter().chain(echoed(&text)));
         text
     }
 
@@ -92,9 +93,16 @@ impl View {
             self.editor.frame(width, MOST_INPUT_ROWS.min(height / 2));
         let mut below = self.editor.offer_rows(MOST_OFFER_ROWS.min(height / 3));
         if below.is_empty() {
-            below.push(self.hint.map_or_else(|| self.status.line(), |hint| Line::new(NOTE, hint)));
+            let is_message = self.approval.is_none() && self.prompt.is_none();
+            let shell = shell_line(self.editor.text()).filter(|_| is_message).map(|_| SHELL_HINT);
+            below.push(
+                self.hint
+                    .or(shell)
+                    .map_or_else(|| self.status.line(), |hint| Line::new(NOTE, hint)),
+            );
         }
         let mut rows = self.reply.pending(width);
+        rows.extend(self.live.iter().map(|line| line.cut(width)));
         rows.extend(self.heading().wrap(width, 0));
         // A row that has scrolled off the top could not be erased.
         rows.drain(..rows.len().saturating_sub(height - input.len() - below.len()));
