@@ -11,6 +11,7 @@ use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 
 use fastcdc::v2020::StreamCDC;
 
@@ -21,6 +22,10 @@ use crate::tree::Tree;
 const MOST_ADOPTED: usize = 32;
 /// The largest chunk. The average one is a quarter of this.
 const CHUNK: usize = 256 << 10;
+/// After this much, the disk is set to work, so that the sync before a change finds little to do.
+const WRITE_AHEAD: u64 = 4 << 20;
+/// The fewest adopted files that are worth a thread to check.
+const CHECKED_BY_A_THREAD: usize = 1000;
 
 /// Adds contents to a run's packs.
 pub(crate) struct Packs {
@@ -135,6 +140,10 @@ impl Packs {
         let blob =
             Blob { digest, pack: self.id, offset: self.len, len: bytes.len() as u64, chunked };
         self.len += blob.len;
+        let (from, to) = (blob.offset / WRITE_AHEAD, self.len / WRITE_AHEAD);
+        if from < to {
+            start_writing(file.get_ref(), from * WRITE_AHEAD);
+        }
         self.known.insert(digest, (blob, true));
         Ok(blob)
     }
@@ -193,8 +202,8 @@ impl Packs {
             }
         }
         let mut sound = HashSet::new();
-        for blob in blobs.into_iter().take_while(|_| !cancel.load(Ordering::Relaxed)) {
-            let is_sound = self.reader.check(&blob).is_ok();
+        self.known.reserve(blobs.len());
+        for (blob, is_sound) in check_all(&self.dir, &blobs, cancel) {
             sound.extend(is_sound.then_some((blob.digest, blob.pack, blob.offset)));
             // The other chunks of a damaged file can still be used, once each is checked.
             self.note(&blob, is_sound);
@@ -202,6 +211,33 @@ impl Packs {
         let is_sound = |blob: &Blob| sound.contains(&(blob.digest, blob.pack, blob.offset));
         tree.0.retain(|_, entry| entry.node.blob().is_some_and(is_sound));
     }
+}
+
+/// Each blob that was checked before `cancel`, and whether it is sound. It uses every processor.
+fn check_all(dir: &Path, blobs: &[Blob], cancel: &AtomicBool) -> Vec<(Blob, bool)> {
+    let check = |share: &[Blob]| -> Vec<_> {
+        let mut reader = BlobReader::new(dir);
+        let share = share.iter().take_while(|_| !cancel.load(Ordering::Relaxed));
+        share.map(|blob| (*blob, reader.check(blob).is_ok())).collect()
+    };
+    let threads = thread::available_parallelism().map_or(1, usize::from);
+    let mut shares = blobs.chunks(blobs.len().div_ceil(threads).max(CHECKED_BY_A_THREAD));
+    let own = shares.next().unwrap_or_default();
+    thread::scope(|scope| {
+        let start = |share| thread::Builder::new().spawn_scoped(scope, move || check(share));
+        // A share that no thread checks is not adopted, and so is saved anew.
+        let others: Vec<_> = shares.flat_map(start).collect();
+        check(own).into_iter().chain(others.into_iter().flat_map(|it| it.join()).flatten()).collect()
+    })
+}
+
+/// Has the kernel begin to put `file` on disk from `offset` on, and does not wait. This advice does
+/// that for new pages, and leaves them in the cache.
+pub(crate) fn start_writing(file: &File, offset: u64) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(file, offset, None, rustix::fs::Advice::DontNeed);
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, offset);
 }
 
 fn new_id() -> u32 {

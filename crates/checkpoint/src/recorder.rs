@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::log::{self, Author, Changes, Intent, Line, Log, Mark, Snapshot, Window};
-use crate::packs::Packs;
+use crate::packs::{Packs, start_writing};
 use crate::restore::Restorer;
 use crate::scan::{Difference, Scan};
 use crate::scope::Scope;
@@ -246,7 +246,12 @@ impl Recorder {
         let [own, others] =
             [own, others].map(|all| all.into_iter().map(|d| (d.name, d.entry)).collect());
         let at = self.window.map(|_| SystemTime::now());
+        let is_first = !self.has_snapshot;
         self.write(Line::Snapshot(Snapshot { own, others, late, open, at, marks }))?;
+        if is_first && let Ok(log) = File::open(self.dir.join(log::FILE_NAME)) {
+            // It lists every file, and the journal's next sync could wait behind it.
+            start_writing(&log, 0);
+        }
         self.adopted = Tree::default();
         if !open {
             self.arguments.clear();

@@ -9,8 +9,10 @@ use rustix::process::{Pid, Signal, kill_process};
 /// The places in `/proc/PID/stat`, counted from the field after the name.
 const STATE: usize = 0;
 const GROUP: usize = 2;
+const FLAGS: usize = 6;
 const START_TIME: usize = 19;
 const ENV_START: usize = 47;
+const PF_EXITING: u32 = 4;
 const EXEC_WAIT_MS: u32 = 100;
 
 /// One process. It is never confused with a later one that has the same pid.
@@ -37,6 +39,12 @@ impl Process {
         Self::find(self.pid).as_ref() == Some(self)
     }
 
+    /// Whether it has exited, or has begun to and will run no more of its program.
+    pub fn is_exiting(&self) -> bool {
+        let fields = stat(self.pid).filter(|fields| fields[START_TIME] == self.start_time);
+        fields.is_none_or(|it| it[FLAGS].parse().is_ok_and(|flags: u32| flags & PF_EXITING != 0))
+    }
+
     /// Its program and arguments, with spaces between them.
     pub fn command_line(&self) -> String {
         self.strings("cmdline").join(" ").trim().into()
@@ -53,8 +61,8 @@ impl Process {
         let lists = threads.flatten().flat_map(|at| fs::read_to_string(at.path().join("children")));
         let pids: String = lists.collect();
         let children = pids.split_whitespace().filter_map(|pid| Self::find(pid.parse().ok()?));
-        let children = children.collect();
-        if self.is_running() { children } else { vec![] }
+        let children: Vec<_> = children.collect();
+        if children.is_empty() || self.is_running() { children } else { vec![] }
     }
 
     /// It and all its running descendants, parents first.
@@ -86,7 +94,7 @@ impl Process {
             bytes = read;
             times_bare =
                 if bytes.is_empty() && self.has_no_variables() { times_bare + 1 } else { 0 };
-            if !bytes.is_empty() || !self.is_running() || times_bare > 2 {
+            if !bytes.is_empty() || self.is_exiting() || times_bare > 2 {
                 break;
             }
             std::thread::sleep(Duration::from_millis(1));
@@ -110,7 +118,9 @@ fn read_at_once(path: &str) -> io::Result<Vec<u8>> {
 }
 
 fn stat(pid: u32) -> Option<Vec<String>> {
-    let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let mut buffer = [0; 2048];
+    let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut buffer).ok()?;
+    let bytes = &buffer[..length];
     // The name is in brackets, and may hold anything.
     let after_name = str::from_utf8(bytes.rsplit(|byte| *byte == b')').next()?).ok()?;
     let fields: Vec<String> = after_name.split_whitespace().map(Into::into).collect();

@@ -82,16 +82,14 @@ fn fork(namespaces: c_int, work: ChildWork<'_>) -> io::Result<Pid> {
     #[cfg(not(target_os = "linux"))]
     let (pid, _) = (unsafe { libc::fork() }, namespaces);
     let Some(pid) = Pid::from_raw(checked(pid)?) else {
-        if let Err(error) = work() {
-            let code = error.raw_os_error().unwrap_or(libc::EINVAL);
-            let _ = rustix::io::write(&report, &code.to_ne_bytes());
-        }
+        let code = work().map_or_else(|error| error.raw_os_error().unwrap_or(libc::EINVAL), |()| 0);
+        let _ = rustix::io::write(&report, &code.to_ne_bytes());
         // SAFETY: it ends the child without running the parent's destructors.
         unsafe { libc::_exit(0) }
     };
     drop(report);
     let mut code = [0; 4];
-    if failure.read_exact(&mut code).is_err() {
+    if failure.read_exact(&mut code).is_err() || code == [0; 4] {
         return Ok(pid);
     }
     reap(pid);
@@ -139,9 +137,14 @@ pub(crate) mod linux {
 
     use super::*;
 
-    /// Does `work` in a child in new `namespaces`, and waits for it.
+    /// Does `work` in a child in new `namespaces`, and waits until that is done.
     pub(crate) fn in_child(namespaces: c_int, work: ChildWork<'_>) -> io::Result<()> {
-        fork(namespaces, work).map(reap)
+        let pid = fork(namespaces, work)?;
+        // The kernel takes a while to tear namespaces down, and nobody need wait for that.
+        if namespaces == 0 || std::thread::Builder::new().spawn(move || reap(pid)).is_err() {
+            reap(pid);
+        }
+        Ok(())
     }
 
     /// Makes the mount at `path` below `base`, and all mounts below that, read-only.

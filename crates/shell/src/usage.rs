@@ -1,5 +1,6 @@
 //! What a process takes of the machine, as `/proc` shows it.
 
+use std::cell::LazyCell;
 use std::fs;
 
 use windlass_process::Process;
@@ -27,10 +28,11 @@ impl Usage {
 
     /// All below `keeper` but its own subshells, which have its command line.
     pub(crate) fn of_commands(keeper: &Process) -> Vec<Self> {
-        let own = keeper.command_line();
+        let own = LazyCell::new(|| keeper.command_line());
+        // The subshell that has just reported a command's end may be on its way out, without one.
+        let is_no_command = |top: &Process| top.command_line() == *own || top.is_exiting();
         let trees = keeper.children().into_iter();
-        let trees =
-            trees.flat_map(|top| top.tree().into_iter().skip((top.command_line() == own).into()));
+        let trees = trees.flat_map(|top| top.tree().into_iter().skip(is_no_command(&top).into()));
         trees.filter_map(|process| Self::of(process.pid())).collect()
     }
 

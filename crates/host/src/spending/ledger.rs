@@ -10,12 +10,12 @@ use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::ZonedDateTime;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use windlass_core::{Money, Usage};
 use windlass_runtime::Store;
 
+use super::today;
 use crate::Home;
 
 const LOCK_POLL: Duration = Duration::from_millis(2);
@@ -158,10 +158,6 @@ impl Locked<'_> {
         })?)?;
         Ok(Reservation { path, _lock: file })
     }
-}
-
-fn today() -> Date {
-    ZonedDateTime::now().date()
 }
 
 fn try_lock(file: &File) -> io::Result<bool> {

@@ -4,9 +4,11 @@ mod ledger;
 mod metered;
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::path::PathBuf;
 
-use jiff::{ToSpan, ZonedDateTime};
+use jiff::ToSpan;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 use windlass_core::Money;
 
@@ -66,7 +68,7 @@ impl Host {
     /// What this user's runs have spent in the last `days` days, of which today is one.
     pub fn spending(&self, days: u16) -> Result<Spending, Error> {
         let ledger = Ledger::of(&Home::find(&self.environment)?);
-        let before = ZonedDateTime::now().date().saturating_sub(i32::from(days).days());
+        let before = today().saturating_sub(i32::from(days).days());
         let unreadable = |error| Error::Refused(ledger.explain(&error));
         let mut spending = Spending::default();
         for day in ledger.days().map_err(unreadable)?.into_iter().filter(|day| *day > before) {
@@ -82,4 +84,13 @@ impl Host {
         }
         Ok(spending)
     }
+}
+
+/// The date on this machine. Asking for the system's zone by name would list the whole database.
+pub(crate) fn today() -> jiff::civil::Date {
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+        let file = std::fs::read("/etc/localtime").ok().filter(|_| std::env::var_os("TZ").is_none());
+        file.and_then(|bytes| TimeZone::tzif("Local", &bytes).ok()).unwrap_or_else(TimeZone::system)
+    });
+    jiff::Timestamp::now().to_zoned_datetime(ZONE.clone()).date()
 }
