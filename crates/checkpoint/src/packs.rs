@@ -227,7 +227,10 @@ fn check_all(dir: &Path, blobs: &[Blob], cancel: &AtomicBool) -> Vec<(Blob, bool
         let start = |share| thread::Builder::new().spawn_scoped(scope, move || check(share));
         // A share that no thread checks is not adopted, and so is saved anew.
         let others: Vec<_> = shares.flat_map(start).collect();
-        check(own).into_iter().chain(others.into_iter().flat_map(|it| it.join()).flatten()).collect()
+        check(own)
+            .into_iter()
+            .chain(others.into_iter().flat_map(|it| it.join()).flatten())
+            .collect()
     })
 }
 

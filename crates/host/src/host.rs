@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use windlass_core::RunId;
 use windlass_runtime::{AgentBuilder, Listing, Model, Store};
@@ -77,7 +78,18 @@ impl Host {
         settings: &Settings,
         warnings: &Warnings,
     ) -> Result<Arc<dyn Model>, Error> {
-        Ok(Metered::around(self.models.get(name, settings, warnings).await?, settings))
+        self.model_since(Instant::now(), name, settings, warnings).await
+    }
+
+    /// Its server may take what is left of the budget of time that `began`.
+    async fn model_since(
+        &self,
+        began: Instant,
+        name: &str,
+        settings: &Settings,
+        warnings: &Warnings,
+    ) -> Result<Arc<dyn Model>, Error> {
+        Ok(Metered::around(self.models.get(name, settings, warnings, began).await?, settings))
     }
 
     /// Fails as [`model`](Self::model) would, but sends no request.
@@ -114,8 +126,8 @@ impl Host {
                 if main.info().price.is_some() { Metered::around(main, settings) } else { main };
             return Ok(Models { main, fallback: None, summary: None, escalation: vec![] });
         }
-        let options = &settings.options;
-        let main = self.model(options.model_name(), settings, warnings).await?;
+        let (options, began) = (&settings.options, Instant::now());
+        let main = self.model_since(began, options.model_name(), settings, warnings).await?;
         if options.is_embedded() {
             warnings.add(format_args!(
                 "{} is a small model that runs on this machine; for real work name a stronger one, such as -m deepseek/deepseek-flash",
@@ -124,7 +136,7 @@ impl Host {
         }
         let mut models = Models { main, fallback: None, summary: None, escalation: vec![] };
         for name in &options.escalate {
-            models.escalation.push(self.model(name, settings, warnings).await?);
+            models.escalation.push(self.model_since(began, name, settings, warnings).await?);
         }
         if let Some(unused) =
             options.escalate.get((options.policy().attempts as usize).saturating_sub(1))
@@ -137,7 +149,7 @@ impl Host {
         ];
         for (model, name) in others {
             if let Some(name) = name {
-                *model = Some(self.model(name, settings, warnings).await?);
+                *model = Some(self.model_since(began, name, settings, warnings).await?);
             }
         }
         Ok(models)

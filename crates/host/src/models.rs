@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use windlass_core::Price;
 use windlass_models::{Hosted, HostedBuilder, ModelConfig, ProviderConfig, Providers, Reasoning};
@@ -50,6 +50,7 @@ impl ModelCache {
         name: &str,
         settings: &Settings,
         warnings: &Warnings,
+        began: Instant,
     ) -> Result<Arc<dyn Model>, Error> {
         let choice = Choice::of(name, settings);
         let find = |kept: &[(Choice, Built)]| {
@@ -59,7 +60,7 @@ impl ModelCache {
         let built = match known {
             Some(built) => built,
             None => {
-                let new = choice.build(settings, warnings).await?;
+                let new = choice.build(settings, warnings, began).await?;
                 // Another session may have built it meanwhile.
                 let mut kept = lock(&self.0);
                 find(&kept).unwrap_or_else(|| {
@@ -122,7 +123,12 @@ impl Choice {
         }
     }
 
-    async fn build(&self, settings: &Settings, warnings: &Warnings) -> Result<Built, Error> {
+    async fn build(
+        &self,
+        settings: &Settings,
+        warnings: &Warnings,
+        began: Instant,
+    ) -> Result<Built, Error> {
         if provider(&self.name) == "local" {
             return Ok(Built {
                 model: embedded(&self.name, self.window)?,
@@ -134,7 +140,7 @@ impl Choice {
         // A server is not made to load a model that may never be used.
         let asking = self.hosted(&providers)?.discover(self.is_main);
         let time = Duration::from_millis(settings.options.limits().time_ms);
-        let asked = tokio::time::timeout(time, asking).await;
+        let asked = tokio::time::timeout(time.saturating_sub(began.elapsed()), asking).await;
         let is_hurried = asked.is_err();
         let hosted = asked.or_else(|_| self.hosted(&providers))?;
         let warnings = hosted.warnings();

@@ -19,6 +19,7 @@ use crate::keeper::Keeper;
 use crate::keepers::Keepers;
 use crate::lock;
 use crate::monitor::Report;
+use crate::options::{Options, Place};
 
 /// A test suite may be slow. The run's own time budget applies too.
 const TIMEOUT: Duration = Duration::from_secs(1800);
@@ -128,11 +129,11 @@ async fn run(
 
 /// The stdout of a command that exits 0, under a keeper of its own.
 pub(crate) async fn output_of(keepers: &Keepers, command: &str, limit: Duration) -> Option<String> {
-    let Keepers { options, .. } = keepers;
-    let keeper =
-        Keeper::start(options.clone(), keepers.usual_place(), &options.secrets).await.ok()?;
+    // A sandbox that writes nothing needs no guards, so it starts sooner and leaves none to await.
+    let (place, mut options) = (keepers.usual_place(), Options::clone(&keepers.options));
+    options.read_only |= place == Place::Sandbox;
+    let keeper = Keeper::start(options.into(), place, &keepers.options.secrets).await.ok()?;
     let ran = run(keepers, &keeper, &format!("exec 2>/dev/null; {command}"), limit).await;
-    keeper.close().await;
     let (end, mut capture) = ran.ok()?;
     (end == End::Exited(0)).then(|| capture.finish().into())
 }

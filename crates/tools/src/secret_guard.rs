@@ -147,7 +147,8 @@ impl Guard {
     fn refresh(&self, named: &[String]) {
         let found = self.env_files();
         let mut files = lock(&self.files);
-        let named = named.iter().map(|word| self.workspace.join(word)).filter(|path| path.is_file());
+        let named =
+            named.iter().map(|word| self.workspace.join(word)).filter(|path| path.is_file());
         let named = named.filter_map(|path| path.canonicalize().ok());
         let mut paths: Vec<PathBuf> = files.keys().cloned().chain(found).chain(named).collect();
         paths.sort_by_key(|path| (!Secrets::is_env_file(path), path.clone()));

@@ -8,14 +8,15 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use windlass_core::{Money, Usage};
 use windlass_runtime::Store;
 
-use super::today;
 use crate::Home;
 
 const LOCK_POLL: Duration = Duration::from_millis(2);
@@ -158,6 +159,16 @@ impl Locked<'_> {
         })?)?;
         Ok(Reservation { path, _lock: file })
     }
+}
+
+/// The date on this machine. Asking for the system's zone by name would list the whole database.
+pub(crate) fn today() -> Date {
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+        let file =
+            std::fs::read("/etc/localtime").ok().filter(|_| std::env::var_os("TZ").is_none());
+        file.and_then(|bytes| TimeZone::tzif("Local", &bytes).ok()).unwrap_or_else(TimeZone::system)
+    });
+    jiff::Timestamp::now().to_zoned_datetime(ZONE.clone()).date()
 }
 
 fn try_lock(file: &File) -> io::Result<bool> {

@@ -4,15 +4,14 @@ mod ledger;
 mod metered;
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 use std::path::PathBuf;
 
 use jiff::ToSpan;
-use jiff::tz::TimeZone;
 use serde::Serialize;
 use windlass_core::Money;
 
 use ledger::Ledger;
+pub(crate) use ledger::today;
 pub(crate) use metered::Metered;
 
 use crate::{Error, Home, Host};
@@ -84,13 +83,4 @@ impl Host {
         }
         Ok(spending)
     }
-}
-
-/// The date on this machine. Asking for the system's zone by name would list the whole database.
-pub(crate) fn today() -> jiff::civil::Date {
-    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
-        let file = std::fs::read("/etc/localtime").ok().filter(|_| std::env::var_os("TZ").is_none());
-        file.and_then(|bytes| TimeZone::tzif("Local", &bytes).ok()).unwrap_or_else(TimeZone::system)
-    });
-    jiff::Timestamp::now().to_zoned_datetime(ZONE.clone()).date()
 }

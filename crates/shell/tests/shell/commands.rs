@@ -195,6 +195,9 @@ async fn output_gives_the_stdout_of_a_command_that_succeeds() {
     let output = async |command| shell.output(command, std::time::Duration::from_secs(60)).await;
     assert_eq!(output("echo out; echo err >&2").await.as_deref(), Some("out\n"));
     assert_eq!(output("echo out; false").await, None);
+    if shell.confinement() == windlass_shell::Confinement::Full {
+        assert_eq!(output("touch new").await, None);
+    }
 }
 
 #[tokio::test]
