@@ -14,7 +14,7 @@ use crate::pattern::Match;
 use crate::risk::{self, Reach};
 use crate::rule::{self, Rule};
 use crate::wrappers::Wrapped;
-use crate::{BadRule, paths, reading, stopping};
+use crate::{BadRule, paths, reading, routine, stopping};
 
 /// How much runs without asking.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +52,7 @@ pub struct Approvals {
     confined: bool,
     ask_each_command: bool,
     network: bool,
+    runs_reading: bool,
     preview: Box<Preview>,
 }
 
@@ -60,7 +61,19 @@ impl Approvals {
     pub fn new(mode: Mode) -> Self {
         let (allow, deny, stop, confined, ask_each_command, network) = Default::default();
         let (workspace, preview) = (real_dir(Path::new(".")), Box::new(|_: &Call| None));
-        Self { mode, allow, deny, stop, workspace, confined, ask_each_command, network, preview }
+        let runs_reading = false;
+        Self {
+            mode,
+            allow,
+            deny,
+            stop,
+            workspace,
+            confined,
+            ask_each_command,
+            network,
+            runs_reading,
+            preview,
+        }
     }
 
     /// Runs what `rule` covers without asking, except in `read-only` mode or outside the sandbox.
@@ -99,6 +112,12 @@ impl Approvals {
     /// Says that confined commands can reach the network.
     pub fn network(self, network: bool) -> Self {
         Self { network, ..self }
+    }
+
+    /// In `ask` mode, runs a command that only reads in the workspace, such as `git log`, unasked
+    /// and with the argument `read_only`. The shell must offer that, and enforce it.
+    pub fn run_reading(self, runs_reading: bool) -> Self {
+        Self { runs_reading, ..self }
     }
 
     /// Sets what gives the diff of a call that writes a file. Without one, its arguments are shown.
@@ -171,11 +190,33 @@ impl Approvals {
                 question
             });
         }
-        let reason = doubt.map(|why| format!("this command {why}"));
-        match reason.or_else(|| self.reason_to_ask(call, parsed)) {
-            Some(reason) => Decision::Ask(self.question(call, reason)),
-            None => Decision::Allow,
+        if let Some(why) = doubt {
+            return Decision::Ask(self.question(call, format!("this command {why}")));
         }
+        let Some(reason) = self.reason_to_ask(call, parsed) else { return Decision::Allow };
+        let question = self.question(call, reason);
+        let is_routine = |(_, parsed): &(&str, &Parsed)| {
+            call.kind == ToolKind::Command && self.risk(parsed, self.confined).is_none()
+        };
+        let Some((text, Parsed { script, .. })) = script_of(call).zip(parsed).filter(is_routine)
+        else {
+            return Decision::Ask(question);
+        };
+        if self.may_read_unasked(call) && routine::only_looks(text, script, &self.workspace) {
+            let mut args = call.args.clone();
+            args["read_only"] = true.into();
+            return Decision::Change(args);
+        }
+        let prefix = routine::prefix(text, script, &self.workspace);
+        let rule = prefix.map(|prefix| format!("{}({prefix} *)", call.name));
+        Decision::Ask(rule.into_iter().fold(question, Question::rule))
+    }
+
+    /// Whoever forbids reading some files has counted on being asked about `cat`.
+    fn may_read_unasked(&self, call: &Call) -> bool {
+        let starts_job = ["background", "tty"].iter().any(|flag| call.args[flag] == true);
+        let guards_reading = self.deny.iter().chain(&self.stop).any(Rule::is_about_reading);
+        self.runs_reading && self.confined && !starts_job && !guards_reading
     }
 
     /// The rule that fits the call best, if any may.
@@ -221,7 +262,7 @@ impl Approvals {
         if self.mode == Mode::ReadOnly
             || call.access != Access::Write
             || (call.kind == ToolKind::Job && parsed.is_none())
-            || self.allow.iter().any(|rule| rule.covers(call, &self.workspace))
+            || Rule::cover(&self.allow, call, &self.workspace)
         {
             return None;
         }
@@ -278,17 +319,17 @@ impl Approvals {
         risk::of(command, &Reach { workspace, confined, online: self.network || !confined })
     }
 
-    /// "Always" covers this very command, every file of the workspace, or else the whole tool.
+    /// "Always" covers this very command (or its prefix, if routine), every file of the workspace, or else the whole tool.
     fn question(&self, call: &Call, reason: String) -> Question {
         let (detail, rule) = match in_workdir(call) {
             Some(command) => (command.clone(), format!("{}({command})", call.name)),
             None => {
                 let whole = || format!("{} {:#}", call.name, call.args);
-                let is_write = call.kind == ToolKind::Edit;
-                let rule = match call.args["path"].as_str().filter(|_| is_write) {
-                    Some(path) if self.is_inside(path) => "write_file(**)".to_owned(),
-                    Some(path) => format!("write_file({path})"),
-                    None => call.name.clone(),
+                let paths = call.edited_paths();
+                let rule = match &paths[..] {
+                    [] => call.name.clone(),
+                    _ if paths.iter().all(|path| self.is_inside(path)) => "write_file(**)".into(),
+                    _ => format!("write_file({})", paths.join(", ")),
                 };
                 ((self.preview)(call).filter(|diff| !diff.is_empty()).unwrap_or_else(whole), rule)
             }

@@ -26,6 +26,23 @@ pub enum When {
     Before,
     /// After the call, to rewrite its observation.
     After,
+    /// When a session first works, to tell the model something.
+    SessionStart,
+    /// At each message of the user's, to refuse it or to tell the model something.
+    Message,
+    /// At each stop. It may object to an answer.
+    Stop,
+}
+
+/// What a hook made of a session's start, a message or a stop.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum HookReply {
+    /// It exited 0, having printed this, which may be nothing.
+    Printed(String),
+    /// It exited 2, for this reason.
+    Objected(String),
+    /// A sentence about how it failed.
+    Failed(String),
 }
 
 /// Middleware that runs a shell command, outside any sandbox, with the call as JSON on its input.
@@ -115,6 +132,43 @@ impl Hook {
         Self { workspace: Some(dir.into()), ..self }
     }
 
+    /// Whether it guards `write_file` or `edit_file`, and does not name `apply_patch`. It would
+    /// then miss a patch, or find no `path` in one.
+    pub fn overlooks_patches(&self) -> bool {
+        matches!(self.when, When::Before | When::After)
+            && ["write_file", "edit_file"].iter().any(|tool| self.is_for(tool))
+            && !self.tool.split('|').any(|tool| tool.trim() == "apply_patch")
+    }
+
+    /// Whether it runs at this time.
+    pub fn runs_at(&self, when: When) -> bool {
+        self.when == when
+    }
+
+    /// Runs it with `input`, as a session does at the times that are not about a call.
+    pub async fn run(&self, input: &Value) -> HookReply {
+        let dir = self.workspace.as_deref().unwrap_or(".".as_ref());
+        let output = subprocess::run(&self.command, dir, input, self.timeout).await;
+        let (status, stdout, stderr) = match output {
+            Ok(output) => output,
+            Err(error) => return HookReply::Failed(self.failure(&error.to_string())),
+        };
+        let stderr = text::ends(text::printable(&stderr).trim(), MOST_REASON);
+        match status.code() {
+            Some(0) => HookReply::Printed(stdout),
+            Some(OBJECTION) => HookReply::Objected(stderr),
+            _ => HookReply::Failed(self.failure(&format!("{status}\n{stderr}"))),
+        }
+    }
+
+    fn failure(&self, how: &str) -> String {
+        format!("the hook `{}` failed: {}", self.name, how.trim())
+    }
+
+    fn is_for(&self, tool: &str) -> bool {
+        self.tool.split('|').any(|pattern| wildcard(pattern.trim(), tool))
+    }
+
     /// Runs the hook if it applies. An error is a sentence about how it failed.
     async fn consult<T: for<'de> Deserialize<'de>>(
         &self,
@@ -123,8 +177,7 @@ impl Hook {
         run: &RunInfo,
     ) -> Result<Outcome<T>, String> {
         let when = if observation.is_some() { When::After } else { When::Before };
-        if when != self.when || !self.tool.split('|').any(|tool| wildcard(tool.trim(), &call.name))
-        {
+        if when != self.when || !self.is_for(&call.name) {
             return Ok(Outcome::Silent);
         }
         let mut input =
@@ -132,20 +185,17 @@ impl Hook {
         if let Some(Observation { text, error, changed, .. }) = observation {
             input["observation"] = json!({"text": text, "error": error, "changed": changed});
         }
-        let failed = |how: String| format!("the hook `{}` failed: {}", self.name, how.trim());
-        let dir = self.workspace.as_deref().unwrap_or(".".as_ref());
-        let output = subprocess::run(&self.command, dir, &input, self.timeout).await;
-        let (status, stdout, stderr) = output.map_err(|e| failed(e.to_string()))?;
-        let stderr = text::ends(text::printable(&stderr).trim(), MOST_REASON);
-        match status.code() {
-            Some(0) if stdout.trim_ascii().is_empty() => Ok(Outcome::Silent),
-            Some(0) => serde_json::from_str(&stdout).map(Outcome::Said).map_err(|error| {
-                failed(format!(
+        match self.run(&input).await {
+            HookReply::Printed(text) if text.trim_ascii().is_empty() => Ok(Outcome::Silent),
+            HookReply::Printed(text) => {
+                serde_json::from_str(&text).map(Outcome::Said).map_err(|error| {
+                    self.failure(&format!(
                     "its output is not the expected JSON ({error}); other text belongs on stderr"
                 ))
-            }),
-            Some(OBJECTION) => Ok(Outcome::Objected(stderr)),
-            _ => Err(failed(format!("{status}\n{stderr}"))),
+                })
+            }
+            HookReply::Objected(reason) => Ok(Outcome::Objected(reason)),
+            HookReply::Failed(how) => Err(how),
         }
     }
 }

@@ -22,6 +22,7 @@ mod paths;
 mod pattern;
 mod reading;
 mod risk;
+mod routine;
 mod rule;
 mod script;
 mod stopping;
@@ -31,5 +32,5 @@ mod word;
 mod wrappers;
 
 pub use approvals::{Approvals, Mode};
-pub use hook::{Hook, When};
+pub use hook::{Hook, HookReply, When};
 pub use rule::BadRule;

@@ -22,7 +22,7 @@ pub(crate) fn only_reads(script: &Script) -> bool {
     script.is_plain && script.commands.iter().all(command_only_reads)
 }
 
-fn command_only_reads(command: &Command) -> bool {
+pub(crate) fn command_only_reads(command: &Command) -> bool {
     let Some(program) = command.words.first().filter(|word| word.is_literal()) else {
         return false;
     };

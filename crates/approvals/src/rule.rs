@@ -11,7 +11,7 @@ use crate::paths;
 use crate::pattern::{Pattern, wildcard};
 
 const SHELL: &str = "bash";
-const WRITING: &str = "write_file edit_file";
+const WRITING: &str = "write_file edit_file apply_patch";
 const READING: &str = "read_file list_files search_files";
 const MOST_BYTES: usize = 4096;
 const MOST_IN_A_LIST: usize = 2000;
@@ -34,7 +34,13 @@ pub(crate) fn as_named(call: &Call) -> Cow<'_, Call> {
 /// Whether `call` is to a file tool, with a path that is too long to open and so to judge.
 pub(crate) fn has_overlong_path(call: &Call) -> bool {
     matches!(call.kind, ToolKind::List | ToolKind::Read | ToolKind::Search | ToolKind::Edit)
-        && call.args["path"].as_str().is_some_and(|path| path.len() > paths::MOST_BYTES)
+        && paths_of(call).iter().any(|path| path.len() > paths::MOST_BYTES)
+}
+
+/// The paths by which a call of a file tool is judged.
+fn paths_of(call: &Call) -> Vec<&str> {
+    let edited = call.edited_paths();
+    if edited.is_empty() { vec![call.args["path"].as_str().unwrap_or(".")] } else { edited }
 }
 
 /// A rule that can't be read.
@@ -109,9 +115,13 @@ impl Rule {
         Ok(Self { text: text.to_owned(), tool: tool.to_owned(), subject })
     }
 
-    /// A rule about writing files holds for both tools that write them.
+    /// A rule about writing files holds for all the tools that write them.
     pub(crate) fn is_about(&self, tool: &str) -> bool {
         wildcard(&self.tool, tool) || (listed(WRITING, &self.tool) && listed(WRITING, tool))
+    }
+
+    pub(crate) fn is_about_reading(&self) -> bool {
+        READING.split(' ').any(|tool| self.is_about(tool))
     }
 
     pub(crate) fn is_every_command(&self) -> bool {
@@ -125,18 +135,25 @@ impl Rule {
         }
     }
 
+    /// Whether `rules` allow all of the call, though each may allow only some of its paths.
+    pub(crate) fn cover(rules: &[Self], call: &Call, workspace: &Path) -> bool {
+        let is_covered = |path| rules.iter().any(|rule| rule.covers_path(call, path, workspace));
+        paths_of(call).into_iter().all(is_covered)
+    }
+
     /// The narrow reading, for allowing. A path counts where it really leads.
-    pub(crate) fn covers(&self, call: &Call, workspace: &Path) -> bool {
-        self.fits(call, |glob, path| {
+    pub(crate) fn covers_path(&self, call: &Call, path: &str, workspace: &Path) -> bool {
+        let covers = |glob: &GlobMatcher, path: &Path| {
             let path = paths::real(&workspace.join(path));
             spellings(&path, workspace).any(|path| is_match(glob, &path))
-        })
+        };
+        self.fits(call, path, covers)
     }
 
     /// The broad reading, for forbidding. A path counts both as it is written and where it leads,
     /// a directory stands for all that it holds, and a bare name is found at any depth.
     pub(crate) fn catches(&self, call: &Call, workspace: &Path) -> bool {
-        self.fits(call, |glob, path| {
+        let catches = |glob: &GlobMatcher, path: &Path| {
             let path = workspace.join(path);
             let is_bare = !glob.glob().glob().contains('/');
             let is_hit = |path: &Path| {
@@ -147,10 +164,16 @@ impl Rule {
             both.iter()
                 .flat_map(|path| spellings(path, workspace))
                 .any(|p| p.ancestors().any(is_hit))
-        })
+        };
+        paths_of(call).into_iter().any(|path| self.fits(call, path, catches))
     }
 
-    fn fits(&self, call: &Call, path_fits: impl Fn(&GlobMatcher, &Path) -> bool) -> bool {
+    fn fits(
+        &self,
+        call: &Call,
+        path: &str,
+        path_fits: impl Fn(&GlobMatcher, &Path) -> bool,
+    ) -> bool {
         let arg = |name: &str| call.args[name].as_str();
         // A rule's `bash` stands for all that runs or drives a command.
         let is_shell = self.tool == SHELL && matches!(call.kind, ToolKind::Command | ToolKind::Job);
@@ -161,7 +184,7 @@ impl Rule {
                 Subject::Url(pattern) => {
                     arg("url").is_some_and(|url| wildcard(pattern, url.trim()))
                 }
-                Subject::Path(glob) => path_fits(glob, &paths::at_home(arg("path").unwrap_or("."))),
+                Subject::Path(glob) => path_fits(glob, &paths::at_home(path)),
             }
     }
 }

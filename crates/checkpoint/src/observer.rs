@@ -178,8 +178,9 @@ impl Snapshots for Checkpoints {
         match call.kind {
             ToolKind::Edit => {
                 let root = self.config.workspace.canonicalize().ok();
-                root.zip(describe(call).path)
-                    .is_some_and(|(root, path)| real_name(&root, &path).is_some())
+                let paths = describe(call).paths;
+                root.filter(|_| !paths.is_empty())
+                    .is_some_and(|root| paths.iter().all(|path| real_name(&root, path).is_some()))
             }
             ToolKind::Command | ToolKind::Job => self.commands_stay_inside && !leaves,
             // The harness runs it for every attempt anyway.
@@ -220,9 +221,11 @@ async fn in_store<T: Send + 'static>(
 }
 
 fn describe(call: &Call) -> Upcoming {
-    let text = |name: &str| call.args[name].as_str();
-    let path = text("path").filter(|_| call.kind == ToolKind::Edit);
-    let command = text("command").filter(|_| call.kind == ToolKind::Command);
-    let arguments = path.or(command).map_or_else(|| call.args.to_string(), str::to_owned);
-    Upcoming { step: None, arguments, path: path.map(PathBuf::from) }
+    let paths = call.edited_paths();
+    let arguments = match call.args["command"].as_str() {
+        Some(command) if call.kind == ToolKind::Command => command.into(),
+        _ if paths.is_empty() => call.args.to_string(),
+        _ => paths.join("\n"),
+    };
+    Upcoming { step: None, arguments, paths: paths.into_iter().map(PathBuf::from).collect() }
 }

@@ -39,8 +39,8 @@ pub(crate) struct Upcoming {
     /// Unknown after a resume, until the next reply.
     pub(crate) step: Option<u32>,
     pub(crate) arguments: String,
-    /// The file that it will change, if it says so.
-    pub(crate) path: Option<PathBuf>,
+    /// The files that it will change, if it says so.
+    pub(crate) paths: Vec<PathBuf>,
 }
 
 pub(crate) enum Request {
@@ -211,13 +211,14 @@ impl<'a> Worker<'a> {
         if self.recorder.has_history { self.recorder.sync_contents() } else { Ok(()) }
     }
 
-    fn before(&mut self, Upcoming { step, arguments, path }: Upcoming) -> Result<(), Error> {
+    fn before(&mut self, Upcoming { step, arguments, paths }: Upcoming) -> Result<(), Error> {
         let step = match step.or(self.step) {
             Some(step) => step,
             None => crate::history::steps(&Store::at(runs_dir(self.run)).read(&self.run.id)?),
         };
         self.snapshot(if self.step == Some(step) { Occasion::Call } else { Occasion::End })?;
-        if let Some(name) = path.and_then(|path| real_name(&self.recorder.log.workspace, &path)) {
+        for path in paths {
+            let Some(name) = real_name(&self.recorder.log.workspace, &path) else { continue };
             self.recorder.pin(&name, self.cancel)?;
         }
         self.recorder.sync_contents()?;

@@ -38,6 +38,7 @@ mod money;
 mod notice;
 mod observation;
 mod outline;
+pub mod patch;
 mod planning;
 mod proof;
 mod proving;

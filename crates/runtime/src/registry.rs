@@ -1,5 +1,7 @@
 //! An agent's tools by name, and the check of arguments against their schemas.
 
+pub(crate) mod arguments;
+
 use std::sync::{Arc, OnceLock};
 
 use jsonschema::Validator;
@@ -64,22 +66,21 @@ impl Registry {
 }
 
 impl Entry {
-    /// The arguments to run with: as given, or with slightly wrong types put right.
+    /// The arguments to run with: as given, or with their spellings and types put right.
     pub(crate) fn check(&self, mut args: Value) -> Result<Value, ToolError> {
-        let schema = &self.spec.parameters;
-        let Some(validator) = self.validator.get_or_init(|| jsonschema::validator_for(schema).ok())
-        else {
-            return Ok(args);
-        };
-        if !validator.is_valid(&args) {
-            coerce(&mut args, schema);
+        let Self { spec, validator, .. } = self;
+        let validator = validator.get_or_init(|| jsonschema::validator_for(&spec.parameters).ok());
+        arguments::respell(&mut args, spec);
+        if validator.as_ref().is_some_and(|validator| !validator.is_valid(&args)) {
+            coerce(&mut args, &spec.parameters);
+            // A list that came as a string only now shows its spellings.
+            arguments::respell(&mut args, spec);
         }
-        let hint =
-            |problems| format!("{problems}. Mend the arguments and call {} again.", self.spec.name);
-        match problems(validator, &args) {
-            None => Ok(args),
-            Some(problems) => Err(ToolError::new(ErrorCode::InvalidArguments, hint(problems))),
-        }
+        let problems =
+            arguments::refusal(&args, spec).or_else(|| problems(validator.as_ref()?, &args));
+        let Some(problems) = problems else { return Ok(args) };
+        let message = format!("{problems}. Mend the arguments and call {} again.", spec.name);
+        Err(ToolError::new(ErrorCode::InvalidArguments, message))
     }
 }
 

@@ -4,6 +4,7 @@
 mod hooks;
 mod jobs;
 mod modes;
+mod routine;
 mod rules;
 
 use serde_json::{Value, json};
