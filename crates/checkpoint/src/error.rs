@@ -58,6 +58,22 @@ pub enum Error {
         .0.display(), .1
     )]
     Unfinished(PathBuf, io::Error),
+    /// The disk is too full for a copy of the workspace.
+    #[error(
+        "a copy of the workspace needs {needed} MiB, and the disk of {} has {free} MiB free; make \
+         room, or set WINDLASS_HOME to another disk", .dir.display()
+    )]
+    #[expect(missing_docs, reason = "the message describes them")]
+    NoRoom { dir: PathBuf, needed: u64, free: u64 },
+    /// This many paths can't be merged.
+    #[error("paths in conflict: {0}. No file was changed")]
+    Conflicts(usize),
+    /// No merge stands that could be undone.
+    #[error("this run's changes have not been applied, so there is nothing to undo")]
+    NotApplied,
+    /// The merge no longer fits this file.
+    #[error("{} changed during the merge, so no file was changed; try again", .0.display())]
+    ChangedMeanwhile(PathBuf),
     /// The run ended before it needed the snapshot.
     #[error("the snapshot was cancelled")]
     Cancelled,

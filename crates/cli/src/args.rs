@@ -123,6 +123,11 @@ pub(crate) enum Command {
   windlass rewind last --to 0
   windlass rewind last --undo")]
     Rewind(Rewind),
+    /// Merge an isolated run's changes into the workspace
+    #[command(after_help = "Examples:
+  windlass apply last
+  windlass apply last --undo")]
+    Apply(Apply),
     /// Score a model on a suite of cases, or compare two scores
     Eval(Box<eval::Eval>),
     /// List, show or stop what runs have left running
@@ -304,7 +309,7 @@ pub(crate) struct Runs {
     /// Print one JSON object a line
     #[arg(long)]
     pub(crate) json: bool,
-    /// Delete the runs, with their checkpoints, that have not changed for this long, such as 30d
+    /// Delete the runs, with their checkpoints and copies, that have not changed for this long, such as 30d
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     pub(crate) prune: Option<std::time::Duration>,
 }
@@ -386,6 +391,23 @@ pub(crate) struct Rewind {
     /// Do not ask first
     #[arg(short, long)]
     pub(crate) yes: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Apply {
+    #[command(flatten)]
+    pub(crate) place: Place,
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Take back the last apply
+    #[arg(long)]
+    pub(crate) undo: bool,
+    /// Merge in spite of conflicts, and mark them in the files
+    #[arg(long)]
+    pub(crate) markers: bool,
+    /// Only list what would change
+    #[arg(long)]
+    pub(crate) dry_run: bool,
 }
 
 #[derive(Args)]

@@ -65,7 +65,7 @@ pub(crate) fn report(error: &anyhow::Error) -> u8 {
 
 /// Whether the user asked for something wrong, and nothing failed.
 fn is_misuse(error: &anyhow::Error) -> bool {
-    use checkpoint::Error::{NoChange, NoSuchPath, NothingToRedo, NothingToUndo};
+    use checkpoint::Error::{NoChange, NoSuchPath, NotApplied, NothingToRedo, NothingToUndo};
     use windlass::Error::{AmbiguousRun, DuplicateTool, NoSuchRun, NoSuchStep, NotAsking};
     let (run, checkpoint) = match error.downcast_ref() {
         Some(host::Error::Run(error)) => (Some(error), None),
@@ -91,6 +91,7 @@ fn is_misuse(error: &anyhow::Error) -> bool {
                     | checkpoint::Error::NoSuchAttempt(..)
                     | NothingToUndo
                     | NothingToRedo
+                    | NotApplied
                     | NoChange
                     | NoSuchPath(_)
             )

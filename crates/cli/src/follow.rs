@@ -101,6 +101,7 @@ impl Follower {
         let code = outcome.map(|stop| {
             follower.conclude(&stop, stop.waiting.as_ref().map(|it| &it.question), signalled)
         });
+        point_to_copy(&session);
         session.close().await;
         let timeout_ms = session.settings().options.limits().time_ms;
         Ok(follower.deliver(code?, timeout_ms, &mut signals).await)
@@ -209,5 +210,13 @@ impl Follower {
             _ => String::new(),
         };
         warn(format_args!("to go on: {} resume {run}{how}", self.program));
+    }
+}
+
+/// Says where an isolated run's work is, and how to get it.
+pub(crate) fn point_to_copy(session: &Session) {
+    if let Ok(Some(copy)) = session.copy() {
+        warn(format_args!("its work is in {}", copy.workspace().display()));
+        warn(format_args!("to merge it: windlass apply {}", session.id()));
     }
 }

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Answer, Ask, AttemptSummary, CallId, CheckResult, Decision, Image, Limits, Message, ModelError,
-    NoticeKind, Observation, Purpose, Question, Reply, RunId, Setup, Stop, Usage, is_default,
+    Answer, Ask, AttemptSummary, CallId, CheckResult, Decision, Image, Lane, Limits, Message,
+    ModelError, NoticeKind, Observation, Purpose, Question, Reply, RunId, Setup, Stop, Usage,
+    is_default,
 };
 
 /// The version of the journal format that this release writes, and the newest that it reads.
@@ -151,6 +152,8 @@ pub enum Event {
         redo: bool,
         text: String,
     },
+    /// These `lanes` ran side by side, and the records before this one are those of the `kept` one.
+    Raced { lanes: Vec<Lane>, kept: RunId },
     /// The harness can't go on safely, as when it could not save the files before a change.
     Halted { detail: String },
     /// The user asked the run to stop.

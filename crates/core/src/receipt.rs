@@ -46,6 +46,9 @@ pub struct CheckResult {
     pub passed: bool,
     /// Its exit code, if it ended by itself.
     pub exit_code: Option<i32>,
+    /// Whether it ran in a clean copy, which had only the run's diff.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clean: bool,
 }
 
 /// A file that a run changed.
@@ -101,7 +104,13 @@ pub struct AttemptSummary {
 impl CheckResult {
     /// A result. A check that was cut short has no `exit_code`.
     pub fn new(passed: bool, exit_code: Option<i32>) -> Self {
-        Self { passed, exit_code }
+        Self { passed, exit_code, clean: false }
+    }
+
+    /// The same, of a check in a clean copy.
+    #[must_use]
+    pub fn in_clean_copy(self) -> Self {
+        Self { clean: true, ..self }
     }
 }
 
@@ -202,7 +211,8 @@ impl fmt::Display for CheckResult {
             (false, Some(0)) => write!(f, "gave exit code 0, which did not count"),
             (false, Some(code)) => write!(f, "failed (exit code {code})"),
             (false, None) => write!(f, "did not finish"),
-        }
+        }?;
+        f.write_str(if self.clean { " in a clean copy" } else { "" })
     }
 }
 

@@ -229,6 +229,9 @@ impl State {
             Event::AttemptFailed { attempt, .. } => self.attempt_failed(attempt),
             Event::Restored { paths, lasting, .. } => self.restored(paths, lasting),
             Event::Rewound { .. } => (self.turn.candidate, self.proof.after) = (None, None),
+            Event::Raced { lanes, kept } => {
+                self.spend(&crate::Lane::total(lanes.iter().filter(|lane| lane.run != *kept)))
+            }
             Event::Halted { detail } => self.end(Reason::Failed, detail),
             Event::Interrupted => self.end(Reason::Interrupted, "the user interrupted the run"),
             Event::CompactionAsked => (self.compacting, self.turn.aside) = (self.stop.take(), None),

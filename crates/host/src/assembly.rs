@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use serde_json::json;
 use windlass_approvals::Mode;
+use windlass_checkpoint::Protection;
 use windlass_core::{Access, Call, Decision, ToolKind};
 use windlass_runtime::{AgentBuilder, Middleware, RunInfo, Tool, async_trait};
 use windlass_shell::{Confinement, Shell};
 use windlass_tools::{Conventions, Files, Memory, SecretGuard, plan_tool};
 
+use crate::checks::{Guarded, Recheck};
 use crate::connectors::Connectors;
 use crate::models::Models;
 use crate::settings::on;
@@ -29,6 +31,7 @@ pub struct Toolbox {
     files: Files,
     shell: Shell,
     secret_guard: SecretGuard,
+    protection: Option<Protection>,
     /// Those of `files`, `shell` and `connectors`.
     tools: Vec<Arc<dyn Tool>>,
     connectors: Connectors,
@@ -40,6 +43,9 @@ impl Toolbox {
         mut connectors: Connectors,
         warnings: &Warnings,
     ) -> Result<Self, Error> {
+        if settings.options.is_isolated() != settings.copy.is_some() {
+            return Err(Error::IsolationIsFixed);
+        }
         let mut workspace = Workspace::new(settings);
         workspace.add_secrets(std::mem::take(&mut connectors.secrets));
         drop(workspace.rules(warnings)?);
@@ -65,7 +71,11 @@ impl Toolbox {
         }
         let mut tools = files.tools();
         tools.push(Arc::new(shell.tool()));
+        let (protected, bash) = (workspace.protected_globs(), shell.tool());
+        let is_busy = move |run: &RunInfo| !bash.running(run).is_empty();
         Ok(Self {
+            protection: (!protected.is_empty())
+                .then(|| Protection::new(workspace.root(), protected, is_busy)),
             secret_guard: workspace.secret_guard(),
             workspace,
             files,
@@ -97,7 +107,14 @@ impl Toolbox {
             agent = agent.tool(shell.job_tool());
         }
         if let Some(command) = &options.verify {
-            agent = agent.tool(shell.test_tool(command)).verifier(shell.verifier(command));
+            let (here, protection) = (workspace.meaning(command), self.protection.clone());
+            let check =
+                Guarded { check: shell.verifier(&here), command: command.clone(), protection };
+            agent = agent.tool(shell.test_tool(&here)).verifier(check);
+            if let Some(copy) = settings.copy.clone() {
+                let (workspace, command) = (workspace.clone(), command.clone());
+                agent = agent.verifier(Recheck { workspace, copy, command });
+            }
         }
         let policy = options.policy();
         if options.verify.is_some() || policy.review || policy.require_evidence {
@@ -115,6 +132,7 @@ impl Toolbox {
         // It may put a file back, which the checkpoints must see.
         self.secret_guard.refresh();
         agent = agent.observer(self.secret_guard.clone());
+        agent = self.protection.iter().cloned().fold(agent, AgentBuilder::observer);
         let reaches_out = on(options.allow_network)
             || !(options.allow_domain.is_empty() && options.allow_write.is_empty());
         let stay_inside = shell.confinement() == Confinement::Full && !reaches_out;
@@ -153,6 +171,15 @@ impl Toolbox {
             agent = agent.instructions(include_str!("prompts/secrets.txt"));
         }
 
+        if !options.protect.is_empty() {
+            let globs = options.protect.join(", ");
+            agent = agent.instructions(&format!("You can't change or add these paths: {globs}"));
+        }
+        if let Some(copy) = &settings.copy {
+            let original = copy.stands_for().to_string_lossy();
+            agent = agent.instructions(&include_str!("prompts/copy.txt").replace("{}", &original));
+        }
+
         // The embedded model can't make use of more tools, and each one slows it down.
         let able = !options.is_embedded();
         if !on(options.no_memory) {
@@ -166,7 +193,7 @@ impl Toolbox {
         if able {
             agent = agent.tools([plan_tool()]).delegation();
         }
-        let surroundings = Surroundings::of(workspace, &self.shell, able).await;
+        let surroundings = Surroundings::of(self.workspace.root(), &self.shell, able).await;
         Ok((agent.instructions(&surroundings.text), surroundings))
     }
 }

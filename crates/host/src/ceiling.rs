@@ -135,6 +135,8 @@ fn confine(
         allow,
         db,
         mcp_config,
+        isolate,
+        parallel,
         no_checkpoints,
         no_memory,
         providers,
@@ -151,6 +153,7 @@ fn confine(
         verify_rounds: _,
         attempts: _,
         hide: _,
+        protect: _,
         deny: _,
         stop_on: _,
     } = &mut asked;
@@ -229,6 +232,9 @@ fn confine(
         ("allow", !is_among(allow, &widest.allow)),
         ("db", !db.iter().all(|source| public.db.contains(source) || is_local(source))),
         ("mcp-config", !is_among(mcp_config, &widest.mcp_config)),
+        ("isolate", *isolate == Some(false) && on(widest.isolate)),
+        // Each attempt may take as much of the machine as a run.
+        ("parallel", parallel.is_some_and(|lanes| lanes > widest.lanes())),
         ("no-checkpoints", on(*no_checkpoints) && !on(widest.no_checkpoints)),
         ("no-memory", *no_memory == Some(false) && on(widest.no_memory)),
     ];
@@ -328,6 +334,8 @@ mod tests {
             ("", "db = ['../out.csv']", "--db"),
             ("", "db = ['link.csv']", "--db"),
             ("", "mcp_config = ['ROOT/work/in.csv']", "--mcp-config"),
+            ("isolate = true", "isolate = false", "--isolate"),
+            ("", "parallel = 2", "--parallel"),
             ("", "no_checkpoints = true", "--no-checkpoints"),
             ("no_memory = true", "no_memory = false", "--no-memory"),
         ] {

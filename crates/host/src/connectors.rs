@@ -49,8 +49,9 @@ impl Connectors {
         settings: &Settings,
         warnings: &Warnings,
     ) -> Result<(), Error> {
-        let (sources, workspace) = (settings.options.db.clone(), settings.workspace.clone());
-        let hidden = crate::Workspace::new(settings).hidden();
+        let own = crate::Workspace::new(settings);
+        let sources = Vec::from_iter(settings.options.db.iter().map(|source| own.meaning(source)));
+        let (workspace, hidden) = (settings.root(), own.hidden());
         let may_read = move |path: &std::path::Path| {
             !hidden.is_hidden(path)
                 && !path.canonicalize().is_ok_and(|real| hidden.is_hidden(&real))
@@ -92,7 +93,7 @@ impl Connectors {
 
     #[cfg(feature = "mcp")]
     async fn add_servers(&mut self, settings: &Settings, warnings: &Warnings) -> Result<(), Error> {
-        let servers = settings.mcp_servers()?.connect(&settings.workspace).await;
+        let servers = settings.mcp_servers()?.connect(&settings.root()).await;
         servers.warnings().iter().for_each(|warning| warnings.add(warning));
         self.secrets.extend(servers.secrets());
         self.instructions =

@@ -55,6 +55,10 @@ pub enum Error {
         "the message was not sent: it has about {tokens} tokens, and the model's window has {window}. Save the text as a file, and name that."
     )]
     TooLong { tokens: u64, window: u64 },
+    #[error("run {0} has no copy of the workspace: it was not isolated, or its copy is gone")]
+    NoCopy(RunId),
+    #[error("a run can't move into or out of isolation, or to another workspace; start a new one")]
+    IsolationIsFixed,
     #[error("checkpoints are turned off")]
     NoCheckpoints,
     #[error(transparent)]
@@ -80,4 +84,11 @@ impl Error {
     pub(crate) fn setting(name: impl ToString, why: impl ToString) -> Self {
         Self::Setting { name: name.to_string(), why: why.to_string() }
     }
+}
+
+/// Does work on many files on a thread, whose panic becomes an error.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|why| Error::Refused(why.to_string()))?
 }

@@ -45,6 +45,11 @@ impl Home {
         self.data.join("runs")
     }
 
+    /// The directory of the copies that isolated runs work in.
+    pub(crate) fn copies(&self) -> PathBuf {
+        self.data.join("copies")
+    }
+
     /// The directory of the remembered facts.
     pub fn memory(&self) -> PathBuf {
         self.data.join("memory")

@@ -106,6 +106,9 @@ impl Host {
         task: &str,
         warnings: &Warnings,
     ) -> Result<(AgentBuilder, Toolbox, Surroundings), Error> {
+        if settings.options.is_isolated() {
+            return Err(Error::Refused("a worker can't do --isolate or --parallel".into()));
+        }
         let models = self.models(settings, None, warnings).await?;
         let toolbox =
             Toolbox::new(settings, Connectors::open(settings, warnings).await?, warnings)?;

@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 use windlass_approvals::Mode;
+use windlass_checkpoint::WorkingCopy;
 use windlass_core::{Answer, Event, NoticeKind, Record, RunId, State, Stop, tokens};
 use windlass_runtime::{
     Agent, AgentBuilder, AskUser, Journal, Model, Remote, Run, RunInfo, Store, UserMessage, lock,
@@ -16,6 +17,8 @@ use windlass_runtime::{
 
 use crate::assembly::{CONVENTIONS, Toolbox};
 use crate::connectors::Connectors;
+use crate::copies;
+use crate::isolation::{Equip, Isolator};
 use crate::models::Models;
 use crate::reopening::{reconfigure, reopening};
 use crate::surroundings::Surroundings;
@@ -26,7 +29,7 @@ use crate::{Error, Host, Options, Settings, Source, Subscription, Warnings};
 /// from the moment that it was asked for. Dropping it is like a crash, and the run can be resumed.
 pub type Work = BoxFuture<'static, Result<Stop, Error>>;
 
-type Change<T> = Box<dyn Fn(T) -> T + Send + Sync>;
+type Change<T> = Arc<dyn Fn(T) -> T + Send + Sync>;
 
 /// What a program has added to a session.
 #[derive(Default)]
@@ -92,12 +95,21 @@ impl Session {
         settings.warnings().iter().for_each(|warning| warnings.add(warning));
         let (began, models) =
             (Instant::now(), host.models(&settings, model.clone(), warnings).await?);
-        let toolbox = open_toolbox(&settings, &additions).await?;
+        settings.options.check_lanes().map_err(|why| Error::setting("--parallel", why))?;
+        let store = settings.home.store();
+        let recorded = match &journal {
+            Some(journal) => Some(journal.state().setup().host.clone()),
+            None if store.has(&run) => Some(store.state(&run)?.setup().host.clone()),
+            None => None,
+        };
+        let settings = copies::place(settings, &run, recorded, warnings).await?;
+        let toolbox = open_toolbox(&settings, &additions).await;
+        let toolbox = toolbox.inspect_err(|_| copies::discard_unused(&settings, &run))?;
         let unpaid = if *once { began.elapsed() } else { Duration::ZERO };
         Ok(Self(Arc::new(Shared {
             host,
             run,
-            store: settings.home.store(),
+            store,
             additions,
             settings: Mutex::new(settings),
             parts: Some(Parts { models, toolbox, agent: None, untold: vec![], unpaid }).into(),
@@ -121,6 +133,15 @@ impl Session {
     /// The settings of the next message.
     pub fn settings(&self) -> Settings {
         lock(&self.0.settings).clone()
+    }
+
+    /// The copy that it works in, if it is isolated.
+    pub fn copy(&self) -> Result<Option<WorkingCopy>, Error> {
+        let settings = self.settings();
+        match self.is_started() && settings.options.lanes() > 1 {
+            true => copies::of_run(&settings.home, self.id()),
+            false => Ok(settings.copy),
+        }
     }
 
     /// Whether it has had a message.
@@ -220,6 +241,7 @@ impl Session {
         let parts = self.0.parts.lock().await.take();
         self.release_journal();
         self.0.announcer.close();
+        copies::discard_unused(&self.settings(), self.id());
         match parts {
             Some(mut parts) => self.end(&mut parts).await,
             None => vec![],
@@ -283,6 +305,9 @@ impl Session {
         if journal.is_some() && message.as_ref().is_some_and(|it| !it.earlier.is_empty()) {
             return Err(Error::AlreadyStarted);
         }
+        if let Some(journal) = journal.as_ref().filter(|_| self.settings().options.lanes() > 1) {
+            self.follow_race(parts, journal).await?;
+        }
         let text = message.as_ref().map_or("", |message| &message.text);
         // A message is never summarised, so one that does not fit would end the conversation.
         let (tokens, window) = (tokens::estimate(text), parts.models.main.info().context_window);
@@ -294,7 +319,7 @@ impl Session {
         }
         let earlier = journal.as_ref().map_or("", |journal| journal.context().request());
         let task = format!("{earlier}\n{text}");
-        let (agent, surroundings) = self.agent(parts, task.trim()).await?;
+        let (agent, surroundings, isolator) = self.agent(parts, task.trim()).await?;
 
         let mut run = match journal {
             None => {
@@ -324,14 +349,31 @@ impl Session {
         run.open_with(|opening| opening.extend(plan.then(|| NoticeKind::PlanFirst.event(""))));
         parts.agent = Some(agent);
         let run = run.with_time_spent(std::mem::take(&mut parts.unpaid));
-        Ok(self.0.additions.to_run.iter().fold(run, |run, change| change(run)))
+        let run = self.0.additions.to_run.iter().fold(run, |run, change| change(run));
+        Ok(match self.settings().options.lanes() {
+            lanes @ 2.. if !compact => run.race(isolator, lanes),
+            _ => run,
+        })
+    }
+
+    /// Moves to the copy of the parallel attempt that the run has kept, if it has kept one.
+    async fn follow_race(&self, parts: &mut Parts, journal: &Journal) -> Result<(), Error> {
+        let (additions, recorded) = (&self.0.additions, Some(journal.state().setup().host.clone()));
+        let settings =
+            copies::place(self.settings(), self.id(), recorded, &additions.warnings).await?;
+        if settings.options.lanes() == 1 {
+            let toolbox = open_toolbox(&settings, additions).await?;
+            self.end(parts).await;
+            (parts.toolbox, *lock(&self.0.settings)) = (toolbox, settings);
+        }
+        Ok(())
     }
 
     async fn agent(
         &self,
         parts: &Parts,
         task: &str,
-    ) -> Result<(Agent, Option<Surroundings>), Error> {
+    ) -> Result<(Agent, Option<Surroundings>, Arc<Isolator>), Error> {
         let Additions { to_agent, warnings, once, bare, model, .. } = &self.0.additions;
         let (mut settings, models) = (self.settings(), parts.models.clone());
         if let Some(model) = model {
@@ -352,9 +394,15 @@ impl Session {
         let ask_user =
             self.0.additions.ask_user.clone().filter(|_| !settings.options.is_embedded());
         let agent = ask_user.into_iter().fold(agent, AgentBuilder::tool);
-        let agent = to_agent.iter().fold(agent, |agent, change| change(agent));
-        let agent = agent.observer(self.0.announcer.clone()).store(self.store().clone());
-        Ok((agent.build()?, surroundings))
+        let (changes, announcer) = (to_agent.clone(), self.0.announcer.clone());
+        let store = self.store().clone();
+        let equip: Equip = Arc::new(move |agent| {
+            let agent = changes.iter().fold(agent, |agent, change| change(agent));
+            agent.observer(announcer.clone()).store(store.clone())
+        });
+        let isolator =
+            Isolator::new(settings, parts.models.clone(), equip.clone(), warnings.clone());
+        Ok((equip(agent.isolation(isolator.clone())).build()?, surroundings, isolator))
     }
 }
 

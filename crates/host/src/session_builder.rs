@@ -65,7 +65,7 @@ impl SessionBuilder {
         mut self,
         change: impl Fn(AgentBuilder) -> AgentBuilder + Send + Sync + 'static,
     ) -> Self {
-        self.additions.to_agent.push(Box::new(change));
+        self.additions.to_agent.push(Arc::new(change));
         self
     }
 
@@ -84,7 +84,7 @@ impl SessionBuilder {
     /// Gives the run a value of your own, such as a tenant, which each tool call reads with
     /// [`RunInfo::value`](windlass_runtime::RunInfo::value).
     pub fn value(mut self, value: impl Any + Clone + Send + Sync) -> Self {
-        self.additions.to_run.push(Box::new(move |run: Run| run.with_value(value.clone())));
+        self.additions.to_run.push(Arc::new(move |run: Run| run.with_value(value.clone())));
         self
     }
 

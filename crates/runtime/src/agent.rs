@@ -9,6 +9,7 @@ use serde_json::Value;
 use windlass_core::{Event, Limits, Money, Policy, RunId, Setup, Stop};
 
 use crate::delegate::Delegate;
+use crate::isolation::{Apart, Isolation, Outer};
 use crate::parts::Parts;
 use crate::registry::Registry;
 use crate::verifier::TypedAnswer;
@@ -139,6 +140,29 @@ impl AgentBuilder {
     /// Adds the `delegate` tool, by which the agent hands a task to a fresh copy of itself.
     pub fn delegation(self) -> Self {
         self.tool(Delegate::to_self())
+    }
+
+    /// Lets that tool's sub-agents work in copies of the workspace.
+    #[doc(hidden)]
+    pub fn isolation(mut self, isolation: Arc<dyn Isolation>) -> Self {
+        for tool in &mut self.tools {
+            if let Some(able) = Delegate::behind(&**tool).and_then(|it| it.isolating(&isolation)) {
+                *tool = Arc::new(able);
+            }
+        }
+        self
+    }
+
+    /// Makes the agent of an [`Isolation`]. To the observers that `equip` adds, its runs are
+    /// sub-agents.
+    #[doc(hidden)]
+    pub fn apart(self, equip: impl FnOnce(Self) -> Self) -> Result<Apart, Error> {
+        let own = self.parts.observers.len();
+        let mut agent = equip(self);
+        for observer in &mut agent.parts.observers[own..] {
+            *observer = Arc::new(Outer(observer.clone()));
+        }
+        Ok(Apart(agent.build()?.0))
     }
 
     /// Adds a paragraph to the system prompt.

@@ -108,6 +108,11 @@ pub(crate) fn saved_ms(run_dir: &Path) -> u64 {
     saved.trim().parse().unwrap_or(0)
 }
 
+/// When a process that died in the run of `run_dir` last showed that it was alive.
+pub fn last_alive(run_dir: &Path) -> Option<SystemTime> {
+    run_dir.join(FILE_NAME).metadata().and_then(|it| it.modified()).ok()
+}
+
 pub(crate) fn forget_saved(run_dir: &Path) {
     let _ = fs::remove_file(run_dir.join(FILE_NAME));
 }

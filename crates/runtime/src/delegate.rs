@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use windlass_core::{
     Access, Decision, ErrorCode, Limits, Observation, Origin, Question, Reason, Stop, ToolKind,
     ToolSpec,
@@ -13,7 +13,7 @@ use windlass_core::{
 
 use crate::calls::account;
 use crate::parts::Parts;
-use crate::{CallContext, Error, Run, Store, Tool, ToolError, schema_of};
+use crate::{CallContext, Error, Isolation, Run, Store, Tool, ToolError, schema_of};
 
 /// Sub-agents at this depth are offered no sub-agents of their own.
 const MAX_DEPTH: u32 = 2;
@@ -28,17 +28,59 @@ pub(crate) struct Delegate {
     spec: ToolSpec,
     /// Without one, the caller's own.
     agent: Option<Arc<Parts>>,
+    isolation: Option<Arc<dyn Isolation>>,
 }
 
 impl Delegate {
     pub(crate) fn to(agent: Arc<Parts>, name: &str, description: &str) -> Self {
-        Self { spec: spec(name, description), agent: Some(agent) }
+        Self { spec: spec(name, description), agent: Some(agent), isolation: None }
     }
 
     pub(crate) fn to_self() -> Self {
         let description = "Hand a self-contained task to a sub-agent with a fresh context, and get its \
                            answer. Several in one reply run side by side.";
-        Self { spec: spec("delegate", description), agent: None }
+        Self { spec: spec("delegate", description), agent: None, isolation: None }
+    }
+
+    /// This tool with the argument `isolated`, if its agent is the caller's own.
+    pub(crate) fn isolating(&self, isolation: &Arc<dyn Isolation>) -> Option<Self> {
+        let mut spec = self.spec.clone();
+        let description = "Work in a copy, merged at the end; for edits side by side.";
+        spec.parameters["properties"]["isolated"] =
+            json!({"type": "boolean", "description": description});
+        self.agent.is_none().then(|| Self { spec, agent: None, isolation: Some(isolation.clone()) })
+    }
+
+    /// Has a sub-agent do `task` in a copy, and merges its changes if it answers.
+    async fn call_apart(
+        &self,
+        isolation: &dyn Isolation,
+        task: String,
+        caller: &Parts,
+        context: &CallContext,
+    ) -> Result<Observation, ToolError> {
+        let id = context.run.id.child(context.id);
+        let reason = || Some(caller.store.state(&id).ok()?.stop()?.reason);
+        if reason().is_none_or(|reason| reason == Reason::AwaitingApproval) {
+            let apart = isolation.enter(&id, &task).await.map_err(Error::Isolation)?;
+            let parts = apart.0.as_escalated_in(&context.run.id)?;
+            let agent = self.child(&parts, id.depth(), context.grant.allowance);
+            let worked = work(agent, task, context, true).await;
+            isolation.leave(&id).await;
+            worked?;
+        }
+        let mut observation = report(&caller.store, context)?;
+        let merged = match reason() {
+            Some(Reason::Answered) => isolation.merge(&id).await,
+            _ => Err("It did not finish.".into()),
+        };
+        let note = merged.unwrap_or_else(|why| {
+            observation.error.get_or_insert(ErrorCode::ToolFailed);
+            observation.changed.clear();
+            format!("{why} None of its changes were merged; the user can `windlass apply {id}`.")
+        });
+        observation.text += &format!("\n[{note}]");
+        Ok(observation)
     }
 
     /// `tool`, if it is a sub-agent.
@@ -86,12 +128,18 @@ fn spec(name: &str, description: &str) -> ToolSpec {
 }
 
 /// Starts the call's run or, after a crash or an approval, takes it up where it was.
-async fn work(agent: Arc<Parts>, task: String, context: &CallContext) -> Result<(), Error> {
+async fn work(
+    agent: Arc<Parts>,
+    task: String,
+    context: &CallContext,
+    is_apart: bool,
+) -> Result<(), Error> {
     let id = context.run.id.child(context.id);
     if !agent.store.has(&id) {
         let origin = Origin::Parent { run: context.run.id.clone(), call: context.id };
         return Run::start(agent, id, task.into(), Some(origin))?
             .under(context)
+            .apart(is_apart)
             .finish()
             .await
             .map(drop);
@@ -102,7 +150,7 @@ async fn work(agent: Arc<Parts>, task: String, context: &CallContext) -> Result<
         return Ok(());
     }
     let answer = context.grant.answer.clone().filter(|_| state.question().is_some());
-    let run = Run::resume(agent, journal).under(context);
+    let run = Run::resume(agent, journal).under(context).apart(is_apart);
     answer.into_iter().try_fold(run, Run::with_answer)?.finish().await.map(drop)
 }
 
@@ -113,15 +161,19 @@ impl Tool for Delegate {
     }
 
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
+        let isolation = self.isolation.as_deref().filter(|_| args["isolated"] == true);
         let Args { task } = serde_json::from_value(args)?;
         let caller: &Parts =
             context.caller.downcast_ref().expect("the driver puts its parts there");
+        if let Some(isolation) = isolation {
+            return self.call_apart(isolation, task, caller, &context).await;
+        }
         let agent = self.child(
             &caller.as_escalated_in(&context.run.id)?,
-            context.run.depth + 1,
+            context.run.id.depth() + 1,
             context.grant.allowance,
         );
-        work(agent, task, &context).await?;
+        work(agent, task, &context, false).await?;
         report(&caller.store, &context)
     }
 }

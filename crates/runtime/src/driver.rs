@@ -107,7 +107,7 @@ impl Driver {
         self.journal.work_ms().max(clock::saved_ms(&self.run.dir))
     }
 
-    async fn open(&mut self) -> Result<(), Error> {
+    pub(crate) async fn open(&mut self) -> Result<(), Error> {
         self.clock = self.clock.reading(self.worked_ms());
         if let Some(started) = self.started.take() {
             self.announce(&started).await;

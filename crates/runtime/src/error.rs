@@ -23,6 +23,8 @@ pub enum Error {
     AmbiguousRun(String, String),
     #[error("run {run} has no step {step}; it has {steps}")]
     NoSuchStep { run: RunId, step: u32, steps: u32 },
+    #[error("{0}")]
+    Isolation(String),
     #[error("run {0} is not waiting for approval")]
     NotAsking(RunId),
     #[error("{} is in use by another process; wait for it to end, or fork the run", .0.display())]

@@ -66,19 +66,27 @@ impl PathGlob {
 
     /// The real paths of the outermost files and directories that it matches now. This may block.
     pub fn existing(&self) -> Vec<PathBuf> {
+        let found = self.find(|_| true).into_iter().filter_map(|path| path.canonicalize().ok());
+        let mut found: Vec<_> = found.collect();
+        found.sort();
+        found.dedup();
+        found
+    }
+
+    /// The outermost matches, in the directories that are `searched`. Links are not followed.
+    pub(crate) fn find(&self, searched: fn(&Path) -> bool) -> Vec<PathBuf> {
         let mut found = Vec::from_iter(self.literal.canonicalize());
         let mut dirs = Vec::from_iter(self.rest.as_ref().map(|rest| (self.base.clone(), rest.1)));
         while let Some((dir, depth)) = dirs.pop() {
             for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-                if self.covers(&entry.path()) {
-                    found.extend(entry.path().canonicalize());
-                } else if depth > 1 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    dirs.push((entry.path(), depth - 1));
+                let (path, is_dir) = (entry.path(), entry.file_type().is_ok_and(|it| it.is_dir()));
+                if self.covers(&path) {
+                    found.push(path);
+                } else if depth > 1 && is_dir && searched(&path) {
+                    dirs.push((path, depth - 1));
                 }
             }
         }
-        found.sort();
-        found.dedup();
         found
     }
 
@@ -95,6 +103,7 @@ pub struct Hidden {
     defaults: Vec<PathBuf>,
     globs: Vec<PathGlob>,
     revealed: Vec<PathGlob>,
+    exceptions: Vec<PathBuf>,
 }
 
 impl Hidden {
@@ -106,7 +115,15 @@ impl Hidden {
 
     /// Hides this absolute path, except for what is revealed.
     pub fn by_default(mut self, path: impl AsRef<Path>) -> Self {
-        self.defaults.push(real(path.as_ref()));
+        if !self.defaults.iter().any(|known| known == path.as_ref()) {
+            self.defaults.push(real(path.as_ref()));
+        }
+        self
+    }
+
+    /// Leaves this absolute path out of what is hidden by default. Its secrets are still masked.
+    pub fn except(mut self, path: impl AsRef<Path>) -> Self {
+        self.exceptions.push(real(path.as_ref()));
         self
     }
 
@@ -131,7 +148,9 @@ impl Hidden {
         };
         self.always.iter().any(holds)
             || self.globs.iter().any(|glob| glob.covers(path))
-            || (self.defaults.iter().any(holds) && !self.is_revealed(path))
+            || (self.defaults.iter().any(holds)
+                && !self.is_revealed(path)
+                && !self.exceptions.iter().any(holds))
     }
 
     /// Whether the user has lifted the default hiding of this absolute path.
@@ -146,9 +165,10 @@ impl Hidden {
         let mut defaults = self.defaults.clone();
         while let Some(path) = defaults.pop() {
             let is_mixed = !path.is_symlink()
-                && self.revealed.iter().any(|revealed| revealed.may_reach_into(&path));
+                && (self.revealed.iter().any(|revealed| revealed.may_reach_into(&path))
+                    || self.exceptions.iter().any(|exception| exception.starts_with(&path)));
             match is_mixed.then(|| fs::read_dir(&path)) {
-                _ if self.is_revealed(&path) => {}
+                _ if self.is_revealed(&path) || self.exceptions.contains(&path) => {}
                 Some(Ok(entries)) => defaults.extend(entries.flatten().map(|entry| entry.path())),
                 _ => paths.push(path),
             }
@@ -161,7 +181,8 @@ impl Hidden {
 
 /// `path` with the links followed in as much of it as exists.
 fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
+    let found = path.symlink_metadata().and_then(|_| path.canonicalize());
+    found.unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
         Some((parent, name)) => real(parent).join(name),
         None => path.to_owned(),
     })

@@ -128,19 +128,28 @@ impl Journal {
 
     /// Writes a record, which then survives the death of the process, and folds it in.
     pub(crate) fn append(&mut self, record: &Record) -> Result<(), Error> {
-        let mut line =
-            serde_json::to_vec(record).map_err(|error| Error::writing(&self.path)(error.into()))?;
-        line.push(b'\n');
-        if line.len() as u64 > MAX_LINE_BYTES {
-            return Err(Error::writing(&self.path)(std::io::Error::other(TOO_LONG)));
+        self.append_all(std::slice::from_ref(record))
+    }
+
+    /// The same for several records, in one write.
+    pub(crate) fn append_all(&mut self, records: &[Record]) -> Result<(), Error> {
+        let mut lines = vec![];
+        for record in records {
+            let start = lines.len();
+            serde_json::to_writer(&mut lines, record)
+                .map_err(|error| Error::writing(&self.path)(error.into()))?;
+            lines.push(b'\n');
+            if (lines.len() - start) as u64 > MAX_LINE_BYTES {
+                return Err(Error::writing(&self.path)(std::io::Error::other(TOO_LONG)));
+            }
         }
-        if let Err(cause) = self.file.write_all(&line) {
+        if let Err(cause) = self.file.write_all(&lines) {
             // If this fails too, the next `open` finds a torn line and repairs it.
             let _ = self.file.set_len(self.length);
             return Err(Error::writing(&self.path)(cause));
         }
-        self.length += line.len() as u64;
-        self.fold(record);
+        self.length += lines.len() as u64;
+        records.iter().for_each(|record| self.fold(record));
         Ok(())
     }
 

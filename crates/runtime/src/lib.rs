@@ -16,6 +16,7 @@ mod effects;
 mod error;
 mod give_up;
 mod hidden;
+mod isolation;
 mod journal;
 mod json_protocol;
 mod middleware;
@@ -26,6 +27,8 @@ mod outputs;
 mod parts;
 mod person;
 mod progress;
+mod protected;
+mod race;
 mod registry;
 mod remote;
 mod restoring;
@@ -34,6 +37,7 @@ mod runner;
 mod running;
 mod scripted;
 mod secrets;
+mod stand_in;
 mod store;
 mod the_loop;
 mod tool;
@@ -46,6 +50,8 @@ pub use async_trait::async_trait;
 pub use call_context::CallContext;
 pub use error::Error;
 pub use hidden::{GlobError, Hidden, PathGlob};
+#[doc(hidden)]
+pub use isolation::{Apart, Isolation};
 pub use journal::Journal;
 pub use json_protocol::JsonProtocol;
 pub use middleware::Middleware;
@@ -53,10 +59,12 @@ pub use model::{Model, Request};
 pub use observer::{Observer, RunInfo, Snapshots};
 pub use person::{Person, Stepper, Stepping};
 pub use progress::{Delta, Progress};
+pub use protected::Protected;
 pub use remote::Remote;
 pub use run::{Run, Update};
 pub use scripted::Scripted;
 pub use secrets::Secrets;
+pub use stand_in::StandIn;
 pub use store::{Listing, Store};
 pub use tool::{FnTool, Tool, ToolError, schema_of};
 pub use user_message::UserMessage;
@@ -65,6 +73,7 @@ pub use verifier::{Verifier, parse_answer};
 /// For a driver of the loop in another crate. None of this is part of the `windlass` crate's API.
 #[doc(hidden)]
 pub mod driving {
+    pub use crate::clock::last_alive;
     pub use crate::effects::{Effects, Outcome};
     pub use crate::runner::{
         Beginning, Opened, Operation, OperationRunner, Performed, RunnerError, stored_file,

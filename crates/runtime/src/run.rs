@@ -160,6 +160,26 @@ impl Run {
         self
     }
 
+    /// Makes a sub-agent's run a whole one to its tools, which are its own.
+    pub(crate) fn apart(mut self, is_apart: bool) -> Self {
+        if let Some(driver) = self.unstarted.as_mut().filter(|_| is_apart) {
+            let run = Arc::make_mut(&mut driver.run);
+            (run.root, run.depth) = (run.id.clone(), 0);
+        }
+        self
+    }
+
+    /// Has `drive` take the run to its stop, in place of the loop.
+    pub(crate) fn driven_by<F>(mut self, drive: impl FnOnce(Box<Driver>) -> F) -> Self
+    where
+        F: Future<Output = Result<Stop, Error>> + Send + 'static,
+    {
+        if let Some(driver) = self.unstarted.take() {
+            self.working = Some(drive(driver).boxed());
+        }
+        self
+    }
+
     /// The next update, or `None` when the run is over. `Run` is also a `Stream` of them.
     pub async fn next(&mut self) -> Option<Update> {
         StreamExt::next(self).await

@@ -44,6 +44,11 @@ fn adapt(mut environment: Environment, options: &Options, secrets: &Secrets) -> 
             || secrets.withholds(&value)
             || options.secrets.withholds(&value))
     });
+    for value in environment.values_mut() {
+        if let Some((stand_in, text)) = options.stand_in.as_ref().zip(value.to_str()) {
+            *value = stand_in.text(text).into();
+        }
+    }
     environment.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
     environment.insert("PWD".into(), options.workspace.clone().into());
     environment

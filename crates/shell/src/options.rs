@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use windlass_net::HostRule;
-use windlass_runtime::{Hidden, Secrets};
+use windlass_runtime::{Hidden, Protected, Secrets, StandIn};
 
 /// Where a command runs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,7 +25,9 @@ pub(crate) struct Options {
     pub(crate) protected: Vec<PathBuf>,
     /// Protected, except from git.
     pub(crate) versioned: Vec<PathBuf>,
+    pub(crate) protected_globs: Protected,
     pub(crate) hidden: Hidden,
+    pub(crate) stand_in: Option<StandIn>,
     pub(crate) max_memory: Option<u64>,
     pub(crate) max_processes: Option<u64>,
     pub(crate) min_free_disk: Option<u64>,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use windlass_net::HostRule;
-use windlass_runtime::{Hidden, Secrets, Tool, Verifier};
+use windlass_runtime::{Hidden, Protected, Secrets, StandIn, Tool, Verifier};
 
 use crate::bash::Bash;
 use crate::credentials::credential_stores;
@@ -137,6 +137,19 @@ impl ShellBuilder {
     /// Any other change is taken back when the command ends.
     pub fn protect_versioned(mut self, path: impl AsRef<Path>) -> Self {
         self.0.versioned.push(self.0.workspace.join(path));
+        self
+    }
+
+    /// Makes what `protected` matches read-only, as each command starts. A mount can't stop a new
+    /// file that matches; `Protection`, of the checkpoints, takes that back.
+    pub fn protected(mut self, protected: Protected) -> Self {
+        self.0.protected_globs = protected;
+        self
+    }
+
+    /// Has commands find the copy at the original's paths, and in variables such as `PATH`.
+    pub fn stand_in(mut self, stand_in: StandIn) -> Self {
+        self.0.stand_in = Some(stand_in);
         self
     }
 

@@ -145,6 +145,10 @@ impl Moment {
                     .part("text", text)
                     .part("changed", revealed(&paths.join("\n")))
             }
+            Event::Raced { lanes, kept } => {
+                let lanes = Vec::from_iter(lanes.iter().map(ToString::to_string));
+                note("raced").about(kept.as_str()).part("detail", lanes.join("\n"))
+            }
             Event::Halted { detail } => {
                 note("halted").part("detail", detail).marked(true, Mark::Error)
             }

@@ -57,16 +57,17 @@
 
 pub use windlass_core::{
     Access, Answer, Ask, AttemptSummary, Block, Call, CallId, ChangedFile, CheckResult, Context,
-    Decision, ErrorCode, Event, Facts, Fault, FileChange, Finish, Image, Json, Limits, Message,
-    ModelError, ModelInfo, Money, NoticeKind, Observation, Origin, PlanItem, PlanStatus, Policy,
-    Price, Purpose, Question, Reason, Receipt, Record, Reply, Retry, Role, RunId, Setup, State,
-    Stop, ToolCall, ToolKind, ToolSpec, Totals, Usage, Waiting,
+    Decision, ErrorCode, Event, Facts, Fault, FileChange, Finish, Image, Json, Lane, Limits,
+    Message, ModelError, ModelInfo, Money, NoticeKind, Observation, Origin, PlanItem, PlanStatus,
+    Policy, Price, Purpose, Question, Reason, Receipt, Record, Reply, Retry, Role, RunId, Setup,
+    State, Stop, ToolCall, ToolKind, ToolSpec, Totals, Usage, Waiting,
 };
 pub use windlass_runtime::{
     Agent, AgentBuilder, AskUser, CallContext, Delta, Error, FnTool, GlobError, Hidden, Inquiry,
     Journal, JsonProtocol, Listing, Middleware, Model, Observer, PathGlob, Person, Progress,
-    Remote, Request, Respondent, Run, RunInfo, Scripted, Secrets, Snapshots, Stepper, Stepping,
-    Store, Tool, ToolError, Update, UserMessage, Verifier, async_trait, parse_answer, schema_of,
+    Protected, Remote, Request, Respondent, Run, RunInfo, Scripted, Secrets, Snapshots, StandIn,
+    Stepper, Stepping, Store, Tool, ToolError, Update, UserMessage, Verifier, async_trait,
+    parse_answer, schema_of,
 };
 
 #[cfg(feature = "host")]
@@ -76,9 +77,10 @@ pub use windlass_host::{Host, Session, Settings, Workspace};
 #[cfg(feature = "host")]
 pub mod host {
     pub use windlass_host::{
-        ByteSize, Ceiling, ConfigFile, CustomCommand, CustomCommands, DiffMask, Environment, Error,
-        Home, McpTable, Options, Protocol, Request, Served, Service, SessionBuilder, SessionUpdate,
-        Source, Spending, Spent, Subscription, Time, Warnings, Work, Written,
+        Application, ByteSize, Ceiling, ConfigFile, CustomCommand, CustomCommands, DiffMask,
+        Environment, Error, Home, McpTable, Options, Protocol, Request, Served, Service,
+        SessionBuilder, SessionUpdate, Source, Spending, Spent, Subscription, Time, Warnings, Work,
+        Written,
     };
 }
 
@@ -130,7 +132,8 @@ pub mod tools {
 #[cfg(feature = "tools")]
 pub mod checkpoint {
     pub use windlass_checkpoint::{
-        Action, Bounds, Checkpoints, DiffOptions, Error, History, Rewind,
+        Action, Bounds, Checkpoints, DiffOptions, Error, History, Merge, Protection, Rewind,
+        WorkingCopy,
     };
 }
 

@@ -62,7 +62,7 @@ async fn converse(
     let code = async {
         let settings = conversation.session.settings();
         if console.is_attended() {
-            let place = format!(" in {}", settings.workspace.display());
+            let place = format!(" in {}", settings.root().display());
             let title = Line::new(BOLD, concat!("windlass ", env!("CARGO_PKG_VERSION")));
             let help = Line::new(DIM, "/help lists commands and keys");
             console.say(vec![title.with(DIM, &place), help]);
@@ -75,6 +75,7 @@ async fn converse(
     };
     let code = code.await;
     if conversation.session.is_started() {
+        crate::follow::point_to_copy(&conversation.session);
         warn(format_args!("to go on: windlass --resume {}", conversation.session.id()));
     }
     conversation.close().await;

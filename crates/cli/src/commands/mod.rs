@@ -1,5 +1,6 @@
 //! One function for each command. Each gives an exit code.
 
+mod apply;
 mod doctor;
 mod eval;
 mod jobs;
@@ -22,6 +23,7 @@ pub(crate) async fn dispatch(command: Option<Command>, chat: Chat) -> anyhow::Re
         Command::Run(args) => return run::run(args).await,
         Command::Resume(args) => return run::resume(args).await,
         Command::Fork(args) => return run::fork(args).await,
+        Command::Apply(args) => return apply::apply(&args),
         Command::Eval(args) => return eval::eval(*args).await,
         Command::Doctor(args) => return doctor::doctor(&args).await,
         Command::Acp(flags) => crate::acp::serve(&flags).await,

@@ -37,7 +37,7 @@ pub(crate) async fn fork(args::Fork { named, at, message, working }: args::Fork)
     };
     let code = code.await;
     if !has_begun {
-        store.remove(&fork)?;
+        host.remove(&fork)?;
     }
     code
 }

@@ -11,7 +11,8 @@ use crate::display::{age, ago, warn};
 use crate::exit::print;
 
 pub(crate) fn runs(args: &Runs) -> Result<()> {
-    let store = Host::new().store()?;
+    let host = Host::new();
+    let store = host.store()?;
     let mut runs = store.list()?;
     if let Some(oldest) = args.prune {
         runs.retain(|run| !run.running && age(run) >= oldest);
@@ -24,7 +25,8 @@ pub(crate) fn runs(args: &Runs) -> Result<()> {
                 ));
             }
         }
-        runs.iter().try_for_each(|run| store.remove(&run.id))?;
+        runs.iter().try_for_each(|run| host.remove(&run.id))?;
+        host.remove_orphans()?;
         warn(format_args!("deleted {} runs", runs.len()));
     } else if runs.is_empty() {
         warn("there are no runs yet; start one with `windlass run TASK`");

@@ -147,6 +147,10 @@ pub(crate) fn remark(event: &Event) -> Option<String> {
         Event::Compacted { through, .. } => {
             format!("outputs up to step {through} were set aside to save room")
         }
+        Event::Raced { lanes, kept } => {
+            let lanes = lanes.iter().map(|lane| format!("{lane}\n"));
+            format!("{}this run goes on from {kept}", lanes.collect::<String>())
+        }
         Event::Condensed { call, .. } => format!("the output of call {call} was condensed"),
         _ => return None,
     })

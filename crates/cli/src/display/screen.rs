@@ -65,7 +65,11 @@ impl Pen {
 
     fn lines(&mut self, run: &RunInfo, lines: Vec<Line>) {
         self.close();
-        let margin = Line::new(PLAIN, &"│ ".repeat(run.depth as usize));
+        // The lines of parallel attempts are mixed, so each has its attempt's number.
+        let mut runs = std::iter::successors(Some(run.id.clone()), |id| Some(id.parent()?.0));
+        let lane = runs.find_map(|id| windlass::Lane::number(&id)).map(|it| it.to_string());
+        let margin = lane.unwrap_or_default() + &"│ ".repeat(run.depth as usize);
+        let margin = Line::new(PLAIN, &margin);
         self.surface.lines(lines.into_iter().map(|line| margin.clone().then(line)).collect());
     }
 

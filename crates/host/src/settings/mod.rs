@@ -12,6 +12,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use windlass_checkpoint::WorkingCopy;
 use windlass_core::{Event, Record};
 use windlass_runtime::PathGlob;
 
@@ -21,6 +22,9 @@ pub(crate) use self::options::on;
 pub use self::options::{Options, provider};
 pub use self::values::{ByteSize, McpTable, Protocol, Time, Written};
 use crate::{Environment, Error, Home};
+
+/// The key, in a run's host data, of the name of the copy that it works in.
+pub(crate) const COPY: &str = "copy";
 
 /// All that shapes a run: its workspace, and its options from every layer.
 #[derive(Clone)]
@@ -36,6 +40,8 @@ pub struct Settings {
     /// What is masked, beside the providers' keys.
     pub secrets: Vec<String>,
     pub(crate) environment: Environment,
+    /// The copy of the workspace, once an isolated run's session has opened.
+    pub(crate) copy: Option<WorkingCopy>,
     /// What a client asked for, if that is who these are for.
     pub(crate) request: Option<Value>,
     /// No approval lets a command out of the sandbox.
@@ -106,6 +112,7 @@ impl Settings {
             hidden,
             secrets,
             environment,
+            copy: None,
             request,
             sealed,
             sources,
@@ -163,6 +170,11 @@ impl Settings {
         self.sources.get(key).map_or(&[], Vec::as_slice)
     }
 
+    /// The directory that holds the run's files: the workspace or, in an isolated session, its copy.
+    pub fn root(&self) -> PathBuf {
+        self.copy.as_ref().map_or_else(|| self.workspace.clone(), WorkingCopy::workspace)
+    }
+
     /// What was ignored, and why.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -181,6 +193,9 @@ impl Settings {
         if !self.hidden.is_empty() {
             record["hidden"] = self.hidden.iter().map(|path| path.to_string_lossy()).collect();
         }
+        if let Some(name) = self.copy.as_ref().and_then(|copy| copy.dir().file_name()) {
+            record[COPY] = name.to_string_lossy().into();
+        }
         if let Some(request) = &self.request {
             record["request"] = request.clone();
         }
@@ -188,7 +203,8 @@ impl Settings {
     }
 
     pub(crate) fn checked(self) -> Result<Self, Error> {
-        for (name, globs) in [("--hide", &self.options.hide), ("--reveal", &self.options.reveal)] {
+        let Options { hide, reveal, protect, .. } = &self.options;
+        for (name, globs) in [("--hide", hide), ("--reveal", reveal), ("--protect", protect)] {
             for glob in globs {
                 PathGlob::new(&self.workspace, glob).map_err(|why| Error::setting(name, why))?;
             }

@@ -21,6 +21,7 @@ const MODEL: &str = "Model";
 const BUDGETS: &str = "Budgets, for each message";
 const CHECKS: &str = "Checks";
 const PERMISSIONS: &str = "Permissions";
+const ISOLATION: &str = "Isolation";
 const TOOLS: &str = "Tools";
 
 options! {
@@ -95,6 +96,8 @@ options! {
         allow_write: Vec<PathBuf> = [value_name = "PATH"];
         /// Let no tool or command read these paths; may repeat
         hide: Vec<String> = [value_name = "GLOB"];
+        /// Let no tool or command change these paths, or add a match; may repeat
+        protect: Vec<String> = [value_name = "GLOB"];
         /// Show what is hidden by default, such as a credential store or a .env file; may repeat
         reveal: Vec<String> = [value_name = "GLOB"];
         /// Run calls like this without asking, such as 'bash(git push *)'; may repeat
@@ -110,6 +113,12 @@ options! {
         max_processes: Option<u64> = [value_name = "N"];
         /// Disk space that commands must leave free [default: 1G]
         min_free_disk: Option<Written<ByteSize>> = [value_name = "SIZE"];
+    }
+    ISOLATION {
+        /// Work in a copy of the workspace; `windlass apply` brings the changes over
+        isolate: Option<bool> = [value_name = "BOOL"];
+        /// Make this many isolated attempts side by side, and keep the first that passes --verify
+        parallel: Option<u32> = [value_name = "N"];
     }
     TOOLS {
         /// A database, a workbook, a CSV or JSON Lines file, or a folder, for query_sql; may repeat
@@ -158,6 +167,32 @@ impl Options {
         policy
     }
 
+    /// How many attempts run side by side.
+    pub(crate) fn lanes(&self) -> u32 {
+        self.parallel.unwrap_or(1)
+    }
+
+    /// Whether the run works in a copy of its workspace.
+    pub fn is_isolated(&self) -> bool {
+        on(self.isolate) || self.lanes() > 1
+    }
+
+    /// Why `--parallel` can't be done, if it can't.
+    pub(crate) fn check_lanes(&self) -> Result<(), String> {
+        let (lanes, limits) = (self.lanes(), self.limits());
+        match lanes {
+            0 | 1 => Ok(()),
+            17.. => Err("this can be at most 16".into()),
+            _ if self.verify.is_none() => {
+                Err("the winner is the first to pass a check, so name one with --verify".into())
+            }
+            _ if limits.steps < lanes.into() => {
+                Err("the attempts share the budgets, so raise --max-steps".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn domains(&self) -> impl Iterator<Item = HostRule> {
         self.allow_domain.iter().map(|host| host.value.clone())
     }
@@ -190,6 +225,7 @@ impl Options {
             ("max_tokens", self.max_tokens),
             ("max_processes", self.max_processes),
             ("attempts", self.attempts.map(u64::from)),
+            ("parallel", self.parallel.map(u64::from)),
             ("verify_rounds", self.verify_rounds.map(u64::from)),
         ];
         counts.into_iter().find_map(|(key, count)| (count == Some(0)).then_some(key))

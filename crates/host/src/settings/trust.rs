@@ -70,7 +70,7 @@ pub(super) fn confine(options: &mut Options) -> Vec<&'static str> {
         "review" => on(options.review),
         "plan" => on(options.plan),
         "no_memory" => on(options.no_memory),
-        "hide" => true,
+        "hide" | "protect" => true,
         "stall_repeats" => options.stall_repeats != Some(0),
         "approval" => options.approval == Some(Mode::ReadOnly),
         key => HARMLESS.contains(&key),

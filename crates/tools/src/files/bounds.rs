@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use windlass_core::{Access, Answer, CallId, ErrorCode, Question, text};
-use windlass_runtime::{CallContext, Hidden, ToolError};
+use windlass_runtime::{CallContext, Hidden, Protected, StandIn, ToolError};
 
 use super::failures::{failure, invalid};
 
@@ -22,7 +22,9 @@ pub(super) struct Bounds {
     pub(super) readable: Vec<PathBuf>,
     pub(super) writable: Vec<PathBuf>,
     pub(super) protected: Vec<PathBuf>,
+    pub(super) protected_globs: Protected,
     pub(super) hidden: Hidden,
+    pub(super) stand_in: Option<StandIn>,
     pub(super) describer: Option<Describer>,
 }
 
@@ -58,7 +60,13 @@ impl Bounds {
         let at_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
         let path = at_home.map_or(path.to_owned(), |(rest, home)| home.join(rest));
         let mut real = self.root.clone();
-        follow(&mut real, &path, &mut 0)?;
+        let meant = |path: &Path| self.stand_in.as_ref().map_or(path.into(), |it| it.path(path));
+        follow(&mut real, &meant(&path), &mut 0)?;
+        // A link may have led to the original.
+        let again = meant(&real);
+        if again != real {
+            follow(&mut real, &again, &mut 0)?;
+        }
         Ok(real)
     }
 
@@ -74,7 +82,14 @@ impl Bounds {
             return denied("is private, and no tool may open it. Go on without it.");
         }
         let writes = access == Access::Write;
-        if writes && (is_under(&real, &self.protected) || is_in_git(&real, &self.root)) {
+        let is_protected = || {
+            let globs = &self.protected_globs;
+            is_under(&real, &self.protected)
+                || is_in_git(&real, &self.root)
+                || globs.covers(&real)
+                || is_under(&real, &globs.existing())
+        };
+        if writes && is_protected() {
             return denied("is protected, and no tool may change it. Leave that to the user.");
         }
         let allowed = real.starts_with(&self.root)

@@ -27,7 +27,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use windlass_core::Call;
-use windlass_runtime::{Hidden, Middleware, Secrets, Tool};
+use windlass_runtime::{Hidden, Middleware, Protected, Secrets, StandIn, Tool};
 
 use self::action::{Action, tool};
 use self::bounds::{Bounds, Describer};
@@ -80,6 +80,18 @@ impl Files {
     /// Never writes `path`, whatever else is allowed.
     pub fn protect(mut self, path: impl AsRef<Path>) -> Self {
         self.bounds.protected.extend(self.bounds.resolve(path.as_ref()));
+        self
+    }
+
+    /// Never writes what `protected` covers, whatever else is allowed.
+    pub fn protected(mut self, protected: Protected) -> Self {
+        self.bounds.protected_globs = protected;
+        self
+    }
+
+    /// Takes each path of the original for that of the copy.
+    pub fn stand_in(mut self, stand_in: StandIn) -> Self {
+        self.bounds.stand_in = Some(stand_in);
         self
     }
 

@@ -81,6 +81,7 @@ const LABELS = {
   "kind.compacted": ["Compacted", "上下文已压缩"],
   "kind.rewound": ["Rewound", "已回退"],
   "kind.redone": ["Redone", "已重做"],
+  "kind.raced": ["Parallel attempt kept", "保留的并行尝试"],
   "kind.halted": ["Halted", "已中止"],
   "kind.stop": ["Stop", "结束"],
   "kind.event": ["Event", "事件"],

@@ -36,6 +36,11 @@ impl Tested {
             ["runs", "memory", "evals", "workspaces"].map(|name| settings.home.data.join(name));
         settings.hidden.extend(suite.secret_paths().into_iter().chain(earlier));
         settings.options.no_memory = Some(true);
+        // Each trial has a copy of its own already, and that is what the checks look at.
+        settings.options.isolate = None;
+        if settings.options.is_isolated() {
+            return Err(misuse("an evaluation can't use --parallel; use --attempts"));
+        }
         match Workspace::new(&settings).shell().build().confinement() {
             Confinement::None(why) if settings.options.no_sandbox != Some(true) => {
                 return Err(misuse(format!(

@@ -84,7 +84,10 @@ pub(super) fn diagnose(
     };
     let guarded = |path: &Path| {
         let what = format!("access to {}", path.display());
-        if !policy.is_hidden(path) {
+        if policy.protected_globs.covers(path) {
+            let remedy = "The user has protected it, so do the task without changing it".into();
+            Some(Blocked { what, remedy, is_evident: false })
+        } else if !policy.is_hidden(path) {
             blocked(&what, "--no-sandbox", true)
         } else if is_within(path, &credential_stores()) {
             blocked(&what, &format!("--reveal {}", path.display()), true)
@@ -101,6 +104,7 @@ pub(super) fn diagnose(
         let is_guarded = |path: &PathBuf| {
             let mut trees = policy.protected.iter().chain(also_protected);
             policy.is_hidden(path)
+                || policy.protected_globs.covers(path)
                 || is_busy && policy.holds_hidden(path)
                 || trees.any(|tree| path.starts_with(tree) || is_busy && tree.starts_with(path))
         };

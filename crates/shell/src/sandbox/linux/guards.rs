@@ -17,6 +17,8 @@ use crate::sys::linux::forbid_devices;
 /// A mount needs something to sit on, so an empty directory stands in for a protected path that
 /// does not exist. Git ignores it, and this odd mode tells later runs and the janitor what it is.
 const PLACEHOLDER_MODE: u32 = 0o1750;
+/// Each mount slows a command's start. A change to any further match is taken back instead.
+const MOST_MATCHES: usize = 2000;
 /// Not even root can open a device on a mount that forbids them.
 const CLOSED_FILE: &CStr = c"/dev/null";
 
@@ -63,12 +65,19 @@ impl Guard {
 /// The guards that the files call for as they are now, in order. It makes their placeholders.
 pub(super) fn needed(policy: &Policy, also_protected: &[PathBuf]) -> io::Result<Vec<Guard>> {
     let mut guards = vec![];
-    for path in policy.protected.iter().chain(also_protected) {
+    let is_seen = |path: &&PathBuf| !policy.is_replaced(path);
+    for path in policy.protected.iter().chain(also_protected).filter(is_seen) {
         protect(policy, path, &mut guards).map_err(|error| {
             io::Error::other(format!("{} can't be protected: {error}", path.display()))
         })?;
     }
-    for path in policy.find_hidden().iter().chain(&policy.sockets) {
+    // Their parents are not pinned, since no file could then be renamed out of one.
+    let matches = policy.protected_globs.existing();
+    for path in matches.iter().filter(|path| policy.is_exposed(path)).take(MOST_MATCHES) {
+        let Ok(file) = path.symlink_metadata() else { continue };
+        guards.push(Guard::new(path, Kind::ReadOnly, &file)?);
+    }
+    for path in policy.find_hidden().iter().chain(&policy.sockets).filter(is_seen) {
         let Ok(file) = path.symlink_metadata() else { continue };
         // Tools go on without a login if its file is empty. But in a project, an empty file would
         // be taken for the truth, and committed.

@@ -14,6 +14,7 @@ use rustix::process::{
     DumpableBehavior, Pid, PidfdFlags, getegid, geteuid, pidfd_open, set_dumpable_behavior,
 };
 use rustix::thread::{ThreadNameSpaceType, move_into_thread_name_spaces};
+use windlass_runtime::StandIn;
 
 use super::handover::Handover;
 use super::looks::NetLinks;
@@ -151,6 +152,20 @@ impl View {
                 kept.push((tree.clone(), false));
             }
         }
+        if let Some(stand_in @ StandIn { original, copy, .. }) = &policy.stand_in {
+            let links = layout.root.join("original");
+            link_entries(stand_in, &links)?;
+            if let Ok(below) = original.strip_prefix(&layout.tmp.inside) {
+                make_mount_point(&layout.tmp.outside.join(below), true)?;
+            }
+            own.push((links, original.clone(), true));
+            // A worktree needs its repository, and the copy itself may lie in the original.
+            let needed = [original.join(".git"), copy.clone()].map(|tree| (tree, true));
+            let writable = policy.writable.iter().map(|tree| (tree.clone(), false));
+            let inside = needed.into_iter().chain(writable).filter(|(tree, _)| tree.is_dir());
+            kept.retain(|(tree, _)| !tree.starts_with(original));
+            kept.extend(inside.filter(|(tree, _)| tree.starts_with(original) && tree != original));
+        }
         kept.retain(|(tree, _)| tree.exists() && tree.parent().is_some());
         for (tree, _) in &kept {
             for (source, target, _) in &own {
@@ -254,6 +269,18 @@ fn needed_in(tmp: &Path, policy: &Policy, environment: &Environment) -> Vec<Path
     tops.sort();
     tops.dedup();
     tops
+}
+
+/// Makes `links`, which will cover the original. What is reached by a link has the copy's guards.
+fn link_entries(StandIn { original, copy, .. }: &StandIn, links: &Path) -> io::Result<()> {
+    fs::create_dir(links)?;
+    for entry in fs::read_dir(copy)?.flatten() {
+        let name = entry.file_name();
+        if name != ".git" && !copy.starts_with(original.join(&name)) {
+            std::os::unix::fs::symlink(entry.path(), links.join(name))?;
+        }
+    }
+    Ok(())
 }
 
 fn make_mount_point(path: &Path, is_directory: bool) -> io::Result<()> {

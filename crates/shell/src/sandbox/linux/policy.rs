@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::{fs, io};
 
 use windlass_net::HostRule;
-use windlass_runtime::Hidden;
+use windlass_runtime::{Hidden, Protected, StandIn};
 
 use super::git;
 use crate::credentials::credential_stores;
@@ -36,6 +36,8 @@ pub(super) struct Policy {
     pub(super) locked: Vec<PathBuf>,
     /// Absent, and to stay so.
     pub(super) forbidden: Vec<PathBuf>,
+    pub(super) protected_globs: Protected,
+    pub(super) stand_in: Option<StandIn>,
     hidden: Hidden,
     /// What stays in sight even in a hidden directory.
     needed: Vec<PathBuf>,
@@ -70,6 +72,9 @@ impl Policy {
         let mut sockets = host_sockets();
         sockets.retain(|socket| !is_within(socket, &granted));
         Ok(Self {
+            protected_globs: options.protected_globs.clone(),
+            // The system's own directories can't be swapped.
+            stand_in: options.stand_in.clone().filter(|it| !layout.root.starts_with(&it.original)),
             hidden: options.hidden.clone(),
             needed,
             covered: Mutex::default(),
@@ -112,6 +117,15 @@ impl Policy {
 
     pub(super) fn holds_hidden(&self, tree: &Path) -> bool {
         lock(&self.covered).iter().any(|path| path.starts_with(tree))
+    }
+
+    /// Whether commands that have namespaces find a part of the copy at `path`, and not the file.
+    pub(super) fn is_replaced(&self, path: &Path) -> bool {
+        self.stand_in.as_ref().is_some_and(|StandIn { original, copy, .. }| {
+            let is_kept = |tree: &PathBuf| tree.starts_with(original) && path.starts_with(tree);
+            path.starts_with(original)
+                && !self.writable.iter().chain([copy, &original.join(".git")]).any(is_kept)
+        })
     }
 
     /// The workspace may be the home directory, whose credential stores are no part of a project.
