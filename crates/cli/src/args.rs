@@ -3,6 +3,7 @@
 mod dashes;
 pub(crate) mod eval;
 mod globs;
+pub(crate) mod serve;
 mod typos;
 
 use std::path::{Path, PathBuf};
@@ -148,6 +149,8 @@ pub(crate) enum Command {
     Trust(Trust),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp(Box<Options>),
+    /// Serve runs over HTTP, on this machine and behind a token
+    Serve(Box<serve::Serve>),
     /// Show each setting and where it came from, and check the model, sandbox, databases and servers
     Doctor(Configured),
     /// Print a shell's completions

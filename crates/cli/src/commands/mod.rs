@@ -11,6 +11,7 @@ mod reference;
 mod rewind;
 mod run;
 mod runs;
+mod serve;
 mod show;
 mod trust;
 mod usage;
@@ -26,6 +27,7 @@ pub(crate) async fn dispatch(command: Option<Command>, chat: Chat) -> anyhow::Re
         Command::Apply(args) => return apply::apply(&args),
         Command::Eval(args) => return eval::eval(*args).await,
         Command::Doctor(args) => return doctor::doctor(&args).await,
+        Command::Serve(args) => return serve::serve(*args).await,
         Command::Acp(flags) => crate::acp::serve(&flags).await,
         Command::Completions { shell } => reference::completions(shell),
         Command::Man => reference::man(),

@@ -27,6 +27,7 @@ mod rewind;
 mod run;
 mod sandbox;
 mod secrets;
+mod serve;
 mod shell;
 mod sizes;
 mod spending;

@@ -6,6 +6,7 @@ mod room;
 use std::collections::HashMap;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, oneshot};
 use windlass_approvals::Mode;
@@ -18,6 +19,8 @@ use crate::{Ceiling, Error, Host, Request, Session, SessionBuilder, Subscription
 
 /// What a run's client asked for. It also tells a service's runs from the user's others.
 const REQUEST_FILE: &str = "request.json";
+/// How long a process that was just killed may still hold the locks of its runs.
+const DYING: Duration = Duration::from_millis(200);
 
 type Equipment = dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync;
 
@@ -97,11 +100,15 @@ impl Service {
 
     /// Takes up the runs that were working when an earlier service ended, and names them.
     pub async fn recover(&self) -> Result<Vec<RunId>, Error> {
-        let mut recovered = vec![];
-        for Served { listing: Listing { id, stop, running, .. }, .. } in self.list()? {
+        let (mut runs, mut recovered) = (self.list()?, vec![]);
+        if runs.iter().any(|run| run.listing.running) {
+            tokio::time::sleep(DYING).await;
+            runs = self.list()?;
+        }
+        for Served { listing: Listing { id, stop, running, .. }, .. } in runs {
             if stop.is_none() && !running {
                 let turn = self.entry(&id).turn().await?;
-                drop(self.work(turn, self.request(&id)?, None, None));
+                self.spawn(turn, self.request(&id)?, None, None, None);
                 recovered.push(id);
             }
         }
@@ -226,19 +233,32 @@ impl Service {
         write().map_err(|why| Error::file(dir.join(REQUEST_FILE), why))
     }
 
-    /// Sets the run going in a task of its own, which a client that leaves can't cut short. What
-    /// it returns says whether the run has begun.
-    fn work(
+    /// Sets the run going, and waits until it has begun.
+    async fn work(
         &self,
         turn: Turn,
         request: Request,
         answer: Option<Answer>,
         message: Option<UserMessage>,
-    ) -> impl Future<Output = Result<(), Error>> + use<> {
-        let (service, (tell, told)) = (self.clone(), oneshot::channel());
-        let working = turn.begin();
+    ) -> Result<(), Error> {
+        let (tell, told) = oneshot::channel();
+        self.spawn(turn, request, answer, message, Some(tell));
+        told.await.unwrap_or(Err(Error::Closed))
+    }
+
+    /// The run works in a task of its own, which a client that leaves can't cut short. A failure
+    /// that nobody waits to be told is kept for its status.
+    fn spawn(
+        &self,
+        turn: Turn,
+        request: Request,
+        answer: Option<Answer>,
+        message: Option<UserMessage>,
+        mut tell: Option<oneshot::Sender<Result<(), Error>>>,
+    ) {
+        let (service, working) = (self.clone(), turn.begin());
         tokio::spawn(async move {
-            let (run, mut tell) = (working.run().clone(), Some(tell));
+            let run = working.run().clone();
             let outcome = async {
                 let session = service.session(&working, &request).await?;
                 working
@@ -265,7 +285,6 @@ impl Service {
                 }
             }
         });
-        async { told.await.unwrap_or(Err(Error::Closed)) }
     }
 }
 
