@@ -60,7 +60,9 @@ class Editor:
         self.fill = action.get("fill")
         self.working.clear()
         words = TextContentBlock(type="text", text=action["prompt"])
-        reply = asyncio.create_task(link.prompt(session_id=self.session, prompt=[words]))
+        reply = asyncio.create_task(
+            link.prompt(session_id=self.session, prompt=[words])
+        )
         if "then" in action:
             await self.working.wait()
             end = link.cancel if action["then"] == "cancel" else link.close_session
@@ -76,14 +78,19 @@ class Editor:
             self.session = action["load"]
         else:
             if not self.session:
-                self.session = (await link.new_session(cwd=cwd, mcp_servers=[])).session_id
+                self.session = (
+                    await link.new_session(cwd=cwd, mcp_servers=[])
+                ).session_id
                 report("session", id=self.session)
             await self.prompt(link, action)
 
 
 async def main() -> None:
     editor = Editor()
-    agent = spawn_agent_process(cast(Client, editor), *sys.argv[1:], env=os.environ)
+    # This client takes forms only as an unstable part of the protocol.
+    agent = spawn_agent_process(
+        cast(Client, editor), *sys.argv[1:], env=os.environ, use_unstable_protocol=True
+    )
     async with agent as (link, _):
         actions = json.load(sys.stdin)
         has_forms = any("fill" in action for action in actions)
