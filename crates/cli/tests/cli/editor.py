@@ -94,7 +94,7 @@ async def main() -> None:
     async with agent as (link, _):
         actions = json.load(sys.stdin)
         has_forms = any("fill" in action for action in actions)
-        own = {"elicitation": {"form": {}}} if has_forms else {}
+        own: dict[str, Any] = {"elicitation": {"form": {}}} if has_forms else {}
         abilities = await link.initialize(
             protocol_version=PROTOCOL_VERSION,
             client_capabilities=ClientCapabilities.model_validate(own),
