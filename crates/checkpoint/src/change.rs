@@ -1,6 +1,7 @@
 //! A run's log, folded into who changed which path from what to what.
 
 use std::collections::HashMap;
+use std::iter::successors;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -135,30 +136,34 @@ impl Timeline {
         }
     }
 
-    /// Follows each path's changes as an editor's undo list does: a rewind moves along it, and a
-    /// new change drops what lay ahead.
+    /// Follows each path's changes as an editor's undo tree does: a rewind moves to a version that
+    /// the path has had, and a new change branches from there.
     fn mark_standing(&mut self) {
-        let mut lists: HashMap<Name, (Vec<&mut Change>, usize)> = HashMap::new();
+        /// Each change with the place of the one that it followed, and the latest that stands.
+        type Versions<'a> = (Vec<(&'a mut Change, Option<usize>)>, Option<usize>);
+        let mut paths: HashMap<Name, Versions> = HashMap::new();
         for batch in self.batches.iter_mut().filter(|batch| batch.by.is_some()) {
             let is_rewind = batch.is_rewind();
             for change in &mut batch.changes {
-                let (list, standing) = lists.entry(change.name.clone()).or_default();
+                let (all, latest) = paths.entry(change.name.clone()).or_default();
                 if is_rewind {
-                    let (done, undone) = list.split_at(*standing);
-                    let back = done.iter().rposition(|old| old.before == change.after);
-                    let ahead = undone.iter().position(|old| old.after == change.after);
-                    let ahead = ahead.map(|ahead| *standing + ahead + 1);
-                    let moved = if batch.intent.redo { ahead.or(back) } else { back.or(ahead) };
-                    *standing = moved.unwrap_or(*standing);
+                    let mut done = successors(*latest, |at| all[*at].1);
+                    let back =
+                        done.find(|at| all[*at].0.before == change.after).map(|at| all[at].1);
+                    let other =
+                        all.iter().rposition(|(old, _)| old.after == change.after).map(Some);
+                    let moved = if batch.intent.redo { other.or(back) } else { back.or(other) };
+                    *latest = moved.unwrap_or(*latest);
                 } else {
-                    list.truncate(*standing);
-                    list.push(change);
-                    *standing += 1;
+                    all.push((change, *latest));
+                    *latest = Some(all.len() - 1);
                 }
             }
         }
-        for (list, standing) in lists.into_values() {
-            list.into_iter().take(standing).for_each(|change| change.stands = true);
+        for (mut all, mut latest) in paths.into_values() {
+            while let Some((change, earlier)) = latest.map(|at| &mut all[at]) {
+                (change.stands, latest) = (true, *earlier);
+            }
         }
     }
 

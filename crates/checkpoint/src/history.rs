@@ -21,8 +21,8 @@ pub struct History {
     pub(crate) messages: Vec<(String, u32)>,
     /// The steps of each attempt at the latest message that had more than one.
     attempts: Vec<RangeInclusive<u32>>,
-    /// The steps of all the failed attempts that were put back.
-    abandoned: Vec<RangeInclusive<u32>>,
+    /// The steps of attempts that were one of several. A diff shows only what stands of them.
+    tried: Vec<RangeInclusive<u32>>,
     /// The steps whose snapshots can't be taken at their word, and why.
     doubts: BTreeMap<u32, Doubt>,
     /// The run that this one was forked from.
@@ -70,8 +70,8 @@ impl History {
         let doubt = |step| if step <= forked_at { Doubt::Inherited } else { Doubt::Missing };
         doubts.extend(missing.into_iter().map(|step| (step, doubt(step))));
         let (steps, messages) = (steps(&records), messages(&records));
-        let (attempts, abandoned) = attempts(&records, &messages, steps);
-        Ok(Self { dir, timeline, steps, messages, attempts, abandoned, doubts, original })
+        let (attempts, tried) = attempts(&records, &messages, steps);
+        Ok(Self { dir, timeline, steps, messages, attempts, tried, doubts, original })
     }
 
     /// A unified diff of all that the run changed. Attempts that were put back are left out. So are
@@ -96,7 +96,7 @@ impl History {
         };
         let is_wanted = |step, stands: bool| match &steps {
             Some(steps) => steps.contains(&step),
-            None => stands || !self.abandoned.iter().any(|steps| steps.contains(&step)),
+            None => stands || !self.tried.iter().any(|steps| steps.contains(&step)),
         };
         diff::unified(&self.dir, &self.timeline, options, &is_wanted)
     }
@@ -189,7 +189,7 @@ fn messages(records: &[Record]) -> Vec<(String, u32)> {
 }
 
 /// The steps of each attempt at the latest message that had several, or else at the latest of all;
-/// and the steps of every attempt that failed.
+/// and the steps of those and of every earlier attempt that failed.
 fn attempts(
     records: &[Record],
     messages: &[(String, u32)],
@@ -207,6 +207,7 @@ fn attempts(
     let first = latest.last().map(|steps| steps.end() + 1).or(starts.clone().next_back());
     let first = first.unwrap_or(1);
     latest.push(first..=starts.find(|start| *start > first).map_or(steps, |next| next - 1));
+    failed.extend(latest.last().filter(|_| latest.len() > 1).cloned());
     (latest, failed)
 }
 

@@ -91,8 +91,9 @@ pub(crate) fn serve(
     cancel: &AtomicBool,
 ) {
     // Nothing may slow the first request.
-    let first = inbox.iter().find(|request| !matches!(request, Request::Flush(_)));
-    let Some(first @ (Request::Idle | Request::Before(..))) = first else { return };
+    let Ok(first @ (Request::Idle | Request::Before(..) | Request::Flush(_))) = inbox.recv() else {
+        return;
+    };
     match Worker::new(config, run, cancel) {
         Ok(mut worker) => {
             let _done = worker.work(first, inbox);
@@ -176,7 +177,10 @@ impl<'a> Worker<'a> {
                         let _ = reply.send(findings);
                     }
                 }
-                Ok(Request::Flush(_done)) => drop(self.step.map(|_| self.snapshot(Occasion::Call))),
+                // The open window may be that of a process that was killed.
+                Ok(Request::Flush(_done)) => {
+                    drop(self.recorder.window.map(|_| self.snapshot(Occasion::Call)))
+                }
                 Err(RecvTimeoutError::Timeout) => self.recorder.log.touch(),
                 Err(RecvTimeoutError::Disconnected) => break None,
                 Ok(Request::Close(done)) => break Some(done),

@@ -65,7 +65,10 @@ impl State {
                 .push("the check was first run after this run had begun its work".into());
         }
         if may_have_changed && !self.setup.snapshots {
-            receipt.caveats.push("without checkpoints, what commands changed is not known".into());
+            receipt.caveats.push(
+                "this run has no checkpoints of its own, so what commands changed is not known"
+                    .into(),
+            );
         }
         if !self.setup.snapshots {
             let files = self.changed().map(|path| ChangedFile::new(path, FileChange::Modified));

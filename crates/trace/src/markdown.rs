@@ -16,6 +16,11 @@ impl Trace {
             _ => None,
         });
         let mut blocks = vec!["## Receipt".to_owned(), format!("{}.", plain(&ending(&state)))];
+        if matches!(self.events().last(), Some(Event::Rewound { .. })) {
+            blocks.push(
+                "**The files were rewound after this, so it no longer describes them.**".into(),
+            );
+        }
         let stop = state.stop();
         match stop.and_then(|stop| stop.receipt.as_deref()) {
             Some(receipt) => blocks.extend(receipt_blocks(receipt)),

@@ -76,9 +76,12 @@ fn when_all_fail_each_can_be_seen_and_restored() {
         assert!(diff.contains(&format!("-broken\n+wrong{n}")), "{diff}");
         project.windlass(&["rewind", "last", "--attempt", n]).exits(0);
         assert_eq!(project.read("value"), format!("wrong{n}\n"));
+        assert_eq!(project.windlass(&["show", "last", "--diff"]).stdout, diff);
         let junk = ["1", "2", "3"].map(|it| project.path(&format!("junk{it}")).exists());
         assert_eq!(junk, ["1", "2", "3"].map(|it| it == n));
     }
+    let markdown = project.windlass(&["show", "last", "--format", "markdown"]).stdout;
+    assert!(markdown.contains("no longer describes them"), "{markdown}");
     project.windlass(&["rewind", "last", "--attempt", "4"]).exits(2).says("from 1 to 3");
 }
 

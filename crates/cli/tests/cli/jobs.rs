@@ -96,7 +96,9 @@ impl Drop for BusyPort {
 #[test]
 fn a_busy_port_is_freed_and_the_service_restarted_through_run_and_resume() {
     let busy = BusyPort::new();
-    let (fake, check) = (busy.model(), format!("{} | grep -x new", busy.check()));
+    // The check also runs before the work, when no wait would help.
+    let check = busy.check().replace("--retry 30", "--retry 0");
+    let (fake, check) = (busy.model(), format!("{check} | grep -x new"));
     let run = busy.project.run(&fake, &["--json", "--verify", &check, "Restart it"]).exits(6);
     let run = run.says(&format!("stops the host's process {}", busy.old.id())).id();
     assert_eq!(busy.version().unwrap(), "old");

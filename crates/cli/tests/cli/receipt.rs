@@ -105,3 +105,13 @@ fn the_first_check_can_be_interrupted_and_is_run_again_on_resume() {
     eventually("the check ends", || !is_running("sleep 3193"));
     project.windlass(&["resume", "last"]).exits(0).says("files changed: none");
 }
+
+#[test]
+fn what_a_killed_command_changed_is_in_the_receipt_of_a_resume_that_takes_no_step() {
+    let (project, fake) = (Project::new(), Fake::script([bash("touch made; sleep 3194")]));
+    let child = project.run_command(&fake, &["Go."]).spawn().unwrap();
+    eventually("the command begins", || project.path("made").exists());
+    signal(&child, Signal::KILL);
+    child.finish();
+    project.windlass(&["resume", "last", "--max-steps", "1"]).exits(3).says("made (added)");
+}

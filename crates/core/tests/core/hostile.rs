@@ -43,8 +43,8 @@ fn hostile_setup(rng: &mut Rng) -> Setup {
     setup.summary_model = one_in(rng, 4).then(|| setup.model.clone());
     setup.verifiers = vec!["verify".into(); rng.usize(..3)];
     (setup.check, setup.snapshots) = (setup.verifiers.first().cloned(), rng.bool());
-    setup.policy.attempts = rng.u32(1..4);
     let policy = &mut setup.policy;
+    (policy.attempts, policy.stall_repeats) = (if one_in(rng, 3) { 3 } else { 1 }, rng.u32(2..4));
     (policy.require_evidence, policy.review) = (one_in(rng, 3), one_in(rng, 3));
     (policy.plan_first, policy.retries) = (one_in(rng, 8), rng.u32(..3));
     setup
@@ -302,7 +302,7 @@ impl World {
 
 #[test]
 fn every_hostile_run_ends_within_its_budgets_with_one_observation_a_call() {
-    let mut reasons = BTreeSet::new();
+    let (mut reasons, mut most_attempts) = (BTreeSet::new(), 0);
     for seed in 0..RUNS {
         let mut rng = Rng::with_seed(seed);
         let bench = Bench::new(hostile_setup(&mut rng));
@@ -334,6 +334,7 @@ fn every_hostile_run_ends_within_its_budgets_with_one_observation_a_call() {
                     stop = world.run();
                 }
                 reasons.insert(stop.reason.to_string());
+                most_attempts = most_attempts.max(world.bench.state.attempt());
                 world.assert_each_call_has_one_observation();
                 let (spent, limits) = (world.bench.state.spent(), world.limits());
                 assert_eq!(
@@ -350,4 +351,5 @@ fn every_hostile_run_ends_within_its_budgets_with_one_observation_a_call() {
         assert!(run.is_ok(), "seed {seed}");
     }
     assert_eq!(reasons.len(), 12, "some way to stop was never reached: {reasons:?}");
+    assert!((2..=3).contains(&most_attempts), "{most_attempts}");
 }
