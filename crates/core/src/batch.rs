@@ -46,6 +46,7 @@ pub(crate) struct Terms<'a> {
     pub(crate) ending: Option<&'a Ending>,
     pub(crate) left: Limits,
     pub(crate) reads_only: bool,
+    pub(crate) tools: &'a [ToolSpec],
     pub(crate) max_bytes: usize,
     pub(crate) children: u32,
     /// Splits what is left among this many sub-agents.
@@ -148,6 +149,9 @@ impl Batch {
         let begun = started_ms.is_some();
         let lent = self.slots.iter().filter(|slot| !matches!(slot.phase, Phase::Done(_)));
         let mut left = lent.filter_map(|slot| slot.allowance).fold(terms.left, Limits::without);
+        let reads_only =
+            terms.reads_only && matches!(call.access, Access::Write | Access::Delegate);
+        let can_only_read = |tool: &ToolSpec| tool.name == call.name && tool.has_read_only_mode;
         match (phase, terms.ending) {
             (Phase::Lost, _) => return Effect::Recover(call.clone()),
             (_, Some(_)) if begun => return Effect::Recover(call.clone()),
@@ -160,7 +164,7 @@ impl Batch {
             }
             (Phase::Refused(observation), _) => return answer((**observation).clone()),
             (Phase::Asking(question), _) => return Effect::Approve(question.clone()),
-            _ if terms.reads_only && matches!(call.access, Access::Write | Access::Delegate) => {
+            _ if reads_only && !terms.tools.iter().any(can_only_read) => {
                 let why = "only tools that read may run until the user has approved a plan";
                 return answer(Observation::error(ErrorCode::Denied, why));
             }
@@ -188,7 +192,7 @@ impl Batch {
         let admitted = begun || answer.is_some();
         Effect::Start(
             call.clone(),
-            Grant { max_bytes: terms.max_bytes, answer, admitted, allowance },
+            Grant { max_bytes: terms.max_bytes, answer, admitted, allowance, reads_only },
         )
     }
 

@@ -53,6 +53,7 @@ impl State {
     fn stopped(&self, ending: Option<Ending>) -> Effect {
         let reason = ending.as_ref().map_or(Reason::Answered, |ending| ending.reason);
         let question = self.question().filter(|_| reason == Reason::AwaitingApproval).cloned();
+        let is_json = self.setup.policy.json_answer && reason == Reason::Answered;
         let call = self.batch.asking().map(|(call, _)| call.clone());
         let detail = ending.map(|ending| ending.detail);
         let receipt = self.receipt(reason, detail.as_deref());
@@ -62,7 +63,10 @@ impl State {
             reason,
             waiting: question.map(|question| Box::new(Waiting { call, question })),
             ended: vec![],
-            answer: self.turn.findings.clone(),
+            answer: self.turn.findings.as_deref().map(|answer| match is_json {
+                true => crate::json::unfenced(answer).into(),
+                false => answer.into(),
+            }),
             usage: self.total,
             detail,
             receipt: (lacks_files || !receipt.is_empty()).then(|| Box::new(receipt)),
@@ -88,6 +92,7 @@ impl State {
             ending,
             left: self.left(now),
             reads_only: self.planning != Planning::Off,
+            tools: &self.setup.tools,
             max_bytes,
             children: self.turn.children,
             share: &|left, children| left.share(children, report(), self.model().price),

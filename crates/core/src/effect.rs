@@ -54,6 +54,9 @@ pub struct Grant {
     pub admitted: bool,
     /// A sub-agent's share of the budgets.
     pub allowance: Option<Limits>,
+    /// It must change nothing, because no plan is approved yet.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub reads_only: bool,
 }
 
 /// A decision to shrink the context.

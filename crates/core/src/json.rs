@@ -21,6 +21,13 @@ pub fn depth(value: &Value) -> usize {
     }
 }
 
+/// The JSON in `answer`, which may stand in a code fence.
+pub fn unfenced(answer: &str) -> &str {
+    let fenced = answer.split_once("```").and_then(|(_, rest)| rest.rsplit_once("```"));
+    let fenced = fenced.filter(|_| serde_json::from_str::<IgnoredAny>(answer).is_err());
+    fenced.map_or(answer, |(inside, _)| inside.trim_start_matches("json")).trim()
+}
+
 /// Fails on a document, in any format, that is nested too deep to be turned into a [`Value`].
 pub fn check_depth<'de, D: Deserializer<'de>>(document: D) -> Result<(), D::Error> {
     Level(0).deserialize(document)

@@ -93,6 +93,9 @@ pub struct Policy {
     pub stall_wait_ms: u64,
     /// How often a failed request is sent again.
     pub retries: u32,
+    /// The answer is JSON, so the stop has it without the code fence that it may stand in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub json_answer: bool,
     /// When the user steers, start no more of the latest reply's calls, except those that read.
     /// It is off in a stored policy that lacks it, so that a workflow replays as it ran.
     #[serde(default)]
@@ -111,6 +114,7 @@ impl Default for Policy {
             stall_repeats: 3,
             stall_wait_ms: 10 * 60 * 1000,
             retries: 5,
+            json_answer: false,
             hold_overtaken: true,
         }
     }
@@ -168,6 +172,10 @@ pub struct ToolSpec {
     /// It can be called, but is left out of requests. Another tool tells the model of it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deferred: bool,
+    /// It keeps a call from changing anything when its [`Grant`](crate::Grant) says so, and may
+    /// therefore run before a plan is approved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_read_only_mode: bool,
 }
 
 impl ToolSpec {
@@ -179,7 +187,8 @@ impl ToolSpec {
         access: Access,
     ) -> Self {
         let (name, description) = (name.into(), description.into());
-        Self { name, description, parameters, access, kind: ToolKind::Other, deferred: false }
+        let (kind, deferred, has_read_only_mode) = Default::default();
+        Self { name, description, parameters, access, kind, deferred, has_read_only_mode }
     }
 
     /// Says what sort of tool it is.
@@ -199,7 +208,8 @@ pub enum ToolKind {
     Read,
     /// Searches below its `path` argument.
     Search,
-    /// Makes or changes the file at its `path` argument.
+    /// Makes or changes the file at its `path` argument, or those of the patch in its `input`.
+    /// [`Call::edited_paths`](crate::Call::edited_paths) gives them.
     Edit,
     /// Runs its `command` argument in a shell.
     Command,

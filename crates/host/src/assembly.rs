@@ -2,27 +2,29 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-use windlass_approvals::Mode;
+use serde_json::{Value, json};
+use windlass_approvals::{Hook, Mode, When};
 use windlass_checkpoint::Protection;
 use windlass_core::{Access, Call, Decision, ToolKind};
 use windlass_runtime::{AgentBuilder, Middleware, RunInfo, Tool, async_trait};
 use windlass_shell::{Confinement, Shell};
 use windlass_tools::{Conventions, Files, Memory, SecretGuard, plan_tool};
 
+use crate::agents::NamedAgent;
 use crate::checks::{Guarded, Recheck};
 use crate::connectors::Connectors;
+use crate::hooks::Hooks;
 use crate::models::Models;
 use crate::settings::on;
 use crate::surroundings::Surroundings;
-use crate::{Error, Settings, Warnings, Workspace};
+use crate::{Error, OutputSchema, Settings, Warnings, Workspace};
 
 /// The parts of the window, as divisors, that conventions and memory may fill.
 const CONVENTIONS_SHARE: u64 = 6;
 const MEMORY_SHARE: u64 = 20;
 /// What the rules of one subdirectory may take. The model is told where to read the rest.
 const NESTED_RULES_TOKENS: u64 = 2000;
-/// The key, in a run's host data, of the digest of the conventions in its system prompt.
+/// The key, in a run's host data, of the digest of the conventions and instructions in its system prompt.
 pub(crate) const CONVENTIONS: &str = "conventions";
 
 /// The tools that keep something going: the sandbox with its jobs, databases and MCP servers.
@@ -32,7 +34,7 @@ pub struct Toolbox {
     shell: Shell,
     secret_guard: SecretGuard,
     protection: Option<Protection>,
-    /// Those of `files`, `shell` and `connectors`.
+    /// Those of `files`.
     tools: Vec<Arc<dyn Tool>>,
     connectors: Connectors,
 }
@@ -69,8 +71,7 @@ impl Toolbox {
             )),
             _ => {}
         }
-        let mut tools = files.tools();
-        tools.push(Arc::new(shell.tool()));
+        let tools = files.tools();
         let (protected, bash) = (workspace.protected_globs(), shell.tool());
         let is_busy = move |run: &RunInfo| !bash.running(run).is_empty();
         Ok(Self {
@@ -103,8 +104,14 @@ impl Toolbox {
     ) -> Result<AgentBuilder, Error> {
         let (Self { workspace, files, shell, .. }, options) = (self, &settings.options);
         let mut agent = models.agent().tools(self.tools.clone());
+        let asks = options.approval == Some(Mode::Ask);
+        agent =
+            if asks { agent.tool(shell.tool_with_read_only()) } else { agent.tool(shell.tool()) };
         if !options.is_embedded() {
             agent = agent.tool(shell.job_tool());
+        }
+        if options.knows_patches() && !options.hooks.iter().any(Hook::overlooks_patches) {
+            agent = agent.tools([files.patch_tool()]);
         }
         if let Some(command) = &options.verify {
             let (here, protection) = (workspace.meaning(command), self.protection.clone());
@@ -117,7 +124,11 @@ impl Toolbox {
             }
         }
         let policy = options.policy();
-        if options.verify.is_some() || policy.review || policy.require_evidence {
+        if options.verify.is_some()
+            || options.output_schema.is_some()
+            || policy.review
+            || policy.require_evidence
+        {
             agent = agent.allow_giving_up();
         }
         agent = agent.tools(self.connectors.tools.clone());
@@ -125,7 +136,8 @@ impl Toolbox {
         let hooks = options.hooks.iter().map(|hook| hook.clone().workspace(workspace.root()));
         agent = hooks.fold(agent, AgentBuilder::middleware);
         agent = agent.middleware(files.consent_guard());
-        agent = agent.middleware(workspace.approvals(files.clone(), shell, warnings)?);
+        agent = agent
+            .middleware(workspace.approvals(files.clone(), shell, warnings)?.run_reading(asks));
         if settings.sealed {
             agent = agent.middleware(StayInside);
         }
@@ -162,9 +174,26 @@ impl Toolbox {
         let conventions = conventions(settings, window / CONVENTIONS_SHARE);
         conventions.warnings.iter().for_each(|warning| warnings.add(warning));
         let mut record = settings.record();
-        record[CONVENTIONS] = json!(blake3::hash(conventions.text.as_bytes()).to_hex()[..16]);
+        let role =
+            options.agent.as_ref().map(|name| NamedAgent::find(name, home, workspace, warnings));
+        let (role, sub_agents) = (role.transpose()?, models.sub_agents.clone());
+        let prompt = role.as_ref().map_or("", |role| &role.prompt);
+        let instructions = options.instructions.as_deref().unwrap_or_default();
+        let schema = options.output_schema.as_ref().map(OutputSchema::load).transpose()?;
+        let schema = schema.map(Value::from);
+        let wanted = schema.as_ref().map(Value::to_string).unwrap_or_default();
+        let given = [&conventions.text, prompt, instructions, &wanted].concat();
+        record[CONVENTIONS] = json!(blake3::hash(given.as_bytes()).to_hex()[..16]);
         let mut agent = self.bare_agent(settings, models, warnings)?.host_data(record);
         agent = agent.instructions(&self.connectors.instructions).instructions(&conventions.text);
+        agent = agent.own_instructions(prompt).instructions(instructions);
+        agent = role.iter().fold(agent, |agent, role| agent.only_tools(role.filter()));
+        agent = schema
+            .iter()
+            .try_fold(agent, AgentBuilder::answer_schema)
+            .map_err(OutputSchema::error)?;
+        agent =
+            Hooks::at(When::Stop, settings).within(self.workspace.root()).watch(agent, warnings);
 
         let secrets = self.workspace.secrets();
         if secrets.values().iter().any(|secret| !secrets.withholds(secret)) {
@@ -191,7 +220,7 @@ impl Toolbox {
             agent = agent.instructions(&memory.relevant(task, window / MEMORY_SHARE));
         }
         if able {
-            agent = agent.tools([plan_tool()]).delegation();
+            agent = agent.tools([plan_tool()]).delegation_to(sub_agents);
         }
         let surroundings = Surroundings::of(self.workspace.root(), &self.shell, able).await;
         Ok((agent.instructions(&surroundings.text), surroundings))

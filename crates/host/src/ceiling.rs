@@ -139,6 +139,9 @@ fn confine(
         parallel,
         no_checkpoints,
         no_memory,
+        agent,
+        instructions,
+        output_schema,
         providers,
         models: model_tables,
         mcp_servers,
@@ -236,6 +239,9 @@ fn confine(
         // Each attempt may take as much of the machine as a run.
         ("parallel", parallel.is_some_and(|lanes| lanes > widest.lanes())),
         ("no-checkpoints", on(*no_checkpoints) && !on(widest.no_checkpoints)),
+        ("agent", replaces(agent, &widest.agent)),
+        ("instructions", replaces(instructions, &widest.instructions)),
+        ("output-schema", replaces(output_schema, &widest.output_schema)),
         ("no-memory", *no_memory == Some(false) && on(widest.no_memory)),
     ];
     if let Some((flag, _)) = widens.into_iter().find(|(_, widens)| *widens) {
@@ -253,6 +259,10 @@ fn confine(
 
 fn exceeds<T: PartialOrd>(asked: Option<T>, most: Option<T>) -> bool {
     asked.zip(most).is_some_and(|(asked, most)| asked > most)
+}
+
+fn replaces<T: PartialEq>(asked: &Option<T>, own: &Option<T>) -> bool {
+    asked.is_some() && own.is_some() && asked != own
 }
 
 fn strictness(mode: Mode) -> usize {
@@ -320,6 +330,8 @@ mod tests {
             ("plan = true", "plan = false", "--plan"),
             ("approval = 'ask'", "approval = 'auto'", "--approval"),
             ("approval = 'read-only'", "approval = 'ask'", "--approval"),
+            ("agent = 'reader'", "agent = 'writer'", "--agent"),
+            ("instructions = 'a'", "instructions = ''", "--instructions"),
             ("", "no_sandbox = true", "--no-sandbox"),
             ("", "allow_network = true", "--allow-network"),
             ("allow_domain = ['a']", "allow_domain = ['b']", "--allow-domain"),

@@ -5,13 +5,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use windlass_core::RunId;
-use windlass_runtime::{AgentBuilder, Listing, Model, Store};
+use windlass_runtime::{AgentBuilder, Listing, Model, Store, SubAgent};
 
+use crate::agents::NamedAgent;
 use crate::connectors::Connectors;
 use crate::models::{ModelCache, Models};
 use crate::settings::project_dirs;
 use crate::spending::Metered;
 use crate::{Environment, Error, Home, Settings, Surroundings, Toolbox, Warnings};
+
+/// How many named agents the model can choose from. Each is described in every request.
+const MOST_AGENTS: usize = 30;
 
 /// Starts and reopens [`Session`](crate::Session)s, which share its models. Clones are cheap.
 #[derive(Clone)]
@@ -116,6 +120,29 @@ impl Host {
         Ok((agent, toolbox, surroundings))
     }
 
+    /// The agents that the model may delegate to. One whose model can't be had is left out.
+    async fn sub_agents(&self, settings: &Settings, warnings: &Warnings) -> Vec<SubAgent> {
+        let (all, mut offered) =
+            (NamedAgent::all(&settings.home, &settings.workspace, warnings), vec![]);
+        if all.len() > MOST_AGENTS {
+            warnings.add(format_args!("only {MOST_AGENTS} agents are offered for delegation"));
+        }
+        for named in all.iter().take(MOST_AGENTS) {
+            let agent = named.sub_agent(warnings);
+            let Some(model) = &named.model else {
+                offered.push(agent);
+                continue;
+            };
+            match self.model(model, settings, warnings).await {
+                Ok(model) => offered.push(agent.model(model)),
+                Err(why) => {
+                    warnings.add(format_args!("the agent {} is left out: {why}", named.name))
+                }
+            }
+        }
+        offered
+    }
+
     /// The models that `settings` name, or else a program's `own` alone.
     pub(crate) async fn models(
         &self,
@@ -123,11 +150,22 @@ impl Host {
         own: Option<Arc<dyn Model>>,
         warnings: &Warnings,
     ) -> Result<Models, Error> {
+        // A wrong name must not first cost the download of a model.
+        if let Some(name) = &settings.options.agent {
+            NamedAgent::find(name, &settings.home, &settings.workspace, warnings)?;
+        }
+        let sub_agents = self.sub_agents(settings, warnings).await;
         if let Some(main) = own {
             // A scripted model has no price, and is no part of what the user spends.
             let main =
                 if main.info().price.is_some() { Metered::around(main, settings) } else { main };
-            return Ok(Models { main, fallback: None, summary: None, escalation: vec![] });
+            return Ok(Models {
+                main,
+                fallback: None,
+                summary: None,
+                escalation: vec![],
+                sub_agents,
+            });
         }
         let (options, began) = (&settings.options, Instant::now());
         let main = self.model_since(began, options.model_name(), settings, warnings).await?;
@@ -137,7 +175,8 @@ impl Host {
                 main.info().name
             ));
         }
-        let mut models = Models { main, fallback: None, summary: None, escalation: vec![] };
+        let mut models =
+            Models { main, fallback: None, summary: None, escalation: vec![], sub_agents };
         for name in &options.escalate {
             models.escalation.push(self.model_since(began, name, settings, warnings).await?);
         }

@@ -3,6 +3,7 @@
 //! [`Settings`] say what is wanted, and a [`Workspace`] what may be touched. A [`Host`] keeps what
 //! outlasts a run, and opens each run as a [`Session`].
 
+mod agents;
 mod assembly;
 mod catalogue;
 mod ceiling;
@@ -15,6 +16,7 @@ mod environment;
 mod error;
 mod export;
 mod home;
+mod hooks;
 mod host;
 mod isolation;
 mod models;
@@ -45,8 +47,8 @@ pub use service::{Served, Service};
 pub use session::{Session, Work};
 pub use session_builder::SessionBuilder;
 pub use settings::{
-    ByteSize, ConfigFile, McpTable, Options, Protocol, Settings, Source, Time, Written, host_data,
-    provider,
+    ByteSize, ConfigFile, McpTable, Options, OutputSchema, Protocol, Settings, Source, Time,
+    Written, host_data, provider,
 };
 pub use spending::{Spending, Spent};
 #[doc(hidden)]

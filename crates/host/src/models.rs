@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use windlass_core::Price;
 use windlass_models::{Hosted, HostedBuilder, ModelConfig, ProviderConfig, Providers, Reasoning};
-use windlass_runtime::{Agent, AgentBuilder, JsonProtocol, Model, lock};
+use windlass_runtime::{Agent, AgentBuilder, JsonProtocol, Model, SubAgent, lock};
 
 use crate::{Environment, Error, Protocol, Settings, Warnings, provider};
 
@@ -19,6 +19,8 @@ pub(crate) struct Models {
     pub(crate) main: Arc<dyn Model>,
     pub(crate) fallback: Option<Arc<dyn Model>>,
     pub(crate) summary: Option<Arc<dyn Model>>,
+    /// The named agents, each with its own.
+    pub(crate) sub_agents: Vec<SubAgent>,
     pub(crate) escalation: Vec<Arc<dyn Model>>,
 }
 

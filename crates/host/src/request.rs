@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Environment, Error, Options, Settings, Source};
+use crate::{Environment, Error, Options, OutputSchema, Settings, Source};
 
 /// A run's workspace and options, without any secret. A [`Ceiling`](crate::Ceiling) judges it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,6 +81,12 @@ impl Request {
     }
 
     pub(crate) fn options(&self) -> Result<Options, Error> {
-        Options::deserialize(&self.options).map_err(|why| Error::setting("the request", why))
+        let options = Options::deserialize(&self.options);
+        let options = options.map_err(|why| Error::setting("the request", why))?;
+        // A client must not have this machine read a file of its choice.
+        if let Some(OutputSchema::File(_)) = options.output_schema {
+            return Err(Error::setting("the request", "`output_schema` must be the schema itself"));
+        }
+        Ok(options)
     }
 }

@@ -6,11 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
+use tokio::runtime::Handle;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 use windlass_approvals::Mode;
+use windlass_approvals::When;
 use windlass_checkpoint::WorkingCopy;
-use windlass_core::{Answer, Event, NoticeKind, Record, RunId, State, Stop, tokens};
+use windlass_core::{Answer, Event, NoticeKind, Reason, Record, RunId, State, Stop, tokens};
 use windlass_runtime::{
     Agent, AgentBuilder, AskUser, Journal, Model, Remote, Run, RunInfo, Store, UserMessage, lock,
 };
@@ -18,6 +21,7 @@ use windlass_runtime::{
 use crate::assembly::{CONVENTIONS, Toolbox};
 use crate::connectors::Connectors;
 use crate::copies;
+use crate::hooks::Hooks;
 use crate::isolation::{Equip, Isolator};
 use crate::models::Models;
 use crate::reopening::{reconfigure, reopening};
@@ -61,6 +65,9 @@ struct Shared {
     remote: Mutex<Remote>,
     interrupts: watch::Sender<()>,
     announcer: Announcer,
+    /// Where steering waits for the hooks, in turn.
+    screening: Mutex<Option<JoinHandle<()>>>,
+    runtime: Handle,
 }
 
 struct Parts {
@@ -70,6 +77,8 @@ struct Parts {
     agent: Option<Agent>,
     /// The time that opening took, which the first stop of `once` has yet to pay for.
     unpaid: Duration,
+    /// Once the hooks of its start have run, what the model has yet to hear from them.
+    greeting: Option<Vec<String>>,
     /// The notices from before the first message, when there was no journal to take them.
     untold: Vec<Event>,
 }
@@ -112,11 +121,21 @@ impl Session {
             store,
             additions,
             settings: Mutex::new(settings),
-            parts: Some(Parts { models, toolbox, agent: None, untold: vec![], unpaid }).into(),
+            parts: Some(Parts {
+                models,
+                toolbox,
+                agent: None,
+                greeting: None,
+                untold: vec![],
+                unpaid,
+            })
+            .into(),
             journal: Mutex::new(journal),
             remote: Mutex::default(),
             interrupts: watch::Sender::new(()),
             announcer: Announcer::default(),
+            screening: Mutex::default(),
+            runtime: Handle::current(),
         })))
     }
 
@@ -197,7 +216,21 @@ impl Session {
     /// Adds to the request. The model sees `text` at its next step. Of the calls that it has
     /// already asked for, only those that read still start.
     pub fn steer(&self, text: impl Into<String>) {
-        lock(&self.0.remote).steer(text);
+        let (text, hooks) = (text.into(), Hooks::at(When::Message, &lock(&self.0.settings)));
+        if hooks.is_empty() {
+            return lock(&self.0.remote).steer(text);
+        }
+        let mut screening = lock(&self.0.screening);
+        let (session, earlier) = (self.clone(), screening.take());
+        *screening = Some(self.0.runtime.spawn(async move {
+            OptionFuture::from(earlier).await;
+            match hooks.message(session.id(), &text).await {
+                Ok(notes) => {
+                    lock(&session.0.remote).steer([vec![text], notes].concat().join("\n\n"))
+                }
+                Err(refusal) => session.0.additions.warnings.add(refusal),
+            }
+        }));
     }
 
     /// Takes back the steering that the model has not seen, which would go to the next message.
@@ -314,6 +347,14 @@ impl Session {
         if tokens > window / 4 * 3 && !self.0.additions.once {
             return Err(Error::TooLong { tokens, window });
         }
+        let is_idle = message.is_none()
+            && journal.as_ref().is_none_or(|journal| {
+                compact || journal.state().stop().is_some_and(|it| it.reason == Reason::Answered)
+            });
+        let notes = match is_idle {
+            true => vec![],
+            false => self.run_hooks(parts, message.as_ref(), journal.is_some()).await?,
+        };
         if plan {
             lock(&self.0.settings).options.plan = Some(true);
         }
@@ -346,6 +387,7 @@ impl Session {
             }
         };
         run.open_with(|opening| opening.append(&mut parts.untold));
+        run.open_with(|opening| opening.extend(notes.iter().map(|it| NoticeKind::News.event(it))));
         run.open_with(|opening| opening.extend(plan.then(|| NoticeKind::PlanFirst.event(""))));
         parts.agent = Some(agent);
         let run = run.with_time_spent(std::mem::take(&mut parts.unpaid));
@@ -367,6 +409,25 @@ impl Session {
             (parts.toolbox, *lock(&self.0.settings)) = (toolbox, settings);
         }
         Ok(())
+    }
+
+    /// What the hooks of the session's start and of `message` tell the model.
+    async fn run_hooks(
+        &self,
+        parts: &mut Parts,
+        message: Option<&UserMessage>,
+        resumed: bool,
+    ) -> Result<Vec<String>, Error> {
+        let settings = self.settings();
+        if parts.greeting.is_none() {
+            let hooks = Hooks::at(When::SessionStart, &settings);
+            parts.greeting = Some(hooks.start(self.id(), resumed).await?);
+        }
+        let mut notes = vec![];
+        if let Some(message) = message {
+            notes = Hooks::at(When::Message, &settings).message(self.id(), &message.text).await?;
+        }
+        Ok([parts.greeting.replace(vec![]).unwrap_or_default(), notes].concat())
     }
 
     async fn agent(

@@ -8,13 +8,9 @@ use windlass_runtime::{Hidden, PathGlob, Protected, Secrets, StandIn};
 use windlass_shell::{Confinement, Shell, ShellBuilder, credential_stores};
 use windlass_tools::{Files, SecretGuard};
 
+use crate::agents::BUILT_IN;
 use crate::settings::{PROJECT_DIR, on};
 use crate::{ConfigFile, Environment, Error, Home, Options, Settings, Warnings};
-
-/// Every tool that a session can offer, so that a rule about one that is off today is no mistake.
-const BUILT_IN: &str = "list_files read_file search_files write_file edit_file bash job run_test \
-                        query_sql http_get update_plan remember recall delegate give_up \
-                        ask_user";
 
 /// A root, what may be read, written or seen, the network and the secrets. The file tools, shell,
 /// approvals and checkpoints that it makes agree with each other.

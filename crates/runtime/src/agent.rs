@@ -6,16 +6,16 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use windlass_core::{Event, Limits, Money, Policy, RunId, Setup, Stop};
+use windlass_core::{Event, Limits, Money, Policy, RunId, Setup, Stop, ToolSpec};
 
-use crate::delegate::Delegate;
+use crate::delegate::{Delegate, ToolFilter};
 use crate::isolation::{Apart, Isolation, Outer};
-use crate::parts::Parts;
+use crate::parts::{Parts, add_paragraph};
 use crate::registry::Registry;
-use crate::verifier::TypedAnswer;
+use crate::verifier::{SchemaAnswer, TypedAnswer};
 use crate::{
     Error, Journal, Middleware, Model, Observer, Person, Run, RunInfo, Secrets, Stepper, Store,
-    Tool, UserMessage, Verifier, schema_of,
+    SubAgent, Tool, UserMessage, Verifier, schema_of,
 };
 
 /// A model with its tools and rules. Clones are cheap, and runs may go side by side.
@@ -28,6 +28,7 @@ impl Agent {
         let mut setup = Setup::default();
         setup.system = include_str!("prompts/system.txt").trim_end().into();
         let parts = Parts {
+            shared_system: setup.system.clone(),
             setup,
             model: Arc::new(model),
             fallback_model: None,
@@ -43,7 +44,7 @@ impl Agent {
             store: Store::at(""),
             keeps_tools_open: false,
         };
-        AgentBuilder { parts, tools: vec![], store: None }
+        AgentBuilder { parts, tools: vec![], offered: None, store: None }
     }
 
     /// Runs `task` to its end.
@@ -117,6 +118,7 @@ impl Agent {
 pub struct AgentBuilder {
     parts: Parts,
     tools: Vec<Arc<dyn Tool>>,
+    offered: Option<ToolFilter>,
     store: Option<Store>,
 }
 
@@ -139,7 +141,17 @@ impl AgentBuilder {
 
     /// Adds the `delegate` tool, by which the agent hands a task to a fresh copy of itself.
     pub fn delegation(self) -> Self {
-        self.tool(Delegate::to_self())
+        self.delegation_to([])
+    }
+
+    /// As [`delegation`](Self::delegation), where the model may also name one of `agents`.
+    pub fn delegation_to(self, agents: impl IntoIterator<Item = SubAgent>) -> Self {
+        self.tool(Delegate::to_self(agents.into_iter().collect()))
+    }
+
+    /// Offers only those of its tools that `keep` picks, whenever they are added.
+    pub fn only_tools(self, keep: impl Fn(&ToolSpec) -> bool + Send + Sync + 'static) -> Self {
+        Self { offered: Some(Arc::new(keep)), ..self }
     }
 
     /// Lets that tool's sub-agents work in copies of the workspace.
@@ -167,14 +179,17 @@ impl AgentBuilder {
 
     /// Adds a paragraph to the system prompt.
     pub fn instructions(self, text: &str) -> Self {
-        self.with(|parts| {
-            parts.setup.system = format!("{}\n\n{}", parts.setup.system, text.trim()).trim().into()
-        })
+        self.own_instructions(text).with(|parts| add_paragraph(&mut parts.shared_system, text))
+    }
+
+    /// Adds a paragraph that the copies to which it delegates don't get, such as one on its role.
+    pub fn own_instructions(self, text: &str) -> Self {
+        self.with(|parts| add_paragraph(&mut parts.setup.system, text))
     }
 
     /// Replaces the system prompt.
     pub fn system_prompt(self, text: &str) -> Self {
-        self.with(|parts| parts.setup.system = text.into())
+        self.with(|parts| (parts.setup.system, parts.shared_system) = (text.into(), text.into()))
     }
 
     /// Sets all five budgets.
@@ -211,7 +226,11 @@ impl AgentBuilder {
 
     /// Sets the rules on answers, stalls and retries.
     pub fn policy(self, policy: Policy) -> Self {
-        self.with(|parts| parts.setup.policy = policy)
+        self.with(|parts| {
+            let json_answer = parts.setup.policy.json_answer || policy.json_answer;
+            parts.setup.policy = policy;
+            parts.setup.policy.json_answer = json_answer;
+        })
     }
 
     /// Sets the model that takes over when retries run out.
@@ -254,10 +273,21 @@ impl AgentBuilder {
     pub fn typed_answer<T: DeserializeOwned + JsonSchema>(self) -> Self {
         let schema = schema_of::<T>();
         let parse = |value| serde_json::from_value::<T>(value).map(drop);
-        self.instructions(&format!(
+        self.ask_for_json(&schema).verifier(TypedAnswer { schema, parse })
+    }
+
+    /// Accepts only an answer that is JSON of this JSON Schema. The stop has the JSON alone.
+    pub fn answer_schema(self, schema: &Value) -> Result<Self, Error> {
+        let validator = jsonschema::validator_for(schema);
+        let validator = validator.map_err(|why| Error::Schema(why.to_string()))?;
+        let agent = self.ask_for_json(schema).verifier(SchemaAnswer(validator));
+        Ok(agent.with(|parts| parts.setup.policy.json_answer = true))
+    }
+
+    fn ask_for_json(self, schema: &Value) -> Self {
+        self.own_instructions(&format!(
             "Your final answer must be JSON alone, and fit this schema: {schema}"
         ))
-        .verifier(TypedAnswer { schema, parse })
     }
 
     /// Adds an observer.
@@ -298,8 +328,9 @@ impl AgentBuilder {
 
     /// Checks the tools' names, and makes the agent.
     pub fn build(self) -> Result<Agent, Error> {
-        let Self { mut parts, tools, store } = self;
+        let Self { mut parts, tools, offered, store } = self;
         tools.into_iter().try_for_each(|tool| parts.tools.add(tool))?;
+        offered.into_iter().for_each(|keep| parts.tools.retain(&*keep));
         parts.store = store.map_or_else(Store::temporary, Ok)?;
         Ok(Agent(parts.settled()))
     }

@@ -65,6 +65,12 @@ impl CallContext {
         self.grant.answer.as_ref().is_some_and(Answer::is_yes)
     }
 
+    /// Whether the call must change nothing, as before a plan is approved. Only a tool that
+    /// [has a mode](windlass_core::ToolSpec::has_read_only_mode) for that is called so.
+    pub fn reads_only(&self) -> bool {
+        self.grant.reads_only
+    }
+
     /// Asks a person for more rights in the middle of the call, unless they have already said
     /// "always" to the question's rule. With nobody there it gives `None`, and the run goes on.
     pub async fn ask(&self, question: Question) -> Option<Answer> {

@@ -12,7 +12,7 @@ use windlass_core::{
 
 use crate::driver::Driver;
 use crate::parts::Parts;
-use crate::registry::Entry;
+use crate::registry::{Entry, arguments};
 use crate::{CallContext, Error, Middleware, Progress, Stepping, Tool, ToolError, outputs};
 
 /// How long a cancelled tool has to say what it had done. A sub-agent waits for its own tools first.
@@ -220,6 +220,8 @@ pub(crate) async fn execute(
     let mut events = vec![];
     let working = async {
         let mut observation = work.await.unwrap_or_else(Into::into);
+        let entry = parts.tools.get(&call.name);
+        observation.text.extend(entry.and_then(|it| arguments::ignored(&call.args, &it.spec)));
         for observer in parts.observers.iter().filter(|_| may_change(call)) {
             observer.after_change(&context.run, call, &mut observation).await;
         }

@@ -12,8 +12,8 @@ use windlass_core::{
 };
 
 use crate::calls::account;
-use crate::parts::Parts;
-use crate::{CallContext, Error, Isolation, Run, Store, Tool, ToolError, schema_of};
+use crate::parts::{Parts, add_paragraph};
+use crate::{CallContext, Error, Isolation, Model, Run, Store, Tool, ToolError, schema_of};
 
 /// Sub-agents at this depth are offered no sub-agents of their own.
 const MAX_DEPTH: u32 = 2;
@@ -22,24 +22,68 @@ const MAX_DEPTH: u32 = 2;
 pub(crate) struct Args {
     /// The whole task; the sub-agent sees nothing else.
     pub(crate) task: String,
+    /// It is in the schema only where there are names to give.
+    #[schemars(skip)]
+    pub(crate) agent: Option<String>,
+}
+
+pub(crate) type ToolFilter = Arc<dyn Fn(&ToolSpec) -> bool + Send + Sync>;
+
+/// A named variant of the calling agent, for [`delegation_to`](crate::AgentBuilder::delegation_to).
+/// It has the caller's middleware and a share of its budget, and never a tool that the caller lacks.
+#[derive(Clone)]
+#[must_use]
+pub struct SubAgent {
+    name: String,
+    description: String,
+    instructions: String,
+    model: Option<Arc<dyn Model>>,
+    tools: Option<ToolFilter>,
+}
+
+impl SubAgent {
+    /// The caller chooses by `description`. `instructions` are added to the system prompt.
+    pub fn new(name: &str, description: &str, instructions: &str) -> Self {
+        let [name, description, instructions] = [name, description, instructions].map(String::from);
+        Self { name, description, instructions, model: None, tools: None }
+    }
+
+    /// Sets its model, in place of the caller's.
+    pub fn model(self, model: impl Model) -> Self {
+        Self { model: Some(Arc::new(model)), ..self }
+    }
+
+    /// Offers it only those of the caller's tools that `keep` picks.
+    pub fn only_tools(self, keep: impl Fn(&ToolSpec) -> bool + Send + Sync + 'static) -> Self {
+        Self { tools: Some(Arc::new(keep)), ..self }
+    }
 }
 
 pub(crate) struct Delegate {
     spec: ToolSpec,
     /// Without one, the caller's own.
     agent: Option<Arc<Parts>>,
+    named: Vec<SubAgent>,
     isolation: Option<Arc<dyn Isolation>>,
 }
 
 impl Delegate {
     pub(crate) fn to(agent: Arc<Parts>, name: &str, description: &str) -> Self {
-        Self { spec: spec(name, description), agent: Some(agent), isolation: None }
+        Self { spec: spec(name, description), agent: Some(agent), isolation: None, named: vec![] }
     }
 
-    pub(crate) fn to_self() -> Self {
+    pub(crate) fn to_self(named: Vec<SubAgent>) -> Self {
         let description = "Hand a self-contained task to a sub-agent with a fresh context, and get its \
                            answer. Several in one reply run side by side.";
-        Self { spec: spec("delegate", description), agent: None, isolation: None }
+        let mut spec = spec("delegate", description);
+        if !named.is_empty() {
+            let names = Vec::from_iter(named.iter().map(|agent| &agent.name));
+            let uses = named.iter().map(|agent| format!("\n{}: {}", agent.name, agent.description));
+            let about = format!("Leave out for a copy of you.{}", uses.collect::<String>());
+            spec.parameters["properties"]["agent"] =
+                json!({"type": "string", "enum": names, "description": about});
+        }
+        Self { spec, agent: None, isolation: None, named }
     }
 
     /// This tool with the argument `isolated`, if its agent is the caller's own.
@@ -48,14 +92,15 @@ impl Delegate {
         let description = "Work in a copy, merged at the end; for edits side by side.";
         spec.parameters["properties"]["isolated"] =
             json!({"type": "boolean", "description": description});
-        self.agent.is_none().then(|| Self { spec, agent: None, isolation: Some(isolation.clone()) })
+        let (isolation, named) = (Some(isolation.clone()), self.named.clone());
+        self.agent.is_none().then_some(Self { spec, agent: None, isolation, named })
     }
 
     /// Has a sub-agent do `task` in a copy, and merges its changes if it answers.
     async fn call_apart(
         &self,
         isolation: &dyn Isolation,
-        task: String,
+        Args { task, agent }: Args,
         caller: &Parts,
         context: &CallContext,
     ) -> Result<Observation, ToolError> {
@@ -64,8 +109,11 @@ impl Delegate {
         if reason().is_none_or(|reason| reason == Reason::AwaitingApproval) {
             let apart = isolation.enter(&id, &task).await.map_err(Error::Isolation)?;
             let parts = apart.0.as_escalated_in(&context.run.id)?;
-            let agent = self.child(&parts, id.depth(), context.grant.allowance);
-            let worked = work(agent, task, context, true).await;
+            let agent = self.child(&parts, agent.as_deref(), id.depth(), context.grant.allowance);
+            let worked = match agent {
+                Some(agent) => work(agent, task, context, true).await.map_err(ToolError::from),
+                None => Err(gone()),
+            };
             isolation.leave(&id).await;
             worked?;
         }
@@ -89,12 +137,14 @@ impl Delegate {
     }
 
     /// The agent, on the caller's terms: its middleware, its watchers, and a share of its budget.
+    /// It is `None` if there is no longer one of that `name`.
     pub(crate) fn child(
         &self,
         parent: &Parts,
+        name: Option<&str>,
         depth: u32,
         allowance: Option<Limits>,
-    ) -> Arc<Parts> {
+    ) -> Option<Arc<Parts>> {
         let mut child = self.agent.as_deref().unwrap_or(parent).clone();
         if self.agent.is_some() {
             child.middleware.extend(parent.middleware.iter().cloned());
@@ -108,6 +158,14 @@ impl Delegate {
             child.tools.retain(|tool| tool.kind != ToolKind::GiveUp);
             child.setup.policy.attempts = 1;
             (child.setup.policy.review, child.setup.policy.plan_first) = (false, false);
+            child.setup.policy.json_answer = false;
+            child.setup.system.clone_from(&child.shared_system);
+        }
+        if let Some(name) = name {
+            let named = self.named.iter().find(|agent| agent.name == name)?;
+            add_paragraph(&mut child.setup.system, &named.instructions);
+            child.model = named.model.clone().unwrap_or(child.model);
+            named.tools.iter().for_each(|keep| child.tools.retain(&**keep));
         }
         if depth >= MAX_DEPTH {
             child.tools.retain(|tool| tool.access != Access::Delegate);
@@ -119,8 +177,12 @@ impl Delegate {
         let mut child = child.settled();
         // The snapshots are the root run's, and so is the receipt that is made from them.
         Arc::make_mut(&mut child).setup.snapshots = false;
-        child
+        Some(child)
     }
+}
+
+fn gone() -> ToolError {
+    ToolError::new(ErrorCode::UnknownTool, "that agent is no longer offered")
 }
 
 fn spec(name: &str, description: &str) -> ToolSpec {
@@ -162,18 +224,19 @@ impl Tool for Delegate {
 
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
         let isolation = self.isolation.as_deref().filter(|_| args["isolated"] == true);
-        let Args { task } = serde_json::from_value(args)?;
+        let Args { task, agent } = serde_json::from_value(args)?;
         let caller: &Parts =
             context.caller.downcast_ref().expect("the driver puts its parts there");
         if let Some(isolation) = isolation {
-            return self.call_apart(isolation, task, caller, &context).await;
+            return self.call_apart(isolation, Args { task, agent }, caller, &context).await;
         }
         let agent = self.child(
             &caller.as_escalated_in(&context.run.id)?,
+            agent.as_deref(),
             context.run.id.depth() + 1,
             context.grant.allowance,
         );
-        work(agent, task, &context, false).await?;
+        work(agent.ok_or_else(gone)?, task, &context, false).await?;
         report(&caller.store, &context)
     }
 }

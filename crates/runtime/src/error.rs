@@ -11,6 +11,9 @@ use windlass_core::{FORMAT_VERSION, RunId};
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message describes its variant")]
 pub enum Error {
+    /// An answer's schema can't be used.
+    #[error("it is not a usable JSON Schema: {0}")]
+    Schema(String),
     #[error("two tools are named `{0}`; rename one")]
     DuplicateTool(String),
     #[error("`{0}` can't name a tool; use 1 to 64 letters, digits, `_` or `-`")]

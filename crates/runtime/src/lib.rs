@@ -48,6 +48,7 @@ pub use agent::{Agent, AgentBuilder};
 pub use ask_user::{AskUser, Inquiry, Respondent};
 pub use async_trait::async_trait;
 pub use call_context::CallContext;
+pub use delegate::SubAgent;
 pub use error::Error;
 pub use hidden::{GlobError, Hidden, PathGlob};
 #[doc(hidden)]

@@ -15,6 +15,8 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct Parts {
     pub(crate) setup: Setup,
+    /// The system prompt without what is about this agent's own role and answer.
+    pub(crate) shared_system: String,
     pub(crate) model: Arc<dyn Model>,
     pub(crate) fallback_model: Option<Arc<dyn Model>>,
     pub(crate) summary_model: Option<Arc<dyn Model>>,
@@ -103,4 +105,8 @@ impl Parts {
         let changed = (*setup != *recorded).then_some(Event::Configured { setup });
         [Event::Resumed].into_iter().chain(changed).collect()
     }
+}
+
+pub(crate) fn add_paragraph(prompt: &mut String, text: &str) {
+    *prompt = format!("{prompt}\n\n{}", text.trim()).trim().into();
 }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jsonschema::Validator;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use windlass_core::{CheckResult, Stop};
+use windlass_core::{CheckResult, Stop, json};
 
 use crate::RunInfo;
 use crate::registry::{coerce, problems};
@@ -68,15 +69,26 @@ impl Verifier for TypedAnswer {
     }
 }
 
+/// Accepts only JSON that fits a schema just as it stands, since another program will read it.
+pub(crate) struct SchemaAnswer(pub(crate) Validator);
+
+#[async_trait]
+impl Verifier for SchemaAnswer {
+    fn name(&self) -> &str {
+        "schema"
+    }
+
+    async fn check(&self, answer: &str, _: &RunInfo) -> Result<(), String> {
+        let value = json_in(answer).map_err(|error| format!("the answer is not JSON: {error}"))?;
+        problems(&self.0, &value).map_or(Ok(()), Err)
+    }
+}
+
 /// The answer of a run whose agent has a [`typed_answer`](crate::AgentBuilder::typed_answer).
 pub fn parse_answer<T: DeserializeOwned>(stop: &Stop) -> serde_json::Result<T> {
     serde_json::from_value(json_in(stop.answer.as_deref().unwrap_or_default())?)
 }
 
-/// The JSON in `answer`, which may stand in a code fence.
 fn json_in(answer: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(answer).or_else(|error| {
-        let fenced = answer.split_once("```").and_then(|(_, rest)| rest.rsplit_once("```"));
-        serde_json::from_str(fenced.ok_or(error)?.0.trim_start_matches("json"))
-    })
+    serde_json::from_str(json::unfenced(answer))
 }

@@ -20,7 +20,11 @@ use crate::monitor::Report;
 use crate::options::Place;
 use crate::sandbox::Blocked;
 
-pub(crate) struct Bash(pub(crate) Keepers);
+const RAN_READ_ONLY: &str =
+    "\n[This ran in a read-only sandbox, with no network and a /tmp of its own.]";
+
+/// The flag says whether it offers `read_only`.
+pub(crate) struct Bash(pub(crate) Keepers, pub(crate) bool);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -32,6 +36,7 @@ pub(crate) struct Args {
     pub(crate) tty: bool,
     pub(crate) keep: bool,
     pub(crate) outside_sandbox: bool,
+    pub(crate) read_only: bool,
 }
 
 impl Args {
@@ -82,9 +87,15 @@ impl Tool for Bash {
                     flag("Ask the user to run it on the host, as to see or stop a process there");
             }
         }
+        let is_confined = self.0.usual_place() == Place::Sandbox;
+        if is_confined && self.1 {
+            properties["read_only"] = flag("Run it where nothing can be written");
+        }
         let schema = json!({"type": "object", "properties": properties, "required": ["command"]});
-        ToolSpec::new("bash", include_str!("prompts/bash.txt").trim(), schema, Access::Write)
-            .kind(ToolKind::Command)
+        let description = include_str!("prompts/bash.txt").trim();
+        let mut spec = ToolSpec::new("bash", description, schema, Access::Write);
+        spec.has_read_only_mode = is_confined;
+        spec.kind(ToolKind::Command)
     }
 
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
@@ -133,7 +144,9 @@ pub(crate) async fn execute(
     }
     let limit = calls::duration(args.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S));
     let (mut observation, blocked) = attempt(keepers, invocation, limit, place, context).await?;
-    if let Some(Blocked { what, .. }) = blocked.filter(|_| !keepers.options.read_only) {
+    if place == Place::ReadOnly {
+        observation.text.extend(observation.error.map(|_| RAN_READ_ONLY));
+    } else if let Some(Blocked { what, .. }) = blocked.filter(|_| !keepers.options.read_only) {
         let reason = format!(
             "the sandbox seems to have blocked {what}. Run the command again outside it? \
              It may have partly run"
@@ -170,6 +183,17 @@ async fn choose_place(
     context: &CallContext,
 ) -> Result<Place, ToolError> {
     let usual = keepers.usual_place();
+    if args.read_only || context.reads_only() {
+        let refusal = if usual == Place::Host {
+            "and there is no sandbox here to keep it from writing"
+        } else if args.background || args.tty || args.keep || args.outside_sandbox {
+            "so it can start no job, and can't leave the sandbox"
+        } else {
+            return Ok(Place::ReadOnly);
+        };
+        let why = format!("this command must only read, {refusal}");
+        return Err(ToolError::new(ErrorCode::Denied, why));
+    }
     if usual == Place::Host || !(args.outside_sandbox || args.keep) {
         return Ok(usual);
     }

@@ -57,7 +57,9 @@ impl Keepers {
         let slot = lock(&self.slots).entry((run.root.clone(), place)).or_default().clone();
         let mut slot = slot.lock().await;
         if let Some(keeper) = slot.as_ref().filter(|keeper| keeper.is_alive()) {
-            forward_ports(keeper, &self.jobs(run));
+            if place != Place::ReadOnly {
+                forward_ports(keeper, &self.jobs(run));
+            }
             return Ok(keeper.clone());
         }
         Ok(slot.insert(self.start(run, place, secrets).await?).clone())
@@ -70,6 +72,11 @@ impl Keepers {
         place: Place,
         secrets: &Secrets,
     ) -> io::Result<Arc<Keeper>> {
+        if place == Place::ReadOnly {
+            let usual = Options::clone(&self.options);
+            let options = Options { read_only: true, network: false, domains: vec![], ..usual };
+            return Ok(Arc::new(Keeper::start(Arc::new(options), place, secrets).await?));
+        }
         let keeper = Arc::new(Keeper::start(self.options.clone(), place, secrets).await?);
         let jobs = self.jobs(run);
         forward_ports(&keeper, &jobs);
@@ -87,7 +94,7 @@ impl Keepers {
 
     fn started(&self, run: &RunInfo) -> Vec<Arc<Keeper>> {
         let slot = |place| lock(&self.slots).get(&(run.root.clone(), place)).cloned();
-        let slots = [Place::Sandbox, Place::Host].into_iter().filter_map(slot);
+        let slots = [Place::Sandbox, Place::ReadOnly, Place::Host].into_iter().filter_map(slot);
         slots.filter_map(|slot| slot.try_lock().ok()?.clone()).collect()
     }
 
@@ -127,7 +134,7 @@ impl Keepers {
         if let Some(jobs) = lock(&self.jobs).remove(&run.id) {
             jobs.close();
         }
-        for place in [Place::Host, Place::Sandbox] {
+        for place in [Place::Host, Place::ReadOnly, Place::Sandbox] {
             let Some(slot) = lock(&self.slots).remove(&(run.id.clone(), place)) else { continue };
             if let Some(keeper) = slot.lock().await.take() {
                 keeper.close().await;

@@ -49,7 +49,9 @@ pub(crate) fn launch(
     let root = tempfile::Builder::new().prefix("windlass-").permissions(private).tempdir()?;
     let mut layout = Layout::create(root.path().canonicalize()?)?;
     let sandbox = match place {
-        Place::Sandbox => Some(Sandbox::prepare(options, &mut layout, &mut environment)?),
+        Place::Sandbox | Place::ReadOnly => {
+            Some(Sandbox::prepare(options, &mut layout, &mut environment)?)
+        }
         Place::Host => None,
     };
     let (watched, held) = io::pipe()?;

@@ -9,6 +9,8 @@ use windlass_runtime::{Hidden, Protected, Secrets, StandIn};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Place {
     Sandbox,
+    /// A second sandbox, for a command that must change nothing. It has no network and no jobs.
+    ReadOnly,
     Host,
 }
 

@@ -30,7 +30,13 @@ impl Shell {
 
     /// The `bash` tool.
     pub fn tool(&self) -> impl Tool + use<> {
-        Bash(self.0.clone())
+        Bash(self.0.clone(), false)
+    }
+
+    /// As [`tool`](Self::tool), with the argument `read_only`. By it one command runs in a second
+    /// sandbox, which can write nothing and has no network. Middleware sets it to run one unasked.
+    pub fn tool_with_read_only(&self) -> impl Tool + use<> {
+        Bash(self.0.clone(), true)
     }
 
     /// The `job` tool, by which the model follows what `bash` has left running.

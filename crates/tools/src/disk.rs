@@ -61,10 +61,7 @@ pub(crate) fn replace_if(
 ) -> io::Result<bool> {
     let dir = path.parent().ok_or(ErrorKind::IsADirectory)?;
     let old = fs::metadata(path).ok();
-    // A rename would succeed, but the mode says that somebody wants this file left alone.
-    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
-        return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
-    }
+    old.iter().try_for_each(check_writable)?;
     fs::create_dir_all(dir)?;
     let mode = Permissions::from_mode(if old.is_some() { PRIVATE } else { new_mode });
     // Checkpoints know a draft by this form of name, and leave it out.
@@ -85,6 +82,20 @@ pub(crate) fn replace_if(
     }
     draft.persist(path)?;
     Ok(true)
+}
+
+/// Removes the file at `path`, if that is still `wanted`. Says whether it was.
+pub(crate) fn remove_if(path: &Path, wanted: impl FnOnce() -> bool) -> io::Result<bool> {
+    check_writable(&fs::metadata(path)?)?;
+    if wanted() { fs::remove_file(path).map(|()| true) } else { Ok(false) }
+}
+
+/// A rename would succeed, but the mode says that somebody wants this file left alone.
+fn check_writable(file: &fs::Metadata) -> io::Result<()> {
+    match file.permissions().readonly() {
+        true => Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only")),
+        false => Ok(()),
+    }
 }
 
 pub(crate) fn make_parents(path: &Path) -> io::Result<()> {

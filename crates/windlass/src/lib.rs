@@ -66,8 +66,8 @@ pub use windlass_runtime::{
     Agent, AgentBuilder, AskUser, CallContext, Delta, Error, FnTool, GlobError, Hidden, Inquiry,
     Journal, JsonProtocol, Listing, Middleware, Model, Observer, PathGlob, Person, Progress,
     Protected, Remote, Request, Respondent, Run, RunInfo, Scripted, Secrets, Snapshots, StandIn,
-    Stepper, Stepping, Store, Tool, ToolError, Update, UserMessage, Verifier, async_trait,
-    parse_answer, schema_of,
+    Stepper, Stepping, Store, SubAgent, Tool, ToolError, Update, UserMessage, Verifier,
+    async_trait, parse_answer, schema_of,
 };
 
 #[cfg(feature = "host")]
@@ -78,9 +78,9 @@ pub use windlass_host::{Host, Session, Settings, Workspace};
 pub mod host {
     pub use windlass_host::{
         Application, ByteSize, Ceiling, ConfigFile, CustomCommand, CustomCommands, DiffMask,
-        Environment, Error, Home, McpTable, Options, Protocol, Request, Served, Service,
-        SessionBuilder, SessionUpdate, Source, Spending, Spent, Subscription, Time, Warnings, Work,
-        Written,
+        Environment, Error, Home, McpTable, Options, OutputSchema, Protocol, Request, Served,
+        Service, SessionBuilder, SessionUpdate, Source, Spending, Spent, Subscription, Time,
+        Warnings, Work, Written,
     };
 }
 
@@ -106,7 +106,7 @@ pub mod models {
 /// | databases, the web, MCP servers | `Sql`, `HttpGet`, `McpConfig` |
 pub mod tools {
     #[cfg(feature = "tools")]
-    pub use windlass_approvals::{Approvals, BadRule, Hook, Mode, When};
+    pub use windlass_approvals::{Approvals, BadRule, Hook, HookReply, Mode, When};
     #[cfg(feature = "http")]
     pub use windlass_connectors::HttpGet;
     #[cfg(feature = "mcp")]

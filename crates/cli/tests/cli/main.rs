@@ -1,6 +1,7 @@
 //! The real binary, with real tools, against a scripted provider on loopback.
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
+mod agents;
 mod approvals;
 mod attempts;
 mod budgets;
@@ -11,6 +12,7 @@ mod editor;
 mod eval;
 mod files;
 mod formats;
+mod habits;
 mod harness;
 mod isolation;
 mod jobs;

@@ -1,10 +1,11 @@
-//! Config files: finding, reading and parsing one.
+//! Config files and schemas: finding, reading and parsing one.
 
 use std::path::{Path, PathBuf};
 
-use windlass_core::json::{MAX_DEPTH, check_depth};
+use serde_json::{Map, Value};
+use windlass_core::json::{MAX_DEPTH, check_depth, depth};
 
-use super::Options;
+use super::{Options, OutputSchema};
 use crate::Error;
 
 /// The project's directory for Windlass, which no tool may change.
@@ -54,6 +55,31 @@ impl ConfigFile {
             Error::Config { path: path.clone(), line, why: advice(error.message()) + &cause }
         })
     }
+}
+
+impl OutputSchema {
+    /// The schema itself.
+    pub(crate) fn load(&self) -> Result<Map<String, Value>, Error> {
+        let schema = match self {
+            Self::File(path) => read_schema(path)?,
+            Self::Json(schema) => schema.clone(),
+        };
+        // The journal holds it a few levels down.
+        match schema.values().all(|value| depth(value) < MAX_DEPTH) {
+            true => Ok(schema),
+            false => Err(Self::error(format!("it is nested over {MAX_DEPTH} deep"))),
+        }
+    }
+
+    pub(crate) fn error(why: impl ToString) -> Error {
+        Error::setting("--output-schema", why)
+    }
+}
+
+fn read_schema(path: &Path) -> Result<Map<String, Value>, Error> {
+    let failed = |why: String| OutputSchema::error(format!("{} {why}", path.display()));
+    let file = ConfigFile::read(path)?.ok_or_else(|| failed("does not exist".into()))?;
+    serde_json::from_str(file.text()).map_err(|why| failed(format!("is not a JSON object: {why}")))
 }
 
 /// `dir`, and the directories above it as far as the root of its repository.

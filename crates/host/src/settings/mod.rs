@@ -4,6 +4,7 @@
 mod file;
 mod layer;
 mod options;
+mod schema;
 mod trust;
 mod values;
 
@@ -20,8 +21,10 @@ pub use self::file::ConfigFile;
 pub(crate) use self::file::{PROJECT_DIR, project_dirs};
 pub(crate) use self::options::on;
 pub use self::options::{Options, provider};
+pub use self::schema::OutputSchema;
 pub use self::values::{ByteSize, McpTable, Protocol, Time, Written};
-use crate::{Environment, Error, Home};
+use crate::agents::NamedAgent;
+use crate::{Environment, Error, Home, Warnings};
 
 /// The key, in a run's host data, of the name of the copy that it works in.
 pub(crate) const COPY: &str = "copy";
@@ -86,9 +89,11 @@ impl Settings {
 
     /// The same, in `environment`.
     pub fn load_in(workspace: impl AsRef<Path>, environment: &Environment) -> Result<Self, Error> {
-        Self::new(workspace, environment)?
-            .with_user_file()?
-            .with_project_file()?
+        let files = Self::new(workspace, environment)?.with_user_file()?.with_project_file()?;
+        let model = files.model_of_agent(&files.options);
+        let source = files.sources("agent").first().cloned().unwrap_or(Source::Program);
+        files
+            .under(Options { model, ..Options::default() }, |_| source.clone())
             .with_variables()?
             .checked()
     }
@@ -158,6 +163,7 @@ impl Settings {
     /// These settings, under `layer`. Its relative paths start from the current directory.
     pub fn with_layer(mut self, mut layer: Options, source: Source) -> Result<Self, Error> {
         self.anchor(&mut layer, self.environment.dir());
+        layer.model = layer.model.take().or_else(|| self.model_of_agent(&layer));
         // A database named anew replaces the recorded one, which has no password.
         if !layer.db.is_empty() && self.sources("db") == [Source::Run] {
             self.retain(|key| key != "db");
@@ -202,7 +208,17 @@ impl Settings {
         record
     }
 
-    pub(crate) fn checked(self) -> Result<Self, Error> {
+    /// The model of the agent that `layer` names. A name that is none is refused with the session.
+    fn model_of_agent(&self, layer: &Options) -> Option<String> {
+        NamedAgent::find(layer.agent.as_ref()?, &self.home, &self.workspace, &Warnings::default())
+            .ok()?
+            .model
+    }
+
+    pub(crate) fn checked(mut self) -> Result<Self, Error> {
+        if let Some(schema) = &mut self.options.output_schema {
+            *schema = OutputSchema::Json(schema.load()?);
+        }
         let Options { hide, reveal, protect, .. } = &self.options;
         for (name, globs) in [("--hide", hide), ("--reveal", reveal), ("--protect", protect)] {
             for glob in globs {
@@ -252,7 +268,8 @@ impl Settings {
             key => format!("WINDLASS_{}", key.to_uppercase()),
         };
         let layer = Options::from_texts(|key| self.environment.get(&name(key)));
-        let layer = layer.map_err(|(key, why)| Error::setting(name(key), why))?;
+        let mut layer = layer.map_err(|(key, why)| Error::setting(name(key), why))?;
+        layer.model = layer.model.take().or_else(|| self.model_of_agent(&layer));
         Ok(self.under(layer, |key| Source::Variable(name(key))))
     }
 
@@ -291,6 +308,9 @@ impl Settings {
             }
             _ => base.join(path),
         };
+        if let Some(OutputSchema::File(path)) = &mut options.output_schema {
+            *path = absolute(path);
+        }
         let Options { allow_read, allow_write, mcp_config, db, .. } = options;
         for path in [allow_read, allow_write, mcp_config].into_iter().flatten() {
             *path = absolute(path);

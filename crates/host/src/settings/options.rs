@@ -15,6 +15,7 @@ use windlass_models::{ModelConfig, ProviderConfig, Providers, Reasoning};
 use windlass_net::HostRule;
 
 use super::layer::options;
+use super::schema::OutputSchema;
 use super::values::{ByteSize, McpTable, Protocol, Time, Written};
 
 const MODEL: &str = "Model";
@@ -44,6 +45,10 @@ options! {
         fallback_model: Option<String> = [value_name = "PROVIDER/NAME"];
         /// The model that condenses big outputs and summarises old steps
         summary_model: Option<String> = [value_name = "PROVIDER/NAME"];
+        /// More text for the system prompt
+        instructions: Option<String> = [value_name = "TEXT", allow_hyphen_values = true];
+        /// Work as this agent of .windlass/agents, with its prompt, model and tools
+        agent: Option<String> = [value_name = "NAME"];
     }
     BUDGETS {
         /// Model replies [default: 100]
@@ -76,6 +81,8 @@ options! {
         require_evidence: Option<bool> = [value_name = "BOOL"];
         /// Have a fresh model call check the answer against the request and the observations
         review: Option<bool> = [value_name = "BOOL"];
+        /// The answer must be JSON of the JSON Schema in this file
+        output_schema: Option<OutputSchema> = [value_name = "FILE"];
         /// Only read, propose a plan, and wait for its approval
         plan: Option<bool> = [value_name = "BOOL"];
     }
@@ -137,7 +144,7 @@ options! {
     models = "models": BTreeMap<String, ModelConfig>;
     /// MCP servers, by name.
     mcp_servers = "mcpServers": McpTable;
-    /// Programs that judge calls.
+    /// Programs that judge calls, messages and stops.
     hooks = "hooks": Vec<Hook>;
 }
 
@@ -205,6 +212,16 @@ impl Options {
     /// Whether that is the embedded one.
     pub fn is_embedded(&self) -> bool {
         provider(self.model_name()) == "local"
+    }
+
+    /// Whether it is one of OpenAI's that are trained on `apply_patch`, whoever serves it.
+    pub(crate) fn knows_patches(&self) -> bool {
+        let name = self.model_name().to_lowercase();
+        let name = name.rsplit('/').next().unwrap_or_default();
+        let generation = name.split_once("gpt-").and_then(|(_, rest)| rest.chars().next());
+        generation.is_some_and(|digit| ('5'..='9').contains(&digit))
+            || ["gpt-4.1", "gpt-oss", "codex"].iter().any(|family| name.contains(family))
+            || ["o3", "o4"].contains(&name.split('-').next().unwrap_or_default())
     }
 
     /// The presets, with the user's own providers and models.

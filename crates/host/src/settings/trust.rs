@@ -30,10 +30,8 @@ impl Home {
         let absent = || Error::NoProjectConfig(workspace.into());
         let path = ConfigFile::of_project(workspace).ok_or_else(absent)?;
         let file = ConfigFile::read(&path)?.ok_or_else(absent)?;
-        let (options, record) = (file.options()?, self.trust_record(&path));
-        fs::create_dir_all(self.config.join("trusted"))
-            .and_then(|()| fs::write(&record, digest(&file)))
-            .map_err(|why| Error::file(record, why))?;
+        let options = file.options()?;
+        self.set_trust(&path, Some(&file.text))?;
         Ok((path, options))
     }
 
@@ -41,15 +39,28 @@ impl Home {
     pub fn distrust(&self, workspace: &Path) -> Result<PathBuf, Error> {
         let path = ConfigFile::of_project(workspace);
         let path = path.ok_or_else(|| Error::NoProjectConfig(workspace.into()))?;
-        let record = self.trust_record(&path);
-        if record.exists() {
-            fs::remove_file(&record).map_err(|why| Error::file(record, why))?;
-        }
+        self.set_trust(&path, None)?;
         Ok(path)
     }
 
+    /// Trusts the file at `path` while it has this `text`, or no longer.
+    pub(crate) fn set_trust(&self, path: &Path, text: Option<&str>) -> Result<(), Error> {
+        let record = self.trust_record(path);
+        let done = match text {
+            Some(text) => fs::create_dir_all(self.config.join("trusted"))
+                .and_then(|()| fs::write(&record, digest(text))),
+            None if record.exists() => fs::remove_file(&record),
+            None => Ok(()),
+        };
+        done.map_err(|why| Error::file(record, why))
+    }
+
     pub(super) fn trusts(&self, file: &ConfigFile) -> bool {
-        fs::read_to_string(self.trust_record(&file.path)).is_ok_and(|known| known == digest(file))
+        self.trusts_text(&file.path, &file.text)
+    }
+
+    pub(crate) fn trusts_text(&self, path: &Path, text: &str) -> bool {
+        fs::read_to_string(self.trust_record(path)).is_ok_and(|known| known == digest(text))
     }
 
     /// The file that holds the digest of the trusted text of `config`.
@@ -59,8 +70,8 @@ impl Home {
     }
 }
 
-fn digest(file: &ConfigFile) -> String {
-    blake3::hash(file.text.as_bytes()).to_string()
+fn digest(text: &str) -> String {
+    blake3::hash(text.as_bytes()).to_string()
 }
 
 /// Unsets the options that need trust, and gives their keys.

@@ -180,3 +180,10 @@ pub(crate) fn refusal(args: &Value, spec: &ToolSpec) -> Option<String> {
     let unknown = listed(unknown.iter().map(|(key, _)| *key));
     Some(format!("{} has no argument {unknown}, so nothing was done. It takes {known}", spec.name))
 }
+
+/// The note on a call that ran with remarks, which its tool does not read.
+pub(crate) fn ignored(args: &Value, spec: &ToolSpec) -> Option<String> {
+    let names = listed(unknown(args, spec).into_iter().map(|(key, _)| key));
+    (!names.is_empty())
+        .then(|| format!("\n[Ignored, as {} has no use for it: {names}.]", spec.name))
+}

@@ -218,9 +218,11 @@ impl OperationRunner {
         });
         let (name, args, allowance) = started.ok_or(RunnerError::Behind(parent.clone()))?;
         let tool = caller.tools.get(&name).and_then(|entry| Delegate::behind(&*entry.tool));
-        let (tool, delegate::Args { task }) = tool
-            .zip(serde_json::from_value(args).ok())
-            .ok_or_else(|| RunnerError::Lacks(format!("the sub-agent `{name}`")))?;
-        Ok((tool.child(&caller.as_escalated_in(parent)?, parent.depth() + 1, allowance), task))
+        let escalated = caller.as_escalated_in(parent)?;
+        let child = tool.zip(serde_json::from_value(args).ok()).and_then(|(tool, args)| {
+            let delegate::Args { task, agent } = args;
+            Some((tool.child(&escalated, agent.as_deref(), parent.depth() + 1, allowance)?, task))
+        });
+        child.ok_or_else(|| RunnerError::Lacks(format!("the sub-agent `{name}`")))
     }
 }

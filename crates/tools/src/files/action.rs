@@ -45,32 +45,55 @@ async fn call<A: Action>(
 ) -> Result<Observation, ToolError> {
     let asked = action.clone();
     let admit = move || {
-        let place = match Place::saved(asked.path(), A::ACCESS, &context) {
-            Some(saved) => saved?,
-            None => bounds.locate(asked.path(), A::ACCESS)?,
-        };
-        let mut call = FileCall { bounds, place, context, shown: None };
-        call.learn_secrets(&call.place.real);
-        if A::ACCESS == Access::Write {
-            let asks = call.place.outside.then(|| consent::state(&call.place));
-            call.shown = consent::approved_state(&call.context).or(asks);
-        }
-        let place = &call.place;
-        let question = place.outside.then(|| place.question(A::ACCESS, asked.diff(place)));
-        Ok::<_, ToolError>((call, question))
+        let approved = (A::ACCESS == Access::Write).then(|| consent::approved_state(&context));
+        let call = admit(asked.path(), A::ACCESS, bounds, context, approved.flatten())?;
+        let diff = call.place.outside.then(|| asked.diff(&call.place));
+        Ok::<_, ToolError>((call, diff.flatten()))
     };
-    let (call, question) = blocking(admit).await?;
-    if let Some(mut question) = question {
-        call.context.secrets().mask(&mut question.detail);
-        call.place.judge(A::ACCESS, call.context.ask(question).await)?;
+    let (call, diff) = blocking(admit).await?;
+    ask_if_outside(&call, A::ACCESS, diff).await?;
+    blocking(move || action.run(&call).map_err(|error| explained(error, &call))).await
+}
+
+/// The call on `path`, unless the bounds forbid it. `approved` is what a person has consented to.
+pub(super) fn admit(
+    path: &str,
+    access: Access,
+    bounds: Arc<Bounds>,
+    context: CallContext,
+    approved: Option<String>,
+) -> Result<FileCall, ToolError> {
+    let place = match Place::saved(path, access, &context) {
+        Some(saved) => saved?,
+        None => bounds.locate(path, access)?,
+    };
+    let asks = (place.outside && access == Access::Write).then(|| consent::state(&place));
+    let call = FileCall { bounds, place, context, shown: approved.or(asks) };
+    call.learn_secrets(&call.place.real);
+    Ok(call)
+}
+
+/// Gets a person's consent to a path outside the workspace.
+pub(super) async fn ask_if_outside(
+    call: &FileCall,
+    access: Access,
+    diff: Option<String>,
+) -> Result<(), ToolError> {
+    if !call.place.outside {
+        return Ok(());
     }
-    blocking(move || match action.run(&call) {
-        Err(_) if call.context.is_cancelled() => Err(cut_short()),
-        Err(mut error) if error.code == ErrorCode::FileNotFound => {
-            error.message += &near::paths(&call);
-            Err(error)
-        }
-        outcome => outcome,
-    })
-    .await
+    let mut question = call.place.question(access, diff);
+    call.context.secrets().mask(&mut question.detail);
+    call.place.judge(access, call.context.ask(question).await)
+}
+
+/// `error`, with what the model may have meant. This may block.
+pub(super) fn explained(mut error: ToolError, call: &FileCall) -> ToolError {
+    if call.context.is_cancelled() {
+        return cut_short();
+    }
+    if error.code == ErrorCode::FileNotFound {
+        error.message += &near::paths(call);
+    }
+    error
 }

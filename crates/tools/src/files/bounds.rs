@@ -99,7 +99,7 @@ impl Bounds {
     }
 
     /// `path` with every link followed but the last.
-    fn unresolved(&self, path: &str) -> PathBuf {
+    pub(super) fn unresolved(&self, path: &str) -> PathBuf {
         let (dir, name) = (Path::new(path).parent(), Path::new(path).file_name());
         let dir = dir.and_then(|dir| self.resolve(dir).ok());
         dir.zip(name).map(|(dir, name)| dir.join(name)).unwrap_or_default()

@@ -23,6 +23,7 @@ pub(super) const MAX_BYTES: usize = 32 << 20;
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
 /// A file's content at one time.
+#[derive(Clone, Default)]
 pub(super) struct Version {
     pub(super) bytes: Vec<u8>,
     pub(super) text: String,
@@ -33,6 +34,8 @@ pub(super) struct Change {
     /// What it is now, if it exists.
     pub(super) before: Option<Version>,
     pub(super) after: Version,
+    /// Whether it is to be removed. `after` is then empty.
+    pub(super) removes: bool,
     pub(super) encoding: &'static Encoding,
     /// What the model is told once the change is made.
     pub(super) report: String,
@@ -43,7 +46,7 @@ pub(super) struct Change {
 impl Change {
     pub(super) fn diff(&self, name: &str) -> Option<String> {
         let (before, after) = (self.before.as_ref().map(|old| &*old.text), &*self.after.text);
-        if before == Some(after) {
+        if before == Some(after) && !self.removes {
             return None;
         }
         let side =
@@ -55,16 +58,38 @@ impl Change {
         let (before, after) =
             if plain.0 == plain.1 { (before, after) } else { (&*plain.0, &*plain.1) };
         let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(before, after);
-        Some(format!("--- {from}\n+++ {}\n{}", side('b'), diff.unified_diff()))
+        let to = if self.removes { "/dev/null".into() } else { side('b') };
+        Some(format!("--- {from}\n+++ {to}\n{}", diff.unified_diff()))
     }
 
     /// Writes the file. The caller holds its [`lock`].
     pub(super) fn make(self, call: &FileCall) -> Result<Observation, ToolError> {
-        let FileCall { place, context, .. } = call;
-        let Some(diff) = self.diff(&place.name) else {
-            return Ok(format!("{} already has that content.", place.name).into());
+        let Some(diff) = self.diff(&call.place.name) else {
+            return Ok(format!("{} already has that content.", call.place.name).into());
         };
-        let before = self.before.as_ref().map_or("", |old| &old.text);
+        self.check(call)?;
+        self.write(call)?;
+        Ok(self.observation(call, diff))
+    }
+
+    fn old_text(&self) -> &str {
+        self.before.as_ref().map_or("", |old| &old.text)
+    }
+
+    /// Refuses to replace content that the model has not seen.
+    pub(super) fn check_seen(&self, call: &FileCall) -> Result<(), ToolError> {
+        let loses = |old: &&Version| !old.bytes.is_empty() && old.bytes != self.after.bytes;
+        let name = &call.place.name;
+        match self.before.as_ref().filter(loses).map(|_| seen::state(call)) {
+            Some(Seen::Never) => Err(conflict(name, "exists and you have not read it")),
+            Some(Seen::Outdated) => Err(conflict(name, "changed since you read it")),
+            Some(Seen::Current) | None => Ok(()),
+        }
+    }
+
+    /// Refuses to lose a secret, or to write for a call that is over.
+    pub(super) fn check(&self, call: &FileCall) -> Result<(), ToolError> {
+        let (FileCall { place, context, .. }, before) = (call, self.old_text());
         if erases_a_secret(context.secrets(), before, &self.after.text) {
             return Err(invalid(format!(
                 "{} holds a secret that you saw as {}, and this would write that word. Use \
@@ -77,6 +102,11 @@ impl Change {
         if context.is_cancelled() {
             return Err(cut_short());
         }
+        Ok(())
+    }
+
+    pub(super) fn write(&self, call: &FileCall) -> Result<(), ToolError> {
+        let (place, before) = (&call.place, self.old_text());
         // An edit can fit a file that has other content, and that is still unseen after it.
         let knows_all = before.is_empty() || seen::state(call) == Seen::Current;
         // Editors and commands take no lock, so the file is compared again at the last moment.
@@ -85,7 +115,11 @@ impl Change {
             (Err(error), None) => error.kind() == ErrorKind::NotFound,
             _ => false,
         };
-        match disk::replace_if(&place.real, &self.after.bytes, disk::ORDINARY, is_as_it_was) {
+        let written = match self.removes {
+            true => disk::remove_if(&place.real, is_as_it_was),
+            false => disk::replace_if(&place.real, &self.after.bytes, disk::ORDINARY, is_as_it_was),
+        };
+        match written {
             Ok(true) => {}
             Ok(false) => return Err(conflict(&place.name, "changed during this call")),
             Err(error) => return Err(place.failure(error)),
@@ -93,7 +127,13 @@ impl Change {
         if knows_all {
             seen::keep(call, seen::stamp_of(&place.real, &self.after.bytes));
         }
-        let mut observation = Observation::new(self.report);
+        Ok(())
+    }
+
+    /// What the model is told once the file is written.
+    pub(super) fn observation(&self, call: &FileCall, diff: String) -> Observation {
+        let (FileCall { place, context, .. }, before) = (call, self.old_text());
+        let mut observation = Observation::new(&self.report);
         if self.encoding != UTF_8 {
             observation.text += &format!(" The file is in {}.", self.encoding.name());
             observation.facts.encoding = Some(self.encoding.name().into());
@@ -112,16 +152,23 @@ impl Change {
         }
         observation.changed.push(place.name.clone());
         observation.diff = Some(diff);
-        Ok(observation)
+        observation
     }
 }
 
 /// Locks the call's file, and checks that it is still the one that any consent was for.
 pub(super) fn lock(call: &FileCall) -> Result<Option<File>, ToolError> {
-    let FileCall { place, shown, .. } = call;
-    let lock = disk::lock_beside(&place.real).map_err(|error| place.failure(error))?;
-    match shown.as_ref().is_none_or(|shown| *shown == consent::state(place)) {
-        true => Ok(lock),
+    let lock = disk::lock_beside(&call.place.real).map_err(|error| call.place.failure(error))?;
+    check_consent(call).map(|()| lock)
+}
+
+pub(super) fn check_consent(FileCall { place, shown, .. }: &FileCall) -> Result<(), ToolError> {
+    let is_among = |shown: &String| {
+        let now = consent::state(place);
+        shown.lines().any(|state| state == now)
+    };
+    match shown.as_ref().is_none_or(is_among) {
+        true => Ok(()),
         false => Err(conflict(&place.name, "changed while this call waited for approval")),
     }
 }

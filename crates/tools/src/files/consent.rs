@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use windlass_core::{Access, Call, CallId, Decision, ToolKind};
+use windlass_core::{Access, Call, CallId, Decision};
 use windlass_runtime::{CallContext, Middleware, RunInfo, async_trait};
 
 use super::bounds::{Bounds, Place};
@@ -23,11 +23,14 @@ impl Middleware for ShownStates {
     }
 
     async fn before(&self, call: &Call, run: &RunInfo) -> Decision {
-        if let Some(path) = call.args["path"].as_str().filter(|_| call.kind == ToolKind::Edit) {
-            let (bounds, path, record) = (self.0.clone(), path.to_owned(), record(run, call.id));
+        let paths = Vec::from_iter(call.edited_paths().into_iter().map(String::from));
+        if !paths.is_empty() {
+            let (bounds, record) = (self.0.clone(), record(run, call.id));
             let note = move || {
-                let place = bounds.locate(&path, Access::Write).ok()?;
-                disk::note(&record, &state(&place)).ok()
+                let places =
+                    paths.iter().filter_map(|path| bounds.locate(path, Access::Write).ok());
+                let states = Vec::from_iter(places.map(|place| state(&place)));
+                (!states.is_empty()).then(|| disk::note(&record, &states.join("\n")))
             };
             blocking(note).await;
         }
@@ -40,7 +43,7 @@ pub(super) fn state(place: &Place) -> String {
     format!("{:?} {:?}", place.real, seen::stamp(&place.real))
 }
 
-/// The state that a person approved this call for, if one did.
+/// The states that a person approved this call for, one to a line, if one did.
 pub(super) fn approved_state(context: &CallContext) -> Option<String> {
     let record = record(context.run(), context.id());
     let state = fs::read_to_string(&record).ok();

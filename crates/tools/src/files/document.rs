@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use windlass_text::{Encoding, SpliceError, decode, is_binary, splice};
+use windlass_text::{Encoding, SpliceError, UTF_8, decode, is_binary, splice};
 
 use super::text_file::ends_lines_with_cr;
 
 /// New text for a range of the old.
 pub(super) type Replacement = (Range<usize>, String);
 
+#[derive(Clone)]
 pub(super) struct Document {
     pub(super) bytes: Vec<u8>,
     /// Without a BOM. CRLF stays, and where lines end in a lone CR, that is LF.
@@ -30,8 +31,25 @@ impl Document {
     }
 
     /// Whether most lines end in CRLF.
-    pub(super) fn prefers_crlf(&self) -> bool {
+    fn prefers_crlf(&self) -> bool {
         2 * self.text.matches("\r\n").count() > self.text.matches('\n').count()
+    }
+
+    /// A new file's.
+    pub(super) fn plain(text: &str) -> Self {
+        Self { bytes: text.into(), text: text.into(), encoding: UTF_8, lone_cr: false }
+    }
+
+    /// Gives it other content. The model was shown neither the BOM nor the CRs, so leaving them
+    /// out was no choice.
+    pub(super) fn rewrite(&mut self, content: &str) -> Result<(), SpliceError> {
+        let content = content.trim_start_matches('\u{feff}');
+        let new = match self.prefers_crlf() && !content.contains('\r') {
+            true => content.replace('\n', "\r\n"),
+            false => content.to_owned(),
+        };
+        let (lead, trail) = shared_ends(&self.text, &new);
+        self.replace(vec![(lead..self.text.len() - trail, new[lead..new.len() - trail].to_owned())])
     }
 
     /// Makes the replacements, which are in order, and changes no other byte.

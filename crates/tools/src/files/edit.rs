@@ -34,10 +34,11 @@ pub(super) struct Edit {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 struct Further {
     old: String,
     new: String,
+    #[serde(default)]
+    all: bool,
 }
 
 impl Action for Edit {
@@ -68,7 +69,7 @@ impl Edit {
         secrets: &Secrets,
     ) -> Result<Change, ToolError> {
         let name = &place.name;
-        let further = self.more.iter().flatten().map(|edit| (&edit.old, &edit.new, false));
+        let further = self.more.iter().flatten().map(|edit| (&edit.old, &edit.new, edit.all));
         let edits: Vec<_> = [(&self.old, &self.new, self.all)].into_iter().chain(further).collect();
         let count = edits.len();
         if count > MAX_EDITS {
@@ -97,6 +98,7 @@ impl Edit {
             encoding: document.encoding,
             report: format!("Edited {name} at {}.", lines.join(", then ")),
             shows_lines: true,
+            removes: false,
         })
     }
 }
@@ -208,13 +210,7 @@ impl Step<'_> {
     }
 
     fn hint(&self, text: &str) -> String {
-        // Half a secret would no longer be recognised, and the nearest lines may be cut.
-        let mut shown = text.to_owned();
-        self.secrets.mask(&mut shown);
-        if shown.contains(&self.old) {
-            return format!("{} stands for a secret. Quote only text beside it.", Secrets::MASK);
-        }
-        near::lines(&shown, &self.old).unwrap_or_else(|| "Read the file, and copy from it.".into())
+        near::hint(text, &self.old, self.secrets)
     }
 }
 

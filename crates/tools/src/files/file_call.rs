@@ -15,7 +15,7 @@ pub(super) struct FileCall {
     pub(super) bounds: Arc<Bounds>,
     pub(super) place: Place,
     pub(super) context: CallContext,
-    /// The state of the file for which a person consented to this change.
+    /// The states of the files for which a person consented to this change, one to a line.
     pub(super) shown: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The five file tools of a workspace.
+//! The file tools of a workspace.
 
 mod action;
 mod bounds;
@@ -14,6 +14,7 @@ mod near;
 mod nested_rules;
 mod notebook;
 mod page;
+mod patch;
 mod read;
 mod search;
 mod seen;
@@ -30,7 +31,7 @@ use windlass_core::Call;
 use windlass_runtime::{Hidden, Middleware, Protected, Secrets, StandIn, Tool};
 
 use self::action::{Action, tool};
-use self::bounds::{Bounds, Describer};
+use self::bounds::{Bounds, Describer, Place};
 use self::nested_rules::WithRules;
 use crate::Error;
 
@@ -140,25 +141,40 @@ impl Files {
         }
     }
 
+    /// `apply_patch`, for a model that is trained on it. It has the same bounds as the five.
+    pub fn patch_tool(&self) -> Arc<dyn Tool> {
+        let bounds = Arc::new(self.bounds.clone());
+        let with_rules = |tool, tokens| WithRules::around(tool, &bounds, tokens);
+        self.rule_tokens.into_iter().fold(patch::tool(&bounds), with_rules)
+    }
+
     /// Makes a person's consent to a change hold only for the file as it was when they were asked.
     /// Add it just before the middleware that asks.
     pub fn consent_guard(&self) -> impl Middleware + use<> {
         consent::ShownStates(Arc::new(self.bounds.clone()))
     }
 
-    /// The diff that a call of `write_file` or `edit_file` would make, for a person to approve.
-    /// It is `None` for any other call, and for one that would fail or change nothing.
+    /// The diff that a call of one of these tools would make, for a person to approve. It is
+    /// `None` for any other call, and for one that would fail or change nothing.
     pub fn preview(&self, call: &Call) -> Option<String> {
-        fn of<A: Action>(bounds: &Bounds, call: &Call) -> Option<String> {
-            let action = A::deserialize(&call.args).ok().filter(|_| call.name == A::NAME)?;
+        fn of<A: Action>(bounds: &Bounds, call: &Call) -> Option<Vec<(Place, String)>> {
+            let action = A::deserialize(&call.args).ok()?;
             let place = bounds.locate(action.path(), A::ACCESS).ok()?;
-            let mut diff = action.diff(&place)?;
+            action.diff(&place).map(|diff| vec![(place, diff)])
+        }
+        let diffs = match call.name.as_str() {
+            write::Write::NAME => of::<write::Write>(&self.bounds, call),
+            edit::Edit::NAME => of::<edit::Edit>(&self.bounds, call),
+            patch::NAME => patch::preview(call.args["input"].as_str()?, &self.bounds),
+            _ => None,
+        };
+        let masked = |(place, mut diff): (Place, String)| {
             // The run may not have come across this `.env` file yet.
-            if !bounds.hidden.is_revealed(&place.real) {
+            if !self.bounds.hidden.is_revealed(&place.real) {
                 Secrets::default().mask_diff(&mut diff);
             }
-            Some(diff)
-        }
-        of::<write::Write>(&self.bounds, call).or_else(|| of::<edit::Edit>(&self.bounds, call))
+            diff
+        };
+        Some(diffs?.into_iter().map(masked).collect()).filter(|diff: &String| !diff.is_empty())
     }
 }

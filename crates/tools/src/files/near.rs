@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use strsim::{normalized_damerau_levenshtein as likeness, sorensen_dice};
 use windlass_core::text;
+use windlass_runtime::Secrets;
 
 use super::document::shared_ends;
 use super::file_call::FileCall;
@@ -87,8 +88,19 @@ fn score(wanted: &str, path: &str) -> Option<f64> {
     alike.then(|| 3.0 * likeness(name, other_name) + likeness(wanted, path))
 }
 
+/// What to tell a model that quoted `old`, which `file` does not have.
+pub(super) fn hint(file: &str, old: &str, secrets: &Secrets) -> String {
+    // Half a secret would no longer be recognised, and the nearest lines may be cut.
+    let mut shown = file.to_owned();
+    secrets.mask(&mut shown);
+    if shown.contains(old) {
+        return format!("{} stands for a secret. Quote only text beside it.", Secrets::MASK);
+    }
+    lines(&shown, old).unwrap_or_else(|| "Read the file, and copy from it.".into())
+}
+
 /// The lines of `file` that are most like `old`, exactly as they stand.
-pub(super) fn lines(file: &str, old: &str) -> Option<String> {
+fn lines(file: &str, old: &str) -> Option<String> {
     fn gist(line: &str) -> &str {
         text::head(line.trim(), LINE_BYTES)
     }

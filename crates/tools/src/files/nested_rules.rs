@@ -1,11 +1,11 @@
 //! A subdirectory's own `AGENTS.md`, which the model is given when its work first reaches there.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
-use windlass_core::{Observation, RunId, ToolSpec};
+use windlass_core::{Observation, RunId, ToolKind, ToolSpec};
 use windlass_runtime::{CallContext, RunInfo, Tool, ToolError, async_trait};
 
 use super::bounds::Bounds;
@@ -36,9 +36,11 @@ impl Tool for WithRules {
     }
 
     async fn call(&self, args: Value, context: CallContext) -> Result<Observation, ToolError> {
-        let path = PathBuf::from(args["path"].as_str().unwrap_or("."));
+        let paths = args["path"].as_str().into_iter().chain(ToolKind::Edit.edited_paths(&args));
+        let paths: BTreeSet<PathBuf> = paths.map(PathBuf::from).collect();
         let (bounds, max_tokens) = (self.bounds.clone(), self.max_tokens);
-        let rules = blocking(move || rules_on(&path, &bounds, max_tokens)).await;
+        let find = move || paths.iter().flat_map(|it| rules_on(it, &bounds, max_tokens)).collect();
+        let rules: Vec<String> = blocking(find).await;
         let run = context.run().id.clone();
         let observation = self.tool.call(args, context).await?;
         if !rules.is_empty() {

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use windlass_core::text;
 use windlass_runtime::ToolError;
 
+use super::bounds::Place;
 use super::document::Replacement;
 use super::failures::invalid;
 
@@ -42,6 +43,15 @@ struct Output {
 
 pub(super) fn is_named(path: &Path) -> bool {
     path.extension().is_some_and(|end| end.eq_ignore_ascii_case("ipynb"))
+}
+
+/// Refuses a change from a notebook to something that is none.
+pub(super) fn check_whole(place: &Place, before: &str, after: &str) -> Result<(), ToolError> {
+    let parses = |json| Notebook::parse(json).is_some();
+    match is_named(&place.real) && parses(before) && !parses(after) {
+        true => Err(broken(&place.name)),
+        false => Ok(()),
+    }
 }
 
 /// Refuses a change after which a notebook would not open.

@@ -10,13 +10,11 @@ use windlass_text::{Encoding, UTF_8};
 
 use super::action::Action;
 use super::bounds::Place;
-use super::change::{self, Change, MAX_BYTES, Version, conflict, unwritable};
-use super::document::{Document, shared_ends};
+use super::change::{self, Change, MAX_BYTES, Version, unwritable};
+use super::document::Document;
 use super::failures::invalid;
 use super::file_call::FileCall;
-use super::near;
-use super::notebook::{self, Notebook};
-use super::seen::{self, Seen};
+use super::{near, notebook, seen};
 use crate::{counted, disk};
 
 #[derive(Deserialize, JsonSchema)]
@@ -45,15 +43,9 @@ impl Action for Write {
         disk::make_parents(&place.real).map_err(|error| place.failure(error))?;
         let _lock = change::lock(call)?;
         let mut change = self.change(place, seen::encoding(call))?;
-        let loses = |old: &Version| !old.bytes.is_empty() && old.bytes != change.after.bytes;
-        match change.before.as_ref().filter(|old| loses(old)).map(|_| seen::state(call)) {
-            Some(Seen::Never) => Err(conflict(&place.name, "exists and you have not read it")),
-            Some(Seen::Outdated) => Err(conflict(&place.name, "changed since you read it")),
-            Some(Seen::Current) | None => {
-                change.report.extend(twin);
-                change.make(call)
-            }
-        }
+        change.check_seen(call)?;
+        change.report.extend(twin);
+        change.make(call)
     }
 }
 
@@ -74,6 +66,7 @@ impl Write {
             after: Version { bytes: self.content.clone().into(), text: self.content.clone() },
             encoding: UTF_8,
             report: report(verb),
+            removes: false,
             shows_lines: false,
         };
         let bytes = match disk::read(&place.real, MAX_BYTES) {
@@ -84,25 +77,15 @@ impl Write {
             let text = format!("({} bytes of binary data)\n", bytes.len());
             return Ok(plain(Some(Version { bytes, text }), "Replaced"));
         };
-        // The model was shown neither the BOM nor the CRs, so leaving them out was no choice.
-        let content = self.content.trim_start_matches('\u{feff}');
-        let new = match document.prefers_crlf() && !content.contains('\r') {
-            true => content.replace('\n', "\r\n"),
-            false => content.to_owned(),
-        };
         let text = document.text.clone();
-        let parses = |json| Notebook::parse(json).is_some();
-        if notebook::is_named(&place.real) && parses(&text) && !parses(&new) {
-            return Err(notebook::broken(&place.name));
-        }
-        let (lead, trail) = shared_ends(&text, &new);
-        let middle = (lead..text.len() - trail, new[lead..new.len() - trail].to_owned());
-        document.replace(vec![middle]).map_err(|error| unwritable(&place.name, error))?;
+        document.rewrite(&self.content).map_err(|error| unwritable(&place.name, error))?;
+        notebook::check_whole(place, &text, &document.text)?;
         Ok(Change {
             before: Some(Version { bytes, text }),
             after: Version { bytes: document.bytes, text: document.text },
             encoding: document.encoding,
             report: report("Replaced"),
+            removes: false,
             shows_lines: false,
         })
     }

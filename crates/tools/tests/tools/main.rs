@@ -7,6 +7,7 @@ mod conventions;
 mod encodings;
 mod finding;
 mod memory;
+mod patches;
 mod races;
 mod reading;
 mod secrets;
