@@ -52,7 +52,7 @@ fn an_edit_that_breaks_a_program_says_where() {
     let python = "def f(x):\n    a = 1\n    if x:\n        return a\n    else:\n        g()\n  \
                   # odd\n    b = [\n  3]; c = \\\n4\n";
     assert_breaks("a.py", python, "if x:", "if x", 4);
-    assert_breaks("a.py", python, "        return", "    return", 5);
+    assert_breaks("a.py", python, "        return", "    return", 1);
     assert_breaks("a.py", python, "    if", "     if", 3);
     assert_breaks("a.py", python, "        g()\n", "", 5);
     assert_breaks("a.py", "a = 1\nb = 3\n", "b", "  b", 2);

@@ -59,8 +59,14 @@ fn first_fault(
         while let Some(inner) = node.children(&mut node.walk()).find(Node::has_error) {
             node = inner;
         }
-        let missing = node.is_missing().then(|| format!("`{}` is missing", node.kind()));
-        return Some(fault(node, missing.unwrap_or("a syntax error here or just above".into())));
+        let why = match node.end_position().row {
+            _ if node.is_missing() => format!("`{}` is missing", node.kind()),
+            last if last > node.start_position().row => {
+                format!("a syntax error between here and line {}", last + 1)
+            }
+            _ => "a syntax error here or just above".into(),
+        };
+        return Some(fault(node, why));
     }
     let (mut nodes, mut faults) = (vec![node], vec![]);
     while let Some(node) = nodes.pop() {
