@@ -134,12 +134,21 @@ pub struct ModelInfo {
     /// Its price, where known.
     #[serde(skip_serializing_if = "is_default")]
     pub price: Option<Price>,
+    /// It reads slowly and is lost in long text, so observations are cut hard.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_small: bool,
 }
 
 impl ModelInfo {
     /// A model of which nothing is known: 32,768 tokens of window, 8,192 of output, no price.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), context_window: 32_768, max_output: 8_192, price: None }
+        Self {
+            name: name.into(),
+            context_window: 32_768,
+            max_output: 8_192,
+            price: None,
+            is_small: false,
+        }
     }
 
     /// The tokens that input may fill, leaving room for a reply.

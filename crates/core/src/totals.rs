@@ -40,7 +40,7 @@ impl Totals {
 
     pub(crate) fn add_usage(&mut self, usage: &Usage, price: Option<Price>) {
         self.add(&Self {
-            input_tokens: usage.input_tokens,
+            input_tokens: usage.input_tokens.saturating_add(usage.discarded_tokens),
             output_tokens: usage.output_tokens,
             cost_usd: usage.cost(price),
             cached_tokens: usage.cached_tokens,

@@ -28,6 +28,9 @@ pub struct Usage {
     /// The part of the output that was reasoning.
     #[serde(skip_serializing_if = "is_default")]
     pub reasoning_tokens: u64,
+    /// The input of further requests that this reply took, such as a draft that was begun again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub discarded_tokens: u64,
     /// Whether a figure is our estimate, since the provider gave none.
     #[serde(skip_serializing_if = "is_default")]
     pub estimated: bool,

@@ -9,6 +9,7 @@ use crate::{CallId, Event, Message, ModelInfo, Purpose, Usage, tokens};
 
 /// The most text in one observation, whatever the window.
 const MAX_OBSERVATION_BYTES: u64 = 30_000;
+const SMALL_OBSERVATION_BYTES: u64 = 2500;
 const MIN_OBSERVATION_BYTES: u64 = 400;
 /// No model has less room for history than this, so an overflow below it teaches nothing.
 const LEAST_LEARNED_HISTORY: u64 = 2000;
@@ -219,7 +220,8 @@ impl Window {
     /// the worst case, the step fills no more than the room that the fixed parts leave.
     pub(crate) fn observation_bytes(&self, model: &ModelInfo, calls: usize) -> usize {
         let share = self.room(model).saturating_sub(self.fixed()) / calls.max(2) as u64;
-        share.clamp(MIN_OBSERVATION_BYTES, MAX_OBSERVATION_BYTES) as usize
+        let most = if model.is_small { SMALL_OBSERVATION_BYTES } else { MAX_OBSERVATION_BYTES };
+        share.clamp(MIN_OBSERVATION_BYTES, most) as usize
     }
 
     /// The room for a summary.

@@ -1,14 +1,15 @@
 //! From settings to an agent: the tools that a session keeps, and what each message adds to them.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use windlass_approvals::{Hook, Mode, When};
 use windlass_checkpoint::Protection;
-use windlass_core::{Access, Call, Decision, ToolKind};
-use windlass_runtime::{AgentBuilder, Middleware, RunInfo, Tool, async_trait};
+use windlass_core::{Access, Call, Decision, ModelInfo, ToolKind};
+use windlass_runtime::{AgentBuilder, Assist, Middleware, RunInfo, Tool, async_trait};
 use windlass_shell::{Confinement, Shell};
-use windlass_tools::{Conventions, Files, Memory, SecretGuard, plan_tool};
+use windlass_tools::{Conventions, Files, Leads, Memory, SecretGuard, plan_tool};
 
 use crate::agents::NamedAgent;
 use crate::checks::{Guarded, Recheck};
@@ -34,8 +35,6 @@ pub struct Toolbox {
     shell: Shell,
     secret_guard: SecretGuard,
     protection: Option<Protection>,
-    /// Those of `files`.
-    tools: Vec<Arc<dyn Tool>>,
     connectors: Connectors,
 }
 
@@ -51,9 +50,7 @@ impl Toolbox {
         let mut workspace = Workspace::new(settings);
         workspace.add_secrets(std::mem::take(&mut connectors.secrets));
         drop(workspace.rules(warnings)?);
-        let skills = conventions(settings, u64::MAX / 8).readable;
-        let files = skills.iter().fold(workspace.files()?, Files::allow_read);
-        let files = files.nested_rules(NESTED_RULES_TOKENS);
+        let files = workspace.files()?.nested_rules(NESTED_RULES_TOKENS);
         #[cfg(feature = "sql")]
         let files = files.describe_binary(windlass_connectors::Sql::describe_workbook);
         let shell = workspace.shell().build();
@@ -71,7 +68,6 @@ impl Toolbox {
             )),
             _ => {}
         }
-        let tools = files.tools();
         let (protected, bash) = (workspace.protected_globs(), shell.tool());
         let is_busy = move |run: &RunInfo| !bash.running(run).is_empty();
         Ok(Self {
@@ -81,7 +77,6 @@ impl Toolbox {
             workspace,
             files,
             shell,
-            tools,
             connectors,
         })
     }
@@ -102,12 +97,31 @@ impl Toolbox {
         models: Models,
         warnings: &Warnings,
     ) -> Result<AgentBuilder, Error> {
-        let (Self { workspace, files, shell, .. }, options) = (self, &settings.options);
-        let mut agent = models.agent().tools(self.tools.clone());
+        Ok(self.acting_agent(settings, models, &[], None, warnings)?.host_data(settings.record()))
+    }
+
+    /// The same, with what else the file tools may read, and any leads for a small model.
+    fn acting_agent(
+        &self,
+        settings: &Settings,
+        models: Models,
+        readable: &[PathBuf],
+        leads: Option<Leads>,
+        warnings: &Warnings,
+    ) -> Result<AgentBuilder, Error> {
+        let (Self { workspace, shell, .. }, options) = (self, &settings.options);
+        let files = readable.iter().fold(self.files.clone(), Files::allow_read);
+        // A small model is given the files' names, and is only confused by more tools.
+        let is_small = models.main.info().is_small;
+        let tools = files
+            .tools()
+            .into_iter()
+            .filter(|tool| !is_small || tool.spec().kind != ToolKind::List);
+        let mut agent = models.agent().tools(tools);
         let asks = options.approval == Some(Mode::Ask);
         agent =
             if asks { agent.tool(shell.tool_with_read_only()) } else { agent.tool(shell.tool()) };
-        if !options.is_embedded() {
+        if !is_small {
             agent = agent.tool(shell.job_tool());
         }
         if options.knows_patches() && !options.hooks.iter().any(Hook::overlooks_patches) {
@@ -117,13 +131,17 @@ impl Toolbox {
             let (here, protection) = (workspace.meaning(command), self.protection.clone());
             let check =
                 Guarded { check: shell.verifier(&here), command: command.clone(), protection };
-            agent = agent.tool(shell.test_tool(&here)).verifier(check);
+            agent = agent.verifier(check);
+            if !is_small {
+                agent = agent.tool(shell.test_tool(&here));
+            }
             if let Some(copy) = settings.copy.clone() {
                 let (workspace, command) = (workspace.clone(), command.clone());
                 agent = agent.verifier(Recheck { workspace, copy, command });
             }
         }
-        let policy = options.policy();
+        let mut policy = options.policy();
+        policy.require_evidence = options.require_evidence.unwrap_or(is_small);
         if options.verify.is_some()
             || options.output_schema.is_some()
             || policy.review
@@ -133,6 +151,8 @@ impl Toolbox {
         }
         agent = agent.tools(self.connectors.tools.clone());
 
+        // Leads quote files, so they come before any hook that screens a result.
+        agent = leads.into_iter().fold(agent, AgentBuilder::middleware);
         let hooks = options.hooks.iter().map(|hook| hook.clone().workspace(workspace.root()));
         agent = hooks.fold(agent, AgentBuilder::middleware);
         agent = agent.middleware(files.consent_guard());
@@ -156,8 +176,7 @@ impl Toolbox {
             windlass_trace::Otel::from_env().into_iter().fold(agent, AgentBuilder::observer);
 
         let agent = agent.limits(options.limits()).policy(policy);
-        let agent = agent.secrets(workspace.secrets().clone()).store(settings.home.store());
-        Ok(agent.host_data(settings.record()))
+        Ok(agent.secrets(workspace.secrets().clone()).store(settings.home.store()))
     }
 
     /// The whole agent, with the conventions and surroundings as they are now. `task` picks what is
@@ -170,7 +189,7 @@ impl Toolbox {
         warnings: &Warnings,
     ) -> Result<(AgentBuilder, Surroundings), Error> {
         let Settings { home, workspace, options, .. } = settings;
-        let window = models.main.info().context_window;
+        let ModelInfo { context_window: window, is_small, .. } = models.main.info();
         let conventions = conventions(settings, window / CONVENTIONS_SHARE);
         conventions.warnings.iter().for_each(|warning| warnings.add(warning));
         let mut record = settings.record();
@@ -184,7 +203,12 @@ impl Toolbox {
         let wanted = schema.as_ref().map(Value::to_string).unwrap_or_default();
         let given = [&conventions.text, prompt, instructions, &wanted].concat();
         record[CONVENTIONS] = json!(blake3::hash(given.as_bytes()).to_hex()[..16]);
-        let mut agent = self.bare_agent(settings, models, warnings)?.host_data(record);
+        let secrets = self.workspace.secrets();
+        let has_leads = is_small && options.assist.unwrap_or_default() == Assist::All;
+        let leads = has_leads.then(|| self.files.leads(task, secrets.clone()));
+        let agent =
+            self.acting_agent(settings, models, &conventions.readable, leads.clone(), warnings)?;
+        let mut agent = agent.host_data(record);
         agent = agent.instructions(&self.connectors.instructions).instructions(&conventions.text);
         agent = agent.own_instructions(prompt).instructions(instructions);
         agent = role.iter().fold(agent, |agent, role| agent.only_tools(role.filter()));
@@ -195,7 +219,6 @@ impl Toolbox {
         agent =
             Hooks::at(When::Stop, settings).within(self.workspace.root()).watch(agent, warnings);
 
-        let secrets = self.workspace.secrets();
         if secrets.values().iter().any(|secret| !secrets.withholds(secret)) {
             agent = agent.instructions(include_str!("prompts/secrets.txt"));
         }
@@ -209,8 +232,7 @@ impl Toolbox {
             agent = agent.instructions(&include_str!("prompts/copy.txt").replace("{}", &original));
         }
 
-        // The embedded model can't make use of more tools, and each one slows it down.
-        let able = !options.is_embedded();
+        let able = !is_small;
         if !on(options.no_memory) {
             let memory = Memory::new(home.memory(), workspace).runs(home.store());
             let may_write = options.approval != Some(Mode::ReadOnly);
@@ -222,7 +244,8 @@ impl Toolbox {
         if able {
             agent = agent.tools([plan_tool()]).delegation_to(sub_agents);
         }
-        let surroundings = Surroundings::of(self.workspace.root(), &self.shell, able).await;
+        let small = is_small.then(|| (self.files.clone(), leads));
+        let surroundings = Surroundings::of(self.workspace.root(), &self.shell, small).await;
         Ok((agent.instructions(&surroundings.text), surroundings))
     }
 }

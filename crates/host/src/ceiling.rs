@@ -149,6 +149,7 @@ fn confine(
         // These stay within the budgets, or only narrow.
         context_window: _,
         protocol: _,
+        assist: _,
         reasoning: _,
         retries: _,
         stall_repeats: _,

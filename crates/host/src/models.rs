@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use windlass_core::Price;
 use windlass_models::{Hosted, HostedBuilder, ModelConfig, ProviderConfig, Providers, Reasoning};
-use windlass_runtime::{Agent, AgentBuilder, JsonProtocol, Model, SubAgent, lock};
+use windlass_runtime::{
+    Agent, AgentBuilder, Assist, Assisted, JsonProtocol, Model, SubAgent, lock,
+};
 
 use crate::{Environment, Error, Protocol, Settings, Warnings, provider};
 
@@ -82,7 +84,7 @@ impl ModelCache {
 /// Whether the model `name` can be built, with no request to its server.
 pub(crate) fn check(name: &str, settings: &Settings) -> Result<(), Error> {
     match provider(name) {
-        "local" => embedded(name, None).map(drop),
+        "local" => embedded(name, None, None).map(drop),
         _ => Choice::of(name, settings).hosted(&settings.providers(&Warnings::default())).map(drop),
     }
 }
@@ -95,6 +97,7 @@ struct Choice {
     window: Option<u64>,
     base_url: Option<String>,
     protocol: Option<Protocol>,
+    assist: Option<Assist>,
     reasoning: Option<Reasoning>,
     price: Option<Price>,
     needs_price: bool,
@@ -116,6 +119,7 @@ impl Choice {
             window: options.context_window.filter(|_| is_main),
             base_url: options.base_url.clone().filter(|_| same_provider),
             protocol: options.protocol.filter(|_| same_provider),
+            assist: options.assist.filter(|_| is_main),
             reasoning: options.reasoning.filter(|_| !only_summarises),
             price: options.price.as_ref().map(|price| price.value),
             needs_price: options.max_cost.is_some(),
@@ -133,7 +137,7 @@ impl Choice {
     ) -> Result<Built, Error> {
         if provider(&self.name) == "local" {
             return Ok(Built {
-                model: embedded(&self.name, self.window)?,
+                model: embedded(&self.name, self.window, self.assist)?,
                 warnings: vec![],
                 is_hurried: false,
             });
@@ -146,9 +150,11 @@ impl Choice {
         let is_hurried = asked.is_err();
         let hosted = asked.or_else(|_| self.hosted(&providers))?;
         let warnings = hosted.warnings();
+        let assist =
+            self.assist.unwrap_or(if hosted.is_small() { Assist::All } else { Assist::Off });
         let model: Arc<dyn Model> = match self.protocol {
-            Some(Protocol::Json) => Arc::new(JsonProtocol(hosted)),
-            _ => Arc::new(hosted),
+            Some(Protocol::Json) => Arc::new(Assisted::new(JsonProtocol(hosted)).assist(assist)),
+            _ => Arc::new(Assisted::new(hosted).assist(assist)),
         };
         Ok(Built { model, warnings, is_hurried })
     }
@@ -177,14 +183,19 @@ impl Choice {
 }
 
 #[cfg(feature = "local")]
-fn embedded(name: &str, window: Option<u64>) -> Result<Arc<dyn Model>, Error> {
+fn embedded(
+    name: &str,
+    window: Option<u64>,
+    assist: Option<Assist>,
+) -> Result<Arc<dyn Model>, Error> {
     use windlass_local::Local;
     let name = name.split_once('/').map_or("", |(_, name)| name);
-    Ok(Arc::new(window.into_iter().fold(Local::new(name), Local::context_window)))
+    let model = window.into_iter().fold(Local::new(name), Local::context_window);
+    Ok(Arc::new(assist.into_iter().fold(model, Local::assist)))
 }
 
 #[cfg(not(feature = "local"))]
-fn embedded(_: &str, _: Option<u64>) -> Result<Arc<dyn Model>, Error> {
+fn embedded(_: &str, _: Option<u64>, _: Option<Assist>) -> Result<Arc<dyn Model>, Error> {
     let why = "this build has no embedded model; name another with -m PROVIDER/NAME, or `model` in config";
     Err(Error::Refused(why.into()))
 }

@@ -7,12 +7,14 @@ use std::time::Duration;
 use windlass_core::text::one_line;
 use windlass_core::{Context, Event, Message, NoticeKind};
 use windlass_shell::{Confinement, Shell};
+use windlass_tools::{Files, Leads};
 
 const OPENING: &str = "<surroundings>";
 const COUNT_CHANGES: &str =
     "set -o pipefail; git -c core.fsmonitor=false --no-optional-locks status --porcelain | wc -l";
 /// A repository that takes longer goes without its count of changes.
 const STATUS_TIME: Duration = Duration::from_secs(1);
+const OVERVIEW_BYTES: usize = 1500;
 const MOST_LISTED: usize = 30;
 /// A directory with more entries than this is not read to its end.
 const MOST_COUNTED: usize = 1000;
@@ -26,18 +28,26 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
-    /// A small model gets no `details`, which would slow it.
-    pub(crate) async fn of(root: &Path, shell: &Shell, details: bool) -> Self {
-        let mut fixed = format!(
-            "{OPENING}\nDate: {}\nThe workspace is {}. Paths are relative to it.\n",
-            jiff::ZonedDateTime::now().strftime("%F, %A"),
-            root.display()
-        );
-        let mut changing = String::new();
-        if details {
+    /// A `small` model gets the names of the files, and any leads, in place of the details.
+    pub(crate) async fn of(
+        root: &Path,
+        shell: &Shell,
+        small: Option<(Files, Option<Leads>)>,
+    ) -> Self {
+        let mut fixed =
+            format!("{OPENING}\nDate: {}\n", jiff::ZonedDateTime::now().strftime("%F, %A"),);
+        let changing = if let Some((files, leads)) = small {
+            let describe = move || {
+                let leads = leads.map(|leads| leads.of_task()).unwrap_or_default();
+                format!("The files of the workspace:\n{}\n{leads}", files.overview(OVERVIEW_BYTES))
+            };
+            tokio::task::spawn_blocking(describe).await.unwrap_or_default().trim_end().to_owned()
+                + "\n"
+        } else {
+            fixed += &format!("The workspace is {}. Paths are relative to it.\n", root.display());
             fixed += &format!("System: {}; the shell is bash\n{}\n", system(), shell.describe());
-            changing = format!("Git: {}\nTop level: {}\n", git(root, shell).await, listing(root));
-        }
+            format!("Git: {}\nTop level: {}\n", git(root, shell).await, listing(root))
+        };
         Self { text: format!("{fixed}{changing}</surroundings>"), fixed }
     }
 

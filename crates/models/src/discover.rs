@@ -1,4 +1,4 @@
-//! Asks a server for the window that it really gives a model.
+//! Asks a server for the window that it really gives a model, and for the model's size.
 
 use std::num::NonZeroU64;
 use std::time::Duration;
@@ -33,15 +33,17 @@ impl Discovery {
             Self::Llamacpp => {
                 let props = ask("props", None).await.unwrap_or_default();
                 model.context_window = tokens(&props["default_generation_settings"]["n_ctx"]);
+                let list = ask("v1/models", None).await.unwrap_or_default();
+                model.weights = list["data"][0]["meta"]["n_params"].as_u64();
             }
             Self::Ollama => {
                 // Ollama picks the window as it loads a model, often far below the model's own.
-                let loaded = || async { running_window(&ask("api/ps", None).await?, id) };
+                let loaded = || async { running(&ask("api/ps", None).await?, id) };
                 let named = || Some(json!({"model": id, "stream": false}));
-                model.context_window = loaded().await;
+                model = loaded().await.unwrap_or_default();
                 if model.context_window.is_none() && may_load {
                     let _ = timeout(TO_LOAD, server.ask("api/generate", named())).await;
-                    model.context_window = loaded().await;
+                    model = loaded().await.unwrap_or_default();
                 }
                 if model.context_window.is_none() {
                     model.context_window =
@@ -76,14 +78,25 @@ fn listed(entry: &Value) -> ModelConfig {
     ModelConfig { context_window, price, ..ModelConfig::default() }
 }
 
-fn running_window(running: &Value, id: &str) -> Option<NonZeroU64> {
+fn running(running: &Value, id: &str) -> Option<ModelConfig> {
     let is_it = |name: &Value| {
         let untagged = |name: &str| name.trim_end_matches(":latest").to_lowercase();
         name.as_str().map(untagged) == Some(untagged(id))
     };
     let found =
-        items(&running["models"]).iter().find(|it| is_it(&it["name"]) || is_it(&it["model"]));
-    tokens(&found?["context_length"])
+        items(&running["models"]).iter().find(|it| is_it(&it["name"]) || is_it(&it["model"]))?;
+    let weights = found["details"]["parameter_size"].as_str().and_then(weights);
+    Some(ModelConfig {
+        context_window: tokens(&found["context_length"]),
+        weights,
+        ..ModelConfig::default()
+    })
+}
+
+/// A size such as `3.1B` or `494.03M`.
+fn weights(size: &str) -> Option<u64> {
+    let number = size.replace('B', "e9").replace('M', "e6");
+    Some(number.parse::<f64>().ok()? as u64)
 }
 
 /// The window that a model's own Modelfile sets.

@@ -94,6 +94,12 @@ impl Hosted {
         self
     }
 
+    /// Whether it is known to have so few weights that it is better
+    /// [`Assisted`](windlass_runtime::Assisted).
+    pub fn is_small(&self) -> bool {
+        self.model.weights.is_some_and(|weights| weights < 4_500_000_000)
+    }
+
     /// Whether its price is a guess, or missing, since nothing lists one.
     pub fn lacks_price(&self) -> bool {
         !self.figures.is_priced()

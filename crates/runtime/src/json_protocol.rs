@@ -24,7 +24,8 @@ impl<M: Model> Model for JsonProtocol<M> {
             Delta::Text(text) => outer.send(Delta::Raw(text)),
             other => outer.send(other),
         });
-        let reply = self.0.reply(Request { context: &context, ..request }, &progress).await;
+        let reply =
+            self.0.reply(Request { context: &context, form: None, ..request }, &progress).await;
         json_protocol::keep(request.context, context);
         reply.map(json_protocol::decode)
     }

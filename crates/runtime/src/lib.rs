@@ -7,6 +7,7 @@
 
 mod agent;
 mod ask_user;
+mod assist;
 mod call_context;
 mod calls;
 mod clock;
@@ -46,6 +47,7 @@ mod verifier;
 
 pub use agent::{Agent, AgentBuilder};
 pub use ask_user::{AskUser, Inquiry, Respondent};
+pub use assist::{Assist, Assisted};
 pub use async_trait::async_trait;
 pub use call_context::CallContext;
 pub use delegate::SubAgent;
@@ -56,7 +58,7 @@ pub use isolation::{Apart, Isolation};
 pub use journal::Journal;
 pub use json_protocol::JsonProtocol;
 pub use middleware::Middleware;
-pub use model::{Model, Request};
+pub use model::{Choice, Form, Model, Request};
 pub use observer::{Observer, RunInfo, Snapshots};
 pub use person::{Person, Stepper, Stepping};
 pub use progress::{Delta, Progress};

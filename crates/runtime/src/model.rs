@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use windlass_core::{Context, ModelError, ModelInfo, Reply};
+use windlass_core::{Context, ModelError, ModelInfo, Reply, ToolSpec};
 
 use crate::Progress;
 
@@ -49,6 +49,33 @@ pub struct Request<'a> {
     /// Which attempt at the user's message this is, from 1. A model that always gives the same
     /// reply to the same context should vary it in later ones.
     pub attempt: u32,
+    /// The form that a model that can be constrained should keep to. The system prompt and the
+    /// tools of such a request are the same from run to run.
+    pub form: Option<&'a Form>,
+}
+
+/// What a reply may be.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Form {
+    /// Some sentences, and then exactly one call.
+    Call {
+        /// How each sentence starts.
+        openings: &'static [&'static str],
+        /// What may be called now.
+        choices: Vec<Choice>,
+    },
+    /// One of these texts.
+    OneOf(&'static [&'static str]),
+}
+
+/// A call that a [`Form`] allows.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Choice {
+    /// One of these follows the last opening, so that the model does what it says.
+    pub verbs: &'static [&'static str],
+    /// Its schema may differ from the one in the context.
+    pub tool: ToolSpec,
 }
 
 impl<'a> Request<'a> {
@@ -61,6 +88,7 @@ impl<'a> Request<'a> {
             is_step: true,
             must_call: false,
             must_answer: false,
+            form: None,
             attempt: 1,
         }
     }

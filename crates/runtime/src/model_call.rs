@@ -79,6 +79,7 @@ impl Driver {
             must_call: ask.must_call,
             must_answer: ask.must_answer,
             attempt: state.attempt().saturating_add(state.setup().policy.attempt_offset),
+            form: None,
         };
         let (streamed, runaway) = (Arc::new(Mutex::default()), CancellationToken::new());
         let progress = self.progress(request.is_step, streamed.clone(), runaway.clone());

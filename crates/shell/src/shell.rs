@@ -44,8 +44,8 @@ impl Shell {
         JobTool(self.0.clone())
     }
 
-    /// What `command` prints to stdout, if it exits 0 within `timeout`. It is confined as the
-    /// model's commands are, and belongs to no run.
+    /// What `command` prints to stdout, if it exits 0 within `timeout`. It belongs to no run,
+    /// and is confined as the model's commands are, but in a sandbox it can't write to the workspace.
     pub async fn output(&self, command: &str, timeout: Duration) -> Option<String> {
         verify::output_of(&self.0, command, timeout).await
     }

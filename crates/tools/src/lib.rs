@@ -20,7 +20,7 @@ use windlass_runtime::lock;
 
 pub use conventions::{Conventions, Definition, Definitions};
 pub use error::Error;
-pub use files::Files;
+pub use files::{Files, Leads};
 pub use image::load_image;
 pub use memory::{Fact, Memory, Scope};
 pub use plan::plan_tool;

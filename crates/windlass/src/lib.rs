@@ -63,11 +63,11 @@ pub use windlass_core::{
     State, Stop, ToolCall, ToolKind, ToolSpec, Totals, Usage, Waiting,
 };
 pub use windlass_runtime::{
-    Agent, AgentBuilder, AskUser, CallContext, Delta, Error, FnTool, GlobError, Hidden, Inquiry,
-    Journal, JsonProtocol, Listing, Middleware, Model, Observer, PathGlob, Person, Progress,
-    Protected, Remote, Request, Respondent, Run, RunInfo, Scripted, Secrets, Snapshots, StandIn,
-    Stepper, Stepping, Store, SubAgent, Tool, ToolError, Update, UserMessage, Verifier,
-    async_trait, parse_answer, schema_of,
+    Agent, AgentBuilder, AskUser, Assist, Assisted, CallContext, Choice, Delta, Error, FnTool,
+    Form, GlobError, Hidden, Inquiry, Journal, JsonProtocol, Listing, Middleware, Model, Observer,
+    PathGlob, Person, Progress, Protected, Remote, Request, Respondent, Run, RunInfo, Scripted,
+    Secrets, Snapshots, StandIn, Stepper, Stepping, Store, SubAgent, Tool, ToolError, Update,
+    UserMessage, Verifier, async_trait, parse_answer, schema_of,
 };
 
 #[cfg(feature = "host")]
@@ -120,8 +120,8 @@ pub mod tools {
     };
     #[cfg(feature = "tools")]
     pub use windlass_tools::{
-        Conventions, Definition, Definitions, Error, Fact, Files, Memory, Scope, SecretGuard,
-        decode_text, load_image, plan_tool,
+        Conventions, Definition, Definitions, Error, Fact, Files, Leads, Memory, Scope,
+        SecretGuard, decode_text, load_image, plan_tool,
     };
 }
 

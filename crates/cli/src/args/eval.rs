@@ -35,7 +35,7 @@ pub(crate) struct Eval {
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub(crate) jobs: Option<u16>,
     /// The baseline: a JSON loop with the tools, the task and the limits, and no other help
-    #[arg(long, conflicts_with_all = ["verify", "review", "plan", "require_evidence", "protocol", "stall_repeats", "attempts", "escalate"])]
+    #[arg(long, conflicts_with_all = ["verify", "review", "plan", "require_evidence", "protocol", "assist", "stall_repeats", "attempts", "escalate"])]
     pub(crate) bare: bool,
     /// The model that answers `judge` checks
     #[arg(long, value_name = "PROVIDER/NAME")]

@@ -32,6 +32,7 @@ mod secrets;
 mod serve;
 mod shell;
 mod sizes;
+mod small_models;
 mod spending;
 mod stops;
 mod trace;

@@ -232,7 +232,7 @@ impl Tool for Sql {
             Ok(rows) => {
                 let mut observation =
                     Observation::from(format!("{rows}{}", source.notes(Some(sql))));
-                observation.facts.cut = rows.is_cut;
+                (observation.facts.cut, observation.facts.silent) = (rows.is_cut, rows.is_empty());
                 return Ok(observation);
             }
             Err(Failure::Refused(why)) => (

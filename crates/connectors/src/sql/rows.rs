@@ -42,6 +42,10 @@ impl Rows {
         Self { secrets: secrets.clone(), ..self }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.rows.is_empty() && !self.is_cut
+    }
+
     pub(super) fn name_columns(&mut self, names: impl Iterator<Item = impl AsRef<str>>) {
         let names: Vec<_> = names.map(|name| text::one_line(name.as_ref(), 200)).collect();
         self.header = names.join(" | ");

@@ -277,8 +277,8 @@ impl Settings {
         if let (Some(old), Some(new)) = (&self.options.model, &layer.model) {
             // One provider's key must not go to another's address.
             let stale: &[&str] = match (provider(old) == provider(new), old == new) {
-                (false, _) => &["base_url", "protocol", "context_window", "price"],
-                (true, false) => &["context_window", "price"],
+                (false, _) => &["base_url", "protocol", "assist", "context_window", "price"],
+                (true, false) => &["assist", "context_window", "price"],
                 (true, true) => &[],
             };
             self.retain(|key| !stale.contains(&key));

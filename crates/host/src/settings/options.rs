@@ -14,6 +14,8 @@ use windlass_core::{Limits, Money, Policy, Price};
 use windlass_models::{ModelConfig, ProviderConfig, Providers, Reasoning};
 use windlass_net::HostRule;
 
+use windlass_runtime::Assist;
+
 use super::layer::options;
 use super::schema::OutputSchema;
 use super::values::{ByteSize, McpTable, Protocol, Time, Written};
@@ -35,6 +37,8 @@ options! {
         context_window: Option<u64> = [value_name = "N"];
         /// Native tool calls, or thought and action as JSON text [default: native]
         protocol: Option<Protocol> = [value_name = "native|json"];
+        /// Help for a small model [default: all for the embedded one and small served ones, else off]
+        assist: Option<Assist> = [value_name = "off|prompt|grammar|all"];
         /// How hard the model thinks, where that can be set
         reasoning: Option<Reasoning> = [value_name = "off|low|medium|high"];
         /// Dollars per million tokens, where the catalogue has no price
@@ -77,7 +81,7 @@ options! {
         attempts: Option<u32> = [value_name = "N"];
         /// The model of the next attempt; may repeat, and each adds an attempt by default
         escalate: Vec<String> = [value_name = "PROVIDER/NAME"];
-        /// No answer before a tool has been tried [default: on with the embedded model]
+        /// No answer before a tool has been tried [default: on with an assisted model]
         require_evidence: Option<bool> = [value_name = "BOOL"];
         /// Have a fresh model call check the answer against the request and the observations
         review: Option<bool> = [value_name = "BOOL"];
@@ -162,7 +166,7 @@ impl Options {
 
     pub(crate) fn policy(&self) -> Policy {
         let mut policy = Policy::default();
-        policy.require_evidence = self.require_evidence.unwrap_or(self.is_embedded());
+        policy.require_evidence = on(self.require_evidence);
         policy.review = on(self.review);
         policy.plan_first = on(self.plan);
         policy.verify_rounds = self.verify_rounds.unwrap_or(policy.verify_rounds);

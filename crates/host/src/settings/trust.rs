@@ -10,7 +10,7 @@ use super::{ConfigFile, Options};
 use crate::{Error, Home};
 
 /// These start no program, widen no permission, redirect no provider and raise no bill's ceiling.
-const HARMLESS: [&str; 10] = [
+const HARMLESS: [&str; 11] = [
     "max_steps",
     "max_tool_calls",
     "timeout",
@@ -20,6 +20,7 @@ const HARMLESS: [&str; 10] = [
     "deny",
     "stop_on",
     "protocol",
+    "assist",
     "reasoning",
 ];
 

@@ -325,3 +325,14 @@ async fn stored_runs_and_memory_are_read_only_where_they_are_revealed() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_skill_that_is_added_during_a_session_can_be_read() {
+    let (project, skill) = (Project::new(), "../home/.agents/skills/tidy/SKILL.md");
+    let model = Scripted::new().answer("Hello.").call("read_file", json!({"path": skill}));
+    let session = project.session(&model.answer("Read.")).await.unwrap();
+    session.send("Hi.").await.unwrap();
+    project.write(skill, "---\nname: tidy\ndescription: Tidies up.\n---\nSweep first.\n");
+    assert_eq!(session.send("Tidy up.").await.unwrap().reason, Reason::Answered);
+    assert!(json!(story(&session)).to_string().contains("Sweep first."));
+}

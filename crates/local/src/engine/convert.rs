@@ -1,7 +1,7 @@
 //! Quantizes a folder of safetensors into one GGUF file that holds all the engine needs.
 //!
 //! Names and row order follow llama.cpp, so there is one way to load a model. One thing differs:
-//! rows are padded with zeros to a multiple of 256, the only widths that candle multiplies fast.
+//! rows are padded with zeros to a multiple of 256, the width of a block.
 
 use std::fs::File;
 use std::io::{BufWriter, Seek, SeekFrom, Write};
@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::gguf::check_family;
+use super::gguf::{ROPELESS_EVERY, check_family, is_interleaved};
 use super::safetensors::{self, Stored};
 use super::template::{TEMPLATE_KEY, no_template};
 use super::vocabulary::TOKENIZER_KEY;
@@ -51,6 +51,8 @@ struct Config {
     num_key_value_heads: Option<u32>,
     head_dim: Option<u32>,
     max_position_embeddings: u32,
+    #[serde(default)]
+    vocab_size: u32,
     rms_norm_eps: f32,
     rope_theta: Option<f64>,
     #[serde(default)]
@@ -58,6 +60,9 @@ struct Config {
     /// Where newer files keep both of the above.
     #[serde(default)]
     rope_parameters: Json,
+    /// Despite its name, 1 for each layer that has a rotary embedding, and 0 for the others.
+    #[serde(default)]
+    no_rope_layers: Vec<u8>,
 }
 
 /// Refuses a model by its `config.json`, before gigabytes of weights are fetched for nothing.
@@ -85,10 +90,18 @@ pub(crate) fn convert(
     let (mut tensors, mut done) = (Vec::new(), 0);
     for (name, stored) in &stored {
         let name = RENAMES.iter().fold(name.clone(), |name, (from, to)| name.replace(from, to));
-        let interleave =
-            config.model_type == "llama" && (name.contains("attn_q.") || name.contains("attn_k."));
+        let interleave = is_interleaved(&config.model_type)
+            && (name.contains("attn_q.") || name.contains("attn_k."));
         let head_size = interleave.then(|| config.head_size() as usize);
-        tensors.push((quantize(stored, precision(&name, weights), head_size, reporter)?, name));
+        tensors.push((
+            quantize(
+                stored,
+                precision(&name, weights, config.num_hidden_layers),
+                head_size,
+                reporter,
+            )?,
+            name,
+        ));
         done += stored.bytes();
         meter.at(done);
     }
@@ -107,15 +120,16 @@ pub(crate) fn convert(
     out.flush().and_then(|()| file.sync_all()).map_err(Error::io(target))
 }
 
-/// Q4_K has candle's fastest kernel. Keeping the most sensitive tensors at Q6_K cuts its error to a
-/// third, for a fifth more memory. Small models suffer most from rounding, and are quick anyway.
-fn precision(name: &str, weights: usize) -> GgmlDType {
-    let sensitive = ["token_embd", "output.", "attn_v", "ffn_down"];
-    match weights {
-        ..1_000_000_000 => GgmlDType::Q8_0,
-        _ if sensitive.iter().any(|part| name.contains(part)) => GgmlDType::Q6K,
-        _ => GgmlDType::Q4K,
-    }
+/// The mix that llama.cpp calls Q4_K_M: Q6_K for the tensors that suffer most from rounding.
+/// Small models suffer throughout, and are quick anyway.
+fn precision(name: &str, weights: usize, layers: u32) -> GgmlDType {
+    let layer: Option<u32> = name.split('.').nth(1).and_then(|index| index.parse().ok());
+    let is_sensitive = layer.is_none_or(|layer| {
+        let is_inner = (layers / 8..layers * 7 / 8).contains(&layer);
+        let is_chosen = !is_inner || (layer - layers / 8) % 3 == 2;
+        is_chosen && (name.contains("attn_v") || name.contains("ffn_down"))
+    });
+    if weights < 1_000_000_000 || is_sensitive { GgmlDType::Q6K } else { GgmlDType::Q4K }
 }
 
 /// With `head_size`, the two halves of each head's rows are interleaved.
@@ -151,6 +165,10 @@ impl Config {
         let config: Self = serde_json::from_value(json).map_err(Error::bad("its config.json"))?;
         if config.head_size() < 2 {
             return Err(Error::bad("its config.json")("the heads have no size"));
+        }
+        let mut layers = (1..).zip(&config.no_rope_layers);
+        if layers.any(|(number, rotates)| (number % ROPELESS_EVERY == 0) != (*rotates == 0)) {
+            return Err(Error::bad("its config.json")("`no_rope_layers` is not SmolLM3's"));
         }
         Ok(config)
     }
@@ -193,6 +211,7 @@ impl Config {
             ("context_length", Value::U32(self.max_position_embeddings)),
             ("embedding_length", Value::U32(self.hidden_size)),
             ("feed_forward_length", Value::U32(self.intermediate_size)),
+            ("vocab_size", Value::U32(self.vocab_size)),
             ("block_count", Value::U32(self.num_hidden_layers)),
             ("attention.head_count", Value::U32(heads)),
             ("attention.head_count_kv", Value::U32(self.num_key_value_heads.unwrap_or(heads))),
@@ -218,6 +237,8 @@ fn tokenizer_metadata(folder: &Path) -> Result<Vec<(String, Value)>> {
     let mut metadata = vec![
         (TEMPLATE_KEY.to_owned(), Value::String(template)),
         (TOKENIZER_KEY.to_owned(), Value::String(tokenizer.to_string())),
+        // With this llama.cpp loads the weights, so that the two engines can be compared.
+        ("tokenizer.ggml.model".to_owned(), Value::String("none".into())),
     ];
     for name in ["bos", "eos"] {
         let token = &settings[format!("{name}_token")];

@@ -1,17 +1,33 @@
 //! The arithmetic between the matrix products, on plain slices.
 
-use std::sync::{Mutex, PoisonError};
+use rayon::prelude::*;
 
-/// Runs `work` on every item, on the threads that candle multiplies matrices with.
-/// Those spin between products, so a second pool would fight them for the cores.
-pub(super) fn parallel<I: Iterator + Send>(items: I, work: impl Fn(I::Item) + Sync) {
-    let items = Mutex::new(items);
-    let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
-    candle_core::utils::barrier_pool().execute(|_| {
-        while let Some(item) = next() {
-            work(item);
-        }
-    });
+/// Values that the compiler can work on side by side.
+pub(super) type Lanes = [f32; LANES];
+pub(super) const LANES: usize = 32;
+
+/// Runs `work` as compiled for this processor's vector instructions, as far as it is inlined.
+#[inline(always)]
+pub(super) fn vectorized(work: impl pulp::WithSimd<Output = ()>) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = pulp::x86::V3::try_new() {
+        return pulp::Simd::vectorize(avx2, work);
+    }
+    pulp::Arch::new().dispatch(work);
+}
+
+/// `e` to the power of `x`, to six digits, in steps that can be vectorized. Tiny results are 0.
+#[inline(always)]
+pub(super) fn exp(x: f32) -> f32 {
+    // Adding this rounds to an integer, which the sum then holds in its low bits.
+    const ROUND: f32 = 12_582_912.0;
+    let twos = x.clamp(-60.0, 80.0) * std::f32::consts::LOG2_E;
+    let whole = twos + ROUND;
+    let rest = (twos - (whole - ROUND)) * std::f32::consts::LN_2;
+    let terms = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+    let series = terms.into_iter().fold(1.0 / 720.0, |sum: f32, term| sum * rest + term);
+    let power = f32::from_bits(series.to_bits().wrapping_add(whole.to_bits() << 23));
+    if x > -60.0 { power } else { 0.0 }
 }
 
 fn dot(a: &[f32], b: &[f32]) -> f32 {
@@ -46,8 +62,11 @@ pub(super) fn normalize(rows: &[f32], weight: &[f32], epsilon: f32) -> Vec<f32> 
 
 /// SwiGLU: `gate` becomes `silu(gate) * up`.
 pub(super) fn swiglu(gate: &mut [f32], up: &[f32]) {
-    parallel(gate.chunks_mut(2048).zip(up.chunks(2048)), |(gate, up)| {
-        gate.iter_mut().zip(up).for_each(|(g, u)| *g *= u / (1.0 + (-*g).exp()));
+    gate.par_chunks_mut(16_384).zip(up.par_chunks(16_384)).for_each(|(gate, up)| {
+        vectorized(
+            #[inline(always)]
+            || gate.iter_mut().zip(up).for_each(|(g, u)| *g *= u / (1.0 + exp(-*g))),
+        );
     });
 }
 
@@ -59,31 +78,18 @@ pub(super) struct Rope {
 }
 
 impl Rope {
-    pub(super) fn rotate(&self, heads: &mut [f32], position: usize) {
-        let half = self.frequencies.len();
-        for (i, frequency) in self.frequencies.iter().enumerate() {
-            let (sin, cos) = (position as f32 * frequency).sin_cos();
-            let (a, b) = if self.interleaved { (2 * i, 2 * i + 1) } else { (i, i + half) };
-            for head in heads.chunks_exact_mut(2 * half) {
+    /// The sine and cosine of each frequency's angle.
+    pub(super) fn angles(&self, position: usize) -> Vec<(f32, f32)> {
+        self.frequencies.iter().map(|frequency| (position as f32 * frequency).sin_cos()).collect()
+    }
+
+    pub(super) fn rotate(&self, heads: &mut [f32], angles: &[(f32, f32)]) {
+        for head in heads.chunks_exact_mut(2 * angles.len()) {
+            for (i, (sin, cos)) in angles.iter().enumerate() {
+                let (a, b) =
+                    if self.interleaved { (2 * i, 2 * i + 1) } else { (i, i + angles.len()) };
                 (head[a], head[b]) = (head[a] * cos - head[b] * sin, head[a] * sin + head[b] * cos);
             }
-        }
-    }
-}
-
-/// Adds to `out` the mean of `values`, weighted by how well each key matches `query`.
-pub(super) fn attend(query: &[f32], keys: &[f32], values: &[f32], out: &mut [f32]) {
-    let scale = (query.len() as f32).sqrt().recip();
-    let mut scores: Vec<f32> =
-        keys.chunks_exact(query.len()).map(|key| dot(query, key) * scale).collect();
-    let best = scores.iter().copied().fold(f32::MIN, f32::max);
-    scores.iter_mut().for_each(|score| *score = (*score - best).exp());
-    let total: f32 = scores.iter().sum();
-    for (score, value) in scores.iter().zip(values.chunks_exact(query.len())) {
-        let weight = score / total;
-        // Far below rounding error; skipping it spares a read from memory.
-        if weight > 1e-9 {
-            out.iter_mut().zip(value).for_each(|(o, v)| *o += weight * v);
         }
     }
 }

@@ -1,10 +1,17 @@
-//! Inference: a chat and a grammar go in, text comes out. It knows nothing of tools.
+//! Inference: a chat and a grammar go in, text comes out.
 
+mod attention;
+mod choice;
 mod convert;
 mod gguf;
 mod kernels;
+mod linear;
+mod prompt_cache;
+mod rates;
 mod safetensors;
 mod template;
+#[cfg(target_arch = "x86_64")]
+mod tiles;
 mod transformer;
 mod vocabulary;
 
@@ -14,7 +21,7 @@ pub(crate) mod synthetic;
 mod tests;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{TokEnv, TokenizerEnv};
@@ -23,9 +30,11 @@ use windlass_core::Finish;
 
 pub(crate) use self::convert::{check_config, convert};
 use self::gguf::Gguf;
+use self::prompt_cache::PromptCache;
 use self::template::Template;
-pub(crate) use self::template::Turn;
+pub(crate) use self::template::{Chat, Piece, Turn};
 use self::transformer::Transformer;
+pub(crate) use self::vocabulary::CALL_MARKS;
 use self::vocabulary::Vocabulary;
 use crate::error::{Error, Result};
 use crate::reporter::Reporter;
@@ -40,6 +49,19 @@ pub(crate) struct Engine {
     template: Template,
     grammars: ParserFactory,
     window: usize,
+    prompts: PromptCache,
+}
+
+/// What to generate.
+pub(crate) struct Job<'a> {
+    pub(crate) chat: &'a Chat,
+    /// Other runs will have the same system prompt and tools, and nothing in them is private.
+    pub(crate) has_fixed_start: bool,
+    pub(crate) grammar: Option<Matcher>,
+    /// The most tokens to write.
+    pub(crate) cap: usize,
+    /// With 0 the likeliest token is taken. Any other draws them, and always the same way.
+    pub(crate) seed: u64,
 }
 
 #[derive(Debug)]
@@ -53,19 +75,36 @@ pub(crate) struct Generation {
 }
 
 impl Engine {
-    /// Loads a GGUF file, to be used with at most `window` tokens.
-    pub(crate) fn load(path: &Path, window: usize, reporter: &Reporter) -> Result<Self> {
+    /// Loads a GGUF file, to be used with at most `window` tokens. It keeps the fixed start of
+    /// prompts in the folder `prompts`.
+    pub(crate) fn load(
+        path: &Path,
+        window: usize,
+        prompts: &Path,
+        reporter: &Reporter,
+    ) -> Result<Self> {
         let mut gguf = Gguf::open(path)?;
         let template = Template::load(&gguf)?;
-        let transformer = Transformer::load(&mut gguf, reporter)?;
-        let vocabulary = Arc::new(Vocabulary::load(&mut gguf, transformer.vocabulary_size())?);
+        let size = gguf.rows("token_embd.weight")?.count;
+        let (transformer, vocabulary) = rayon::join(
+            || Transformer::load(&mut gguf, reporter),
+            || Vocabulary::load(&mut Gguf::open(path)?, size),
+        );
+        let (transformer, vocabulary) = (transformer?, Arc::new(vocabulary?));
         reporter.check()?;
         let tokens: TokEnv = vocabulary.clone();
         let mut grammars =
             ParserFactory::new_simple(&tokens).map_err(Error::bad("its tokenizer"))?;
         grammars.quiet().limits_mut().verbose_errors = false;
         let window = window.min(gguf.count("context_length").unwrap_or(window));
-        Ok(Self { transformer, vocabulary, template, grammars, window })
+        Ok(Self {
+            transformer,
+            vocabulary,
+            template,
+            grammars,
+            window,
+            prompts: PromptCache::new(prompts, path),
+        })
     }
 
     /// Compiles a grammar in llguidance's dialect of Lark.
@@ -74,30 +113,27 @@ impl Engine {
         Ok(Matcher::new(Ok(parser.map_err(Error::bad("the grammar"))?)))
     }
 
-    /// Does `work` on a second KV cache, so that two chats can take turns and both stay cached.
-    pub(crate) fn aside<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.transformer.swap_caches();
-        let result = work(self);
-        self.transformer.swap_caches();
-        result
-    }
-
-    /// Writes the assistant's next turn, taking the likeliest token that `grammar` allows.
-    /// `on_text` gets the text as it grows, in whole characters.
+    /// Writes the assistant's next turn. `on_text` gets the text as it grows, in whole characters.
     pub(crate) fn generate(
         &mut self,
-        turns: &[Turn],
-        mut grammar: Option<Matcher>,
-        cap: usize,
+        Job { chat, has_fixed_start, mut grammar, cap, seed }: Job,
         reporter: &Reporter,
         mut on_text: impl FnMut(&str),
     ) -> Result<Generation> {
-        let mut tokens = self.template.encode(turns, &self.vocabulary)?;
+        let mut tokens = self.template.encode(chat, &self.vocabulary)?;
         let prompt = tokens.len();
         if prompt + cap.min(LEAST_ROOM) > self.window {
             return Err(Error::Overflow { tokens: prompt, window: self.window });
         }
-        let cached_tokens = self.transformer.reusable(&tokens);
+        if has_fixed_start {
+            let turns = vec![Turn { role: "user", pieces: Vec::new() }];
+            let start = Chat { system: chat.system.clone(), tools: chat.tools.clone(), turns };
+            let start = self.template.encode(&start, &self.vocabulary)?;
+            let shared = start.iter().zip(&tokens).take_while(|(a, b)| a == b).count();
+            self.prompts.prime(&mut self.transformer, &tokens[..shared], reporter)?;
+        }
+        let cached_tokens = self.transformer.known(&tokens);
+        let mut random = (seed != 0).then(|| fastrand::Rng::with_seed(seed << 32 ^ prompt as u64));
         let limit = self.window.min(prompt.saturating_add(cap));
         let trie = self.vocabulary.tok_trie();
         let mut shown = 0;
@@ -114,7 +150,7 @@ impl Engine {
                 tokens.truncate(limit);
                 break Finish::Truncated;
             }
-            if is_looping(&tokens[prompt..]) {
+            if choice::is_looping(&tokens[prompt..]) {
                 break Finish::Looping;
             }
             let bytes = trie.decode_ext(&tokens[prompt..], false);
@@ -122,15 +158,11 @@ impl Engine {
             shown += fresh.len();
             on_text(fresh);
 
-            let logits = self.transformer.logits(&tokens, reporter)?;
+            let logits = self.transformer.logits(&tokens, || choice::draft(&tokens), reporter)?;
             let mask = grammar.as_mut().map(Matcher::compute_mask).transpose();
             let mask = mask.map_err(Error::bad("the grammar"))?;
-            let best = (0..)
-                .zip(logits)
-                .filter(|(token, _)| mask.as_ref().is_none_or(|mask| mask.is_allowed(*token)))
-                .max_by(|a, b| a.1.total_cmp(&b.1));
-            match best {
-                Some((token, _)) if !trie.eos_tokens().contains(&token) => tokens.push(token),
+            match choice::choose(logits, mask.as_ref(), trie.token_id(b"\n"), random.as_mut()) {
+                Some(token) if !trie.eos_tokens().contains(&token) => tokens.push(token),
                 _ => break Finish::Complete,
             }
             if let Some(grammar) = &mut grammar {
@@ -151,11 +183,16 @@ impl Engine {
     }
 }
 
-/// Whether the output ends in one passage said four times, and over 256 tokens at least.
-/// Greedy decoding all but never leaves such a loop, and each token costs real time.
-fn is_looping(output: &[u32]) -> bool {
-    (1..=output.len() / 4).any(|period| {
-        let start = output.len().checked_sub((period * 4).max(256));
-        start.is_some_and(|start| output[start + period..] == output[start..output.len() - period])
-    })
+/// The threads that an engine works on.
+///
+/// They take work from each other and sleep when there is none, so a core that another process has
+/// taken costs only its share. `CANDLE_NUM_THREADS` sets their number.
+pub(crate) fn threads() -> &'static rayon::ThreadPool {
+    static POOL: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
+        let wanted = candle_core::utils::barrier_pool().n_workers() + 1;
+        let allowed = std::thread::available_parallelism().map_or(wanted, usize::from);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(wanted.min(allowed));
+        pool.thread_name(|_| "windlass-local".into()).build().expect("threads can be started")
+    });
+    &POOL
 }

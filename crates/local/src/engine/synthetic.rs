@@ -14,9 +14,9 @@ pub(super) const WIDTH: usize = 32;
 pub(super) const HEADS: usize = 4;
 pub(super) const KV_HEADS: usize = 2;
 pub(super) const HEAD_SIZE: usize = 24;
-pub(super) const LAYERS: usize = 2;
+pub(super) const LAYERS: usize = 4;
 const INNER: usize = 48;
-/// Two control tokens, every byte, and logits that belong to no token.
+/// Two control tokens, every byte, a mark, and logits that belong to no token.
 const LOGITS: usize = 272;
 
 pub(crate) const SHARDS: [&str; 2] =
@@ -72,7 +72,12 @@ pub(super) fn weights(family: &str) -> HashMap<String, Tensor> {
 pub(super) fn tokens() -> Vec<String> {
     let mut bytes: Vec<_> = ByteLevel::alphabet().into_iter().map(String::from).collect();
     bytes.sort();
-    ["<|im_start|>", "<|im_end|>"].map(String::from).into_iter().chain(bytes).collect()
+    ["<|im_start|>", "<|im_end|>"]
+        .map(String::from)
+        .into_iter()
+        .chain(bytes)
+        .chain(["<tool_call>".into()])
+        .collect()
 }
 
 pub(crate) fn write(folder: &Path, family: &str) {
@@ -82,17 +87,18 @@ pub(crate) fn write(folder: &Path, family: &str) {
         "head_dim": HEAD_SIZE, "max_position_embeddings": 4096, "rms_norm_eps": 1e-5, "rope_theta": 100
     });
     let control = |id: usize| {
-        json!({"id": id, "content": tokens()[id], "special": true, "single_word": false,
+        json!({"id": id, "content": tokens()[id], "special": id < 2, "single_word": false,
                "lstrip": false, "rstrip": false, "normalized": false})
     };
     let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true});
     let vocabulary: HashMap<_, _> = tokens().into_iter().zip(0..).collect();
     let tokenizer = json!({
-        "version": "1.0", "added_tokens": [control(0), control(1)], "pre_tokenizer": bytes, "decoder": bytes,
+        "version": "1.0", "added_tokens": [control(0), control(1), control(258)], "pre_tokenizer": bytes, "decoder": bytes,
         "model": {"type": "BPE", "vocab": vocabulary, "merges": []}
     });
-    let template = "{% for m in messages %}\n{{ bos_token + m.role + '\\n' + m['content'].strip() + eos_token }}\
-                    {% endfor %}\n{% if add_generation_prompt %}{{ bos_token }}assistant{% endif %}";
+    let template = "{% for m in messages %}\n{% generation %}\
+                    {{ bos_token + m.role + '\\n' + m['content'].strip() + eos_token }}{% endgeneration %}\
+                    {% endfor %}\n{% if add_generation_prompt and strftime_now('%Y') %}{{ bos_token }}assistant{% endif %}";
     let settings = json!({"bos_token": {"content": "<|im_start|>"}, "eos_token": "<|im_end|>", "chat_template": template});
     for (name, json) in
         [("config", config), ("tokenizer", tokenizer), ("tokenizer_config", settings)]
@@ -115,5 +121,7 @@ pub(crate) fn gguf(folder: &Path, family: &str) -> std::path::PathBuf {
 
 pub(crate) fn engine(family: &str) -> Engine {
     let (folder, (reporter, _updates)) = (tempfile::tempdir().unwrap(), Reporter::new());
-    Engine::load(&gguf(folder.path(), family), 4096, &reporter).unwrap()
+    // Nothing can be made below a file, so no prompt is kept.
+    Engine::load(&gguf(folder.path(), family), 4096, Path::new("/dev/null/prompts"), &reporter)
+        .unwrap()
 }

@@ -1,26 +1,27 @@
-//! The Llama, Qwen2 and Qwen3 forward pass, with a KV cache that can be cut back.
+//! The forward pass of Llama and its relatives, with a KV cache that can be cut back.
 
-use candle_core::quantized::QMatMul;
-use candle_core::{Device, Module, Tensor};
+use rayon::prelude::*;
 
-use super::gguf::Gguf;
-use super::kernels::{Rope, add, attend, normalize, parallel, swiglu};
+use super::attention::{Head, QUERIES};
+use super::gguf::{Gguf, ROPELESS_EVERY, Rows, is_interleaved};
+use super::kernels::{Rope, add, normalize, swiglu};
+use super::linear::Linear;
 use crate::error::{Error, Result};
 use crate::reporter::Reporter;
 
 /// Tokens in one pass: enough to keep the cores busy, and few enough that a layer is brief.
-const BATCH: usize = 64;
+const BATCH: usize = 32;
 
 pub(super) struct Transformer {
     shape: Shape,
-    embedding: Linear,
+    embedding: Rows,
     layers: Vec<Layer>,
     norm: Vec<f32>,
     output: Linear,
     /// The tokens whose keys and values every layer holds.
     cached: Vec<u32>,
-    /// The same for the cache that is not in use.
-    spare: Vec<u32>,
+    /// The logits after each of the last of those.
+    scored: Vec<Vec<f32>>,
 }
 
 struct Shape {
@@ -38,51 +39,78 @@ impl Transformer {
         let layers = (0..gguf.count("block_count")?)
             .map(|index| reporter.check().and_then(|()| Layer::load(gguf, index, &shape)))
             .collect::<Result<_>>()?;
-        let embedding = Linear::load(gguf, "token_embd", shape.width, None)?;
-        let output = if gguf.has("output.weight") {
-            Linear::load(gguf, "output", shape.width, Some(embedding.outputs))?
-        } else {
-            embedding.clone()
-        };
-        let norm = gguf.vector("output_norm.weight", shape.width)?;
-        Ok(Self { shape, embedding, layers, norm, output, cached: Vec::new(), spare: Vec::new() })
-    }
-
-    /// Changes over to the other of two KV caches.
-    pub(super) fn swap_caches(&mut self) {
-        std::mem::swap(&mut self.cached, &mut self.spare);
-        for layer in &mut self.layers {
-            std::mem::swap(&mut layer.cache, &mut layer.spare);
+        let embedding = gguf.rows("token_embd.weight")?;
+        if embedding.columns < shape.width {
+            return Err(Error::Unusable("its embedding does not match its settings".into()));
         }
+        let output = if gguf.has("output.weight") { "output" } else { "token_embd" };
+        let output = Linear::load(gguf, output, shape.width, embedding.count)?;
+        let norm = gguf.vector("output_norm.weight", shape.width)?;
+        Ok(Self { shape, embedding, layers, norm, output, cached: Vec::new(), scored: Vec::new() })
     }
 
-    pub(super) fn vocabulary_size(&self) -> usize {
-        self.output.outputs
-    }
-
-    /// How many of `tokens` need no work. The last is always run, for its logits.
-    pub(super) fn reusable(&self, tokens: &[u32]) -> usize {
-        let common = self.cached.iter().zip(tokens).take_while(|(a, b)| a == b).count();
-        common.min(tokens.len().saturating_sub(1))
+    /// How many of `tokens` the cache holds.
+    pub(super) fn known(&self, tokens: &[u32]) -> usize {
+        self.cached.iter().zip(tokens).take_while(|(a, b)| a == b).count()
     }
 
     /// The score of each token that could follow `tokens`.
-    pub(super) fn logits(&mut self, tokens: &[u32], reporter: &Reporter) -> Result<Vec<f32>> {
-        let reused = self.reusable(tokens);
-        self.cached.truncate(reused);
-        let (width, mut last) = (self.shape.width, Vec::new());
-        for batch in tokens[reused..].chunks(BATCH) {
-            let ids = Tensor::new(batch, &Device::Cpu)?;
-            let rows = self.embedding.weight.embedding(&ids)?.narrow(1, 0, width)?;
-            let mut hidden = rows.flatten_all()?.to_vec1()?;
+    ///
+    /// `draft` is a guess at what does follow. It rides along in the same pass, and each token of it
+    /// that proves right saves one.
+    pub(super) fn logits(
+        &mut self,
+        tokens: &[u32],
+        draft: impl FnOnce() -> Vec<u32>,
+        reporter: &Reporter,
+    ) -> Result<&[f32]> {
+        let unscored = self.cached.len() - self.scored.len();
+        if self.known(tokens) == tokens.len() && tokens.len() > unscored {
+            return Ok(&self.scored[tokens.len() - unscored - 1]);
+        }
+        self.cached.truncate(self.known(tokens).min(tokens.len().saturating_sub(1)));
+        self.scored.clear();
+        let (width, draft) = (self.shape.width, draft());
+        let (wanted, mut last) = ((draft.len() + 1) * width, Vec::new());
+        for batch in [&tokens[self.cached.len()..], &draft].concat().chunks(BATCH) {
+            let mut hidden = Vec::with_capacity(batch.len() * width);
+            for &token in batch {
+                hidden.extend(&self.embedding.values(token as usize)?[..width]);
+            }
+            let start = self.cached.len();
+            let angles: Vec<_> =
+                (start..start + batch.len()).map(|at| self.shape.rope.angles(at)).collect();
             for layer in &mut self.layers {
                 reporter.check()?;
-                layer.forward(&mut hidden, self.cached.len(), &self.shape)?;
+                layer.forward(&mut hidden, start, &angles, &self.shape)?;
             }
             self.cached.extend(batch);
-            last = hidden.split_off(hidden.len() - width);
+            last.extend(hidden);
+            last.drain(..last.len().saturating_sub(wanted));
         }
-        self.output.forward(&normalize(&last, &self.norm, self.shape.epsilon))
+        let logits = self.output.forward(&normalize(&last, &self.norm, self.shape.epsilon))?;
+        self.scored = logits.chunks(self.embedding.count).map(<[f32]>::to_vec).collect();
+        self.scored
+            .first()
+            .map(Vec::as_slice)
+            .ok_or_else(|| Error::bad("the prompt")("it is empty"))
+    }
+
+    /// Makes the cache stand for `tokens`, and hands `visit` each list in it, to read or to fill.
+    /// If that fails, the cache is empty.
+    pub(super) fn visit_cache(
+        &mut self,
+        tokens: &[u32],
+        mut visit: impl FnMut(&mut [u8]) -> std::io::Result<()>,
+    ) -> std::io::Result<()> {
+        (self.cached, self.scored) = Default::default();
+        for head in self.layers.iter_mut().flat_map(|layer| &mut layer.cache) {
+            head.resize(tokens.len());
+            visit(bytemuck::cast_slice_mut(&mut head.keys))?;
+            visit(bytemuck::cast_slice_mut(&mut head.values))?;
+        }
+        self.cached = tokens.into();
+        Ok(())
     }
 }
 
@@ -111,11 +139,14 @@ impl Shape {
                     / stretch.as_ref().map_or(1.0, |s| s[i])
             })
             .collect();
-        let rope = Rope { frequencies, interleaved: gguf.family == "llama" };
+        let rope = Rope { frequencies, interleaved: is_interleaved(&gguf.family) };
         let epsilon = gguf.number("attention.layer_norm_rms_epsilon").unwrap_or(1e-5);
         Ok(Self { width, heads, kv_heads, head_size, epsilon, rope })
     }
 }
+
+/// One position's [`Rope::angles`].
+type Angles = Vec<(f32, f32)>;
 
 struct Layer {
     attention_norm: Vec<f32>,
@@ -129,9 +160,8 @@ struct Layer {
     gate: Linear,
     up: Linear,
     down: Linear,
-    /// The keys and the values of each KV head, position after position.
-    cache: Vec<(Vec<f32>, Vec<f32>)>,
-    spare: Vec<(Vec<f32>, Vec<f32>)>,
+    rotates: bool,
+    cache: Vec<Head>,
 }
 
 impl Layer {
@@ -143,8 +173,9 @@ impl Layer {
         let head_norms = query_norm.zip(gguf.optional_vector(&norm("attn_k"), head_size)?);
         let attention_norm = gguf.vector(&norm("attn"), width)?;
         let feed_norm = gguf.vector(&norm("ffn"), width)?;
+        let rotates = gguf.family != "smollm3" || !(index + 1).is_multiple_of(ROPELESS_EVERY);
         let mut linear = |name, inputs, outputs| {
-            Linear::load(gguf, &format!("blk.{index}.{name}"), inputs, Some(outputs))
+            Linear::load(gguf, &format!("blk.{index}.{name}"), inputs, outputs)
         };
         Ok(Self {
             attention_norm,
@@ -157,15 +188,21 @@ impl Layer {
             gate: linear("ffn_gate", width, inner)?,
             up: linear("ffn_up", width, inner)?,
             down: linear("ffn_down", inner, width)?,
-            cache: vec![Default::default(); kv_heads],
-            spare: vec![Default::default(); kv_heads],
+            rotates,
+            cache: vec![Head::new(head_size); kv_heads],
         })
     }
 
     /// Updates `hidden`, a row for each token from position `start` on.
-    fn forward(&mut self, hidden: &mut [f32], start: usize, shape: &Shape) -> Result<()> {
+    fn forward(
+        &mut self,
+        hidden: &mut [f32],
+        start: usize,
+        angles: &[Angles],
+        shape: &Shape,
+    ) -> Result<()> {
         let input = normalize(hidden, &self.attention_norm, shape.epsilon);
-        let attended = self.attention(&input, start, shape)?;
+        let attended = self.attention(&input, start, angles, shape)?;
         add(hidden, &self.mix.forward(&attended)?);
 
         let input = normalize(hidden, &self.feed_norm, shape.epsilon);
@@ -175,7 +212,13 @@ impl Layer {
         Ok(())
     }
 
-    fn attention(&mut self, input: &[f32], start: usize, shape: &Shape) -> Result<Vec<f32>> {
+    fn attention(
+        &mut self,
+        input: &[f32],
+        start: usize,
+        angles: &[Angles],
+        shape: &Shape,
+    ) -> Result<Vec<f32>> {
         let Shape { heads, kv_heads, head_size: size, epsilon, .. } = *shape;
         let (mut queries, mut keys) = (self.query.forward(input)?, self.key.forward(input)?);
         let values = self.value.forward(input)?;
@@ -183,64 +226,27 @@ impl Layer {
             queries = normalize(&queries, query_norm, epsilon);
             keys = normalize(&keys, key_norm, epsilon);
         }
-        for (rows, heads) in [(&mut queries, heads), (&mut keys, kv_heads)] {
-            for (token, row) in rows.chunks_mut(heads * size).enumerate() {
-                shape.rope.rotate(row, start + token);
+        let (queried, kept) = (heads * size, kv_heads * size);
+        let rows = queries.chunks_mut(queried).zip(keys.chunks_mut(kept)).zip(values.chunks(kept));
+        for (token, ((queries, keys), values)) in rows.enumerate() {
+            if self.rotates {
+                shape.rope.rotate(queries, &angles[token]);
+                shape.rope.rotate(keys, &angles[token]);
             }
-        }
-        for (head, (old_keys, old_values)) in self.cache.iter_mut().enumerate() {
-            for (old, new) in [(old_keys, &keys), (old_values, &values)] {
-                // This drops both another prompt's tail and what a cancelled pass left.
-                old.truncate(start * size);
-                old.extend(new.chunks(size).skip(head).step_by(kv_heads).flatten());
+            for (head, pair) in
+                self.cache.iter_mut().zip(keys.chunks(size).zip(values.chunks(size)))
+            {
+                head.put(start + token, pair.0, pair.1);
             }
         }
 
-        let mut attended = vec![0.0; queries.len()];
-        let mut work: Vec<_> =
-            attended.chunks_mut(size).zip(queries.chunks(size)).enumerate().collect();
-        // Head by head, so that a head's keys stay in the processor's cache.
-        work.sort_by_key(|(index, _)| index % heads);
-        parallel(work.into_iter(), |(index, (out, query))| {
-            let (keys, values) = &self.cache[index % heads / (heads / kv_heads)];
-            let visible = (start + index / heads + 1) * size;
-            attend(query, &keys[..visible], &values[..visible], out);
+        let mut asking: Vec<Vec<_>> = self.cache.iter().map(|_| Vec::new()).collect();
+        for (index, query) in queries.chunks_mut(size).enumerate() {
+            asking[index % heads / (heads / kv_heads)].push((start + index / heads + 1, query));
+        }
+        self.cache.par_iter().zip(&mut asking).for_each(|(head, queries)| {
+            queries.par_chunks_mut(QUERIES).for_each(|queries| head.attend(queries));
         });
-        Ok(attended)
-    }
-}
-
-#[derive(Clone)]
-struct Linear {
-    weight: QMatMul,
-    bias: Option<Vec<f32>>,
-    inputs: usize,
-    /// Columns of zeros that conversion added; see [`super::convert`].
-    padding: usize,
-    outputs: usize,
-}
-
-impl Linear {
-    fn load(gguf: &mut Gguf, name: &str, inputs: usize, expected: Option<usize>) -> Result<Self> {
-        let weight = gguf.tensor(&format!("{name}.weight"))?;
-        let (outputs, columns) = weight.shape().dims2()?;
-        if columns < inputs || expected.is_some_and(|rows| rows != outputs) {
-            return Err(Error::Unusable(format!("the size of {name} does not match its settings")));
-        }
-        let bias = gguf.optional_vector(&format!("{name}.bias"), outputs)?;
-        let weight = QMatMul::from_qtensor(weight)?;
-        Ok(Self { weight, bias, inputs, padding: columns - inputs, outputs })
-    }
-
-    fn forward(&self, rows: &[f32]) -> Result<Vec<f32>> {
-        let input =
-            Tensor::from_slice(rows, (rows.len() / self.inputs, self.inputs), &Device::Cpu)?;
-        let output =
-            self.weight.forward(&input.pad_with_zeros(1, 0, self.padding)?.contiguous()?)?;
-        let mut output = output.flatten_all()?.to_vec1()?;
-        if let Some(bias) = &self.bias {
-            add(&mut output, bias);
-        }
-        Ok(output)
+        Ok(queries)
     }
 }

@@ -3,6 +3,7 @@
 use candle_core::quantized::gguf_file::Value;
 use candle_core::quantized::tokenizer::TokenizerFromGguf;
 use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
+use serde_json::json;
 use tokenizers::Tokenizer;
 use tokenizers::pre_tokenizers::{byte_level::ByteLevel, digits::Digits, sequence::Sequence};
 
@@ -14,6 +15,9 @@ pub(super) const TOKENIZER_KEY: &str = "tokenizer.huggingface.json";
 
 /// Chat models stop with one of these, whichever token their files name as the end.
 const TURN_ENDS: [&str; 4] = ["<|im_end|>", "<|eot_id|>", "<|end_of_text|>", "<|endoftext|>"];
+
+/// What a model writes around a tool call.
+pub(crate) const CALL_MARKS: [&str; 2] = ["<tool_call>", "</tool_call>"];
 
 /// A Unicode noncharacter that marks a place which no token may span.
 const SEAM: char = '\u{FDD0}';
@@ -34,10 +38,24 @@ impl Vocabulary {
             Some(json) => json.parse().map_err(Error::bad("its tokenizer"))?,
             None => from_metadata(gguf)?,
         };
-        let json = serde_json::to_value(&tokenizer).map_err(Error::bad("its tokenizer"))?;
+        let added = tokenizer.get_added_tokens_decoder();
+        let describe = |(id, token): (_, &tokenizers::AddedToken)| json!({"id": id, "content": token.content, "special": token.special});
+        // Without the merges, which are most of it.
+        let json = json!({
+            "decoder": tokenizer.get_decoder(),
+            "added_tokens": added.iter().map(describe).collect::<Vec<_>>(),
+            "model": {"vocab": tokenizer.get_vocab(false)},
+        });
         let mut words = llguidance::token_bytes_from_tokenizer_json(&json)
             .map_err(Error::bad("its tokenizer"))?;
         words.resize(size, Vec::new());
+        // A grammar spells these out, and so must a reply's text.
+        for (id, token) in added.iter().filter(|(_, token)| CALL_MARKS.contains(&&*token.content)) {
+            words
+                .get_mut(*id as usize)
+                .into_iter()
+                .for_each(|word| *word = token.content.clone().into());
+        }
 
         let id = |name| {
             let id = gguf.content.metadata.get(&format!("tokenizer.ggml.{name}_token_id"));
@@ -48,10 +66,12 @@ impl Vocabulary {
             id("eos").into_iter().chain(named).filter(|&id| (id as usize) < size).collect();
         let end = *ends.first().ok_or_else(|| Error::Unusable("it names no end token".into()))?;
         let spell = |name| id(name).and_then(|id| tokenizer.id_to_token(id)).unwrap_or_default();
-        let added = tokenizer.get_added_tokens_decoder().into_values();
+        // Not all that steer a model are marked as special: SmolLM3's `<tool_call>` is not.
+        let controls =
+            added.into_values().filter(|token| token.special || token.content.starts_with('<'));
         Ok(Self {
             trie: TokTrie::from(&TokRxInfo::new(size as u32, end), &words).with_eos_tokens(&ends),
-            controls: added.filter(|token| token.special).map(|token| token.content).collect(),
+            controls: controls.map(|token| token.content).collect(),
             bos: spell("bos"),
             eos: spell("eos"),
             tokenizer,
@@ -61,7 +81,8 @@ impl Vocabulary {
     /// Marks `text` so that [`Self::encode`] reads no control token in it: a file that
     /// holds `<|im_end|>` must not be able to end a turn and speak as the user.
     pub(super) fn defuse(&self, text: &str) -> String {
-        self.controls.iter().fold(text.to_owned(), |text, control| {
+        let present = self.controls.iter().filter(|control| text.contains(*control));
+        present.fold(text.to_owned(), |text, control| {
             let (first, rest) = control.split_at(control.ceil_char_boundary(1));
             text.replace(control, &format!("{first}{SEAM}{rest}"))
         })

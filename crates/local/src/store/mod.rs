@@ -19,7 +19,7 @@ use crate::engine::{check_config, convert};
 use crate::error::{Error, Result};
 use crate::reporter::{Reporter, size};
 
-/// The number changes whenever conversion does.
+/// The number changes when a file that was converted earlier can no longer be used.
 const CONVERTED: &str = "quantized-1.gguf";
 const SETTINGS: [&str; 4] =
     ["config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"];
@@ -65,6 +65,11 @@ impl Store {
             },
             offline: matches!(offline.as_str(), "1" | "true" | "yes" | "on"),
         }
+    }
+
+    /// Where the KV caches of prompts are kept.
+    pub(crate) fn prompts(&self) -> PathBuf {
+        self.assets.join("windlass/prompts")
     }
 
     /// The model's GGUF file, downloaded and converted if need be.

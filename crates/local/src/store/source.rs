@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use crate::error::{Error, Result};
 
-const ALIASES: [(&str, &str); 3] = [
+/// The default comes first.
+const ALIASES: [(&str, &str); 4] = [
+    ("3B", "HuggingFaceTB/SmolLM3-3B"),
     ("1.7B", "HuggingFaceTB/SmolLM2-1.7B-Instruct"),
     ("360M", "HuggingFaceTB/SmolLM2-360M-Instruct"),
     ("135M", "HuggingFaceTB/SmolLM2-135M-Instruct"),
@@ -22,11 +24,15 @@ impl Source {
     /// Goes by the name's form alone, so that a folder in the workspace can't pose as a repository.
     pub(crate) fn parse(name: &str) -> Result<Self> {
         let lower = name.to_ascii_lowercase();
-        let size = lower
-            .trim_start_matches("smollm2")
-            .trim_start_matches('-')
-            .trim_end_matches("-instruct");
-        let size = if matches!(size, "" | "default") { ALIASES[0].0 } else { size };
+        let size = match lower.trim_end_matches("-instruct") {
+            "" | "default" | "smollm3" | "smollm3-3b" => "3B",
+            "smollm2" => "1.7B",
+            name => name
+                .strip_prefix("smollm2")
+                .filter(|size| *size != "-3b")
+                .unwrap_or(name)
+                .trim_start_matches('-'),
+        };
         if let Some((_, repo)) = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(size))
         {
             return Ok(Self::Hub { repo: (*repo).to_owned(), variant: None });
@@ -44,8 +50,8 @@ impl Source {
                 Ok(Self::Hub { repo: repo.to_owned(), variant })
             }
             _ => Err(Error::Unusable(
-                "no embedded model has that name. Use smollm2-1.7b, smollm2-360m, smollm2-135m, \
-                 a hub repository (OWNER/NAME), a .gguf file or a folder (./NAME)"
+                "no embedded model has that name. Use smollm3-3b, smollm2-1.7b, smollm2-360m, \
+                 smollm2-135m, a hub repository (OWNER/NAME), a .gguf file or a folder (./NAME)"
                     .into(),
             )),
         }
@@ -71,9 +77,11 @@ mod tests {
         };
         for (name, source) in [
             ("", hub(ALIASES[0].1, None)),
-            ("SmolLM2-1.7B-Instruct", hub(ALIASES[0].1, None)),
-            ("smollm2-360m", hub(ALIASES[1].1, None)),
-            ("135m", hub(ALIASES[2].1, None)),
+            ("SmolLM3-3B", hub("HuggingFaceTB/SmolLM3-3B", None)),
+            ("SmolLM2-1.7B-Instruct", hub(ALIASES[1].1, None)),
+            ("smollm2", hub(ALIASES[1].1, None)),
+            ("smollm2-360m", hub(ALIASES[2].1, None)),
+            ("135m", hub(ALIASES[3].1, None)),
             ("Qwen/Qwen3-4B-GGUF:Q8_0", hub("Qwen/Qwen3-4B-GGUF", Some("Q8_0"))),
             ("a/b:c.gguf", hub("a/b", Some("c.gguf"))),
             ("models/a.gguf", Source::Path("models/a.gguf".into())),

@@ -121,7 +121,7 @@ impl Fixture {
     fn fetch(&self, name: &str) -> Result<(PathBuf, String)> {
         let (reporter, mut updates) = Reporter::new();
         let path = self.store.fetch(&Source::parse(name)?, &reporter)?;
-        Engine::load(&path, 512, &reporter)?;
+        Engine::load(&path, 512, Path::new("/dev/null"), &reporter)?;
         let mut told = String::new();
         while let Ok(delta) = updates.try_recv() {
             if let Delta::Status(text) = delta {

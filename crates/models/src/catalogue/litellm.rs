@@ -95,6 +95,7 @@ fn listing(provider: &str, key: &str, entry: &Value) -> Option<CatalogueEntry> {
     let is_chat = matches!(text(&entry["mode"]), Some("chat" | "responses"));
     let tokens = |field: &str| NonZeroU64::new(entry[field].as_f64()? as u64);
     let model = ModelConfig {
+        weights: None,
         context_window: tokens("max_input_tokens"),
         max_output: tokens("max_output_tokens"),
         price: price(entry),

@@ -37,6 +37,9 @@ pub struct ModelConfig {
     /// list means that it can't be.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Vec<String>>,
+    /// How many weights it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weights: Option<u64>,
     /// More fields for the request's body.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Fields>,

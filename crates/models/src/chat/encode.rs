@@ -7,6 +7,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
 use windlass_core::Image;
+use windlass_runtime::Form;
 
 use crate::body;
 use crate::history::{DataUrl, Entry, Part, as_string, calls};
@@ -94,8 +95,13 @@ pub(crate) fn encode(out: &OutgoingRequest<'_>) -> serde_json::Result<Bytes> {
         true => "max_completion_tokens",
         false => out.provider.max_tokens_field.as_deref().unwrap_or("max_tokens"),
     };
-    let own =
+    let mut own =
         json!({cap: out.request.max_output_tokens, "stream_options": {"include_usage": true}});
+    // llama.cpp and vLLM enforce this with a grammar. Ollama ignores it.
+    if let Some(form) = out.request.form {
+        own["tool_choice"] =
+            json!(if matches!(form, Form::Call { .. }) { "required" } else { "none" });
+    }
     let opening = Opening {
         tools: out.tools.iter().map(|function| Tool { function }).collect(),
         messages: Vec::from_iter(out.system().map(|content| Message::System { content })),

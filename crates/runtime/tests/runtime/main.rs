@@ -1,6 +1,7 @@
 //! The loop, with a scripted model and tools that the tests define.
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
+mod assist;
 mod calls;
 mod journal;
 mod kit;

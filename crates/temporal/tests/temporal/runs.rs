@@ -80,7 +80,7 @@ fn a_failed_attempt_is_put_back_on_the_worker_and_the_stop_has_its_receipt() {
     let check = "[ -e right ] && [ ! -e wrong ]";
     let run = fleet.client(&["run", "--json", "--attempts", "2", "--verify", check, "Go."]);
     let receipt = &run.exits(0).stop()["receipt"];
-    assert_eq!(receipt["files"], json!([{"path": "right", "change": "added"}]));
+    assert_eq!(receipt["files"], json!([{"path": "right", "change": "added", "is_check": true}]));
     assert_eq!([&receipt["before"]["passed"], &receipt["after"]["passed"]], [false, true]);
 }
 

@@ -10,9 +10,10 @@ use windlass_core::{Observation, ToolKind};
 use windlass_runtime::ToolError;
 
 use super::action::Action;
+use super::bounds::Bounds;
 use super::file_call::FileCall;
 use super::page;
-use super::walk::Walk;
+use super::walk::{Walk, Walked};
 use crate::counted;
 
 const TIME: Duration = Duration::from_secs(30);
@@ -36,12 +37,8 @@ impl Action for List {
 
     fn run(&self, call: &FileCall) -> Result<Observation, ToolError> {
         let FileCall { bounds, place, context, .. } = call;
-        let (found, paths) = mpsc::channel();
-        let walk = Walk::new(call, &place.real, TIME).glob(self.glob.as_deref())?;
-        let walked =
-            walk.run(|| |entry| found.send(bounds.name(entry.path())).map_err(io::Error::other))?;
-        let mut paths: Vec<String> = paths.try_iter().collect();
-        paths.sort_unstable();
+        let (paths, walked) =
+            paths(&Walk::new(call, &place.real, TIME).glob(self.glob.as_deref())?, bounds)?;
         let mut notes = walked.notes();
         if paths.is_empty() {
             let matching = self.glob.as_ref().map(|glob| format!(" matching {glob}"));
@@ -62,6 +59,26 @@ impl Action for List {
         (observation.full_bytes, observation.facts.cut) = (full_bytes, true);
         Ok(observation)
     }
+}
+
+pub(super) fn overview(bounds: &Bounds, bytes: usize) -> String {
+    let walk = Walk::outside_call(bounds, &bounds.root, Duration::from_secs(1));
+    let (paths, walked) = paths(&walk, bounds).unwrap_or_default();
+    let (shown, mut notes) = (page::fitting(&paths, bytes), walked.notes());
+    let outline = (shown < paths.len()).then(|| outline(&paths, 0, bytes)).flatten();
+    if outline.is_none() && shown < paths.len() {
+        notes.push(format!("{shown} of {} files.", paths.len()));
+    }
+    page::noted(outline.as_deref().unwrap_or(&paths[..shown]).join("\n"), &notes)
+}
+
+fn paths(walk: &Walk, bounds: &Bounds) -> Result<(Vec<String>, Walked), ToolError> {
+    let (found, paths) = mpsc::channel();
+    let walked =
+        walk.run(|| |entry| found.send(bounds.name(entry.path())).map_err(io::Error::other))?;
+    let mut paths: Vec<String> = paths.try_iter().collect();
+    paths.sort_unstable();
+    Ok((paths, walked))
 }
 
 /// The sorted `paths` to the greatest depth that fits, with deeper directories counted instead.

@@ -9,6 +9,7 @@ mod document;
 mod edit;
 mod failures;
 mod file_call;
+mod leads;
 mod list;
 mod near;
 mod nested_rules;
@@ -21,6 +22,7 @@ mod seen;
 mod syntax;
 mod text_file;
 mod walk;
+mod words;
 mod write;
 
 use std::io::ErrorKind;
@@ -32,6 +34,7 @@ use windlass_runtime::{Hidden, Middleware, Protected, Secrets, StandIn, Tool};
 
 use self::action::{Action, tool};
 use self::bounds::{Bounds, Describer, Place};
+pub use self::leads::Leads;
 use self::nested_rules::WithRules;
 use crate::Error;
 
@@ -123,6 +126,17 @@ impl Files {
     ) -> Self {
         self.bounds.describer = Some(Describer(Arc::new(describe)));
         self
+    }
+
+    /// The workspace's paths in about `bytes`, as `list_files` would give them. This blocks, for up
+    /// to a second.
+    pub fn overview(&self, bytes: usize) -> String {
+        list::overview(&self.bounds, bytes)
+    }
+
+    /// Leads for work on `task`. What they quote is masked with `secrets`.
+    pub fn leads(&self, task: &str, secrets: Secrets) -> Leads {
+        Leads::new(self.bounds.clone(), task, secrets)
     }
 
     /// The five tools.

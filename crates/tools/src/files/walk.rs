@@ -13,6 +13,7 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use windlass_core::text;
 use windlass_runtime::ToolError;
 
+use super::bounds::Bounds;
 use super::failures::{check_length, cut_short, invalid};
 use super::file_call::FileCall;
 use crate::{counted, lock};
@@ -23,7 +24,9 @@ const MAX_FILES: usize = 500_000;
 
 /// A walk over the files and links under `start`. It follows no link.
 pub(super) struct Walk<'a> {
-    call: &'a FileCall,
+    bounds: &'a Bounds,
+    /// The call that it is for, whose end ends it.
+    call: Option<&'a FileCall>,
     start: &'a Path,
     /// The glob, and whether it picks files or (after a `!`) leaves them out.
     glob: Option<(GlobMatcher, bool)>,
@@ -74,7 +77,15 @@ impl Walked {
 
 impl<'a> Walk<'a> {
     pub(super) fn new(call: &'a FileCall, start: &'a Path, time: Duration) -> Self {
-        Self { call, start, glob: None, deadline: Instant::now() + time }
+        Self { call: Some(call), ..Self::outside_call(&call.bounds, start, time) }
+    }
+
+    pub(super) fn outside_call(bounds: &'a Bounds, start: &'a Path, time: Duration) -> Self {
+        Self { bounds, call: None, start, glob: None, deadline: Instant::now() + time }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.call.is_some_and(|call| call.context.is_cancelled())
     }
 
     pub(super) fn glob(mut self, glob: Option<&str>) -> Result<Self, ToolError> {
@@ -97,7 +108,7 @@ impl<'a> Walk<'a> {
 
     /// Whether to give up, because the run is ending or the time is up.
     pub(super) fn is_over(&self) -> bool {
-        self.call.context.is_cancelled() || Instant::now() > self.deadline
+        self.is_cancelled() || Instant::now() > self.deadline
     }
 
     /// Gives each file to a visitor, which may fail to read it. Each thread has its own.
@@ -107,12 +118,14 @@ impl<'a> Walk<'a> {
     where
         V: FnMut(&DirEntry) -> io::Result<()> + Send,
     {
-        fs::metadata(self.start).map_err(|error| self.call.place.failure(error))?;
+        if let Some(call) = self.call {
+            fs::metadata(self.start).map_err(|error| call.place.failure(error))?;
+        }
         let mut walked = self.pass(false, &visitor);
         if walked.files() == 0 && !self.is_over() {
             walked = self.pass(true, &visitor);
         }
-        if self.call.context.is_cancelled() {
+        if self.is_cancelled() {
             return Err(cut_short());
         }
         walked.cut.fetch_or(self.is_over(), Relaxed);
@@ -162,14 +175,14 @@ impl<'a> Walk<'a> {
             Err(error) => error.is_io().then(|| error.to_string()),
             Ok(entry) if self.is_version_control(&entry) => return WalkState::Skip,
             // The start was admitted, and may be a saved output among hidden runs.
-            Ok(entry) if entry.depth() > 0 && self.call.bounds.hidden.is_hidden(entry.path()) => {
+            Ok(entry) if entry.depth() > 0 && self.bounds.hidden.is_hidden(entry.path()) => {
                 walked.hidden.fetch_add(usize::from(is_dir(&entry) || self.picks(&entry)), Relaxed);
                 return WalkState::Skip;
             }
             Ok(entry) if is_dir(&entry) || !self.picks(&entry) => None,
             Ok(entry) => {
                 walked.files.fetch_add(1, Relaxed);
-                let named = |error| format!("{}: {error}", self.call.bounds.name(entry.path()));
+                let named = |error| format!("{}: {error}", self.bounds.name(entry.path()));
                 visit(&entry).err().map(named)
             }
         };
@@ -188,7 +201,7 @@ impl<'a> Walk<'a> {
         let Some((glob, picks)) = self.glob.as_ref().filter(|_| entry.depth() > 0) else {
             return true;
         };
-        let bases = [self.start, &self.call.bounds.root, Path::new("")];
+        let bases = [self.start, &self.bounds.root, Path::new("")];
         let mut relative = bases.iter().filter_map(|base| entry.path().strip_prefix(base).ok());
         relative.any(|path| glob.is_match(path)) == *picks
     }

@@ -5,7 +5,7 @@ mod ranking;
 mod recall;
 mod remember;
 mod sheet;
-mod terms;
+pub(crate) mod terms;
 mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};

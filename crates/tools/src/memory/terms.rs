@@ -3,13 +3,13 @@
 use rust_stemmers::{Algorithm, Stemmer};
 
 /// Whether `c` is from a script that puts no spaces between words, or none before their endings.
-fn is_unspaced(c: char) -> bool {
+pub(crate) fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}'
         | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }
 
 /// `text` in lower case, with every character still at its offset.
-pub(super) fn folded(text: &str) -> String {
+pub(crate) fn folded(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
@@ -18,7 +18,7 @@ pub(super) fn folded(text: &str) -> String {
 }
 
 /// The stems of the words in `text`, and each pair of neighbours in a script without spaces.
-pub(super) fn of(text: &str) -> Vec<String> {
+pub(crate) fn of(text: &str) -> Vec<String> {
     let chars: Vec<char> = folded(text).chars().collect();
     let kind = |c: &char| (is_unspaced(*c), c.is_alphanumeric());
     let mut terms = vec![];
@@ -40,6 +40,6 @@ fn stem(word: &str) -> String {
 }
 
 /// What a term is worth that occurs in `count` of `total` places.
-pub(super) fn rarity(count: usize, total: usize) -> f64 {
+pub(crate) fn rarity(count: usize, total: usize) -> f64 {
     (1.0 + total.max(count) as f64 / count.max(1) as f64).ln()
 }

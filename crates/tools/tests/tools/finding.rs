@@ -91,7 +91,10 @@ fn a_flood_of_matches_gives_the_same_first_ones_every_time() {
     ];
     let seen = bench.run(calls.clone());
     assert!(seen[0].text.starts_with("d0/000:1:hit\n"));
-    assert_says(&seen[0], "d0/000:50:hit\n[More matches in d0/000: search it alone.]\nd0/001:1:");
+    assert_says(
+        &seen[0],
+        "d0/000:50:hit\n[60 lines match in d0/000. Not all are shown.]\nd0/001:1:",
+    );
     assert_says(&seen[0], "stopped at 5000 lines");
     assert_eq!(seen[1].text, "d6/068:2:hit\n[Lines 5000-5000 of 5000.]");
     assert_eq!(bench.run(calls), seen);
@@ -122,4 +125,33 @@ fn a_file_that_could_not_be_searched_to_its_end_is_named() {
     let bench = Bench::new(&[("blob", &format!("needle\n{}", "y".repeat(33 << 20)))]);
     let found = bench.call("search_files", json!({"pattern": "needle"}));
     assert_says(&found, "blob:1:needle\n[1 path could not be read, such as blob: it has a line of");
+}
+
+#[test]
+fn a_search_counts_many_hits_and_a_log_does_not_crowd_out_the_one_that_explains_it() {
+    let log = format!("10.0.0.7 {}\n", "GET ".repeat(55)).repeat(300);
+    let logs = (0..4).map(|day| format!("a{day}.log")).collect::<Vec<_>>();
+    let bench = Bench::new(&[("z.yaml", "address: 10.0.0.7")]);
+    logs.iter().for_each(|name| bench.put(name, &log));
+    let seen = bench.call("search_files", json!({"pattern": "10.0.0.7"}));
+    assert_says(&seen, "[300 lines match in a3.log. Not all are shown.]\nz.yaml:1:address");
+    assert!(seen.facts.cut && seen.full_bytes.is_some());
+}
+
+#[test]
+fn a_search_that_finds_nothing_shows_what_comes_nearest_unless_it_is_a_regex() {
+    let bench =
+        Bench::new(&[("etc/keep.conf", "KEEP_DAYS=21\nWARN=1\n"), ("轮值.md", "周四 刘洋\n")]);
+    let search = |pattern| bench.call("search_files", json!({"pattern": pattern}));
+    for (pattern, nearest) in [
+        ("keep 35 days", "etc/keep.conf:1:KEEP_DAYS=21"),
+        ("warnings", "etc/keep.conf:2:WARN=1"),
+        ("周四值班", "轮值.md:1:周四 刘洋"),
+        ("keep.conf", "etc/keep.conf is a file"),
+    ] {
+        let seen = search(pattern);
+        assert!(seen.text.starts_with("No matches") && seen.facts.silent, "{}", seen.text);
+        assert_says(&seen, nearest);
+    }
+    assert_eq!(search("^keep_days").text.lines().count(), 1);
 }

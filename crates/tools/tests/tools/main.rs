@@ -6,6 +6,7 @@ mod bounds;
 mod conventions;
 mod encodings;
 mod finding;
+mod leads;
 mod memory;
 mod patches;
 mod races;

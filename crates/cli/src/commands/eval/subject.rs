@@ -9,7 +9,8 @@ use windlass::host::{Options, Protocol, Warnings};
 use windlass::tools::{Confinement, Mode};
 use windlass::trace::Trace;
 use windlass::{
-    Context, Delta, Host, JsonProtocol, Model, Request, Settings, Stop, Store, Verifier, Workspace,
+    Assist, Context, Delta, Host, JsonProtocol, Model, Request, Settings, Stop, Store, Verifier,
+    Workspace,
 };
 use windlass_eval::{Attempt, Results, Subject, Suite};
 
@@ -79,6 +80,7 @@ impl Tested {
         let options = &mut self.settings.options;
         if bare {
             without_rules(options);
+            options.assist = Some(Assist::Off);
             (options.verify, options.stall_repeats, options.protocol) =
                 (None, Some(0), Some(Protocol::Native));
         }
@@ -165,7 +167,6 @@ impl Tested {
         let session = self.host.session(settings).equip(move |agent| agent.limits(limits));
         let session = match (attempt.script, self.model.clone()) {
             (Some(script), _) => session.model(script),
-            // A request with no tools gets none of the embedded model's grammar or reminders.
             (None, Some(model)) if bare => session.model(JsonProtocol(model)).bare(),
             (None, Some(_)) => session,
             (None, None) => bail!("no model was chosen"),

@@ -1,0 +1,134 @@
+//! Tool calls in the `<tool_call>` format that SmolLM and Qwen are trained on.
+
+mod chat;
+mod grammar;
+
+use serde_json::Value;
+use windlass_core::{Block, Context, Finish, Reply, ToolCall, Usage};
+use windlass_runtime::{Delta, Form, Request};
+
+use crate::engine::{CALL_MARKS, Engine, Job};
+use crate::error::Result;
+use crate::reporter::Reporter;
+
+/// A [`Request`] that can go to another thread.
+pub(crate) struct Ask {
+    context: Context,
+    form: Option<Form>,
+    cap: usize,
+    seed: u64,
+}
+
+impl From<Request<'_>> for Ask {
+    fn from(request: Request<'_>) -> Self {
+        Self {
+            context: request.context.clone(),
+            form: request.form.cloned(),
+            cap: request.max_output_tokens as usize,
+            seed: u64::from(request.attempt.saturating_sub(1)),
+        }
+    }
+}
+
+pub(crate) fn reply(engine: &mut Engine, ask: &Ask, reporter: &Reporter) -> Result<Reply> {
+    let job = Job {
+        chat: &chat::chat(&ask.context),
+        has_fixed_start: ask.form.is_some(),
+        grammar: ask.form.as_ref().map(|form| grammar::compile(form, engine)).transpose()?,
+        cap: ask.cap,
+        seed: ask.seed,
+    };
+    let may_call = !ask.context.tools().is_empty();
+    let delta = if may_call { Delta::Raw } else { Delta::Text };
+    let generation = engine.generate(job, reporter, |text| reporter.send(delta(text.into())))?;
+    let mut reply = Reply::new(match may_call && generation.finish == Finish::Complete {
+        true => read(&generation.text),
+        false => vec![Block::text(generation.text.trim())],
+    });
+    reply.finish = generation.finish;
+    reply.usage = Usage::new(generation.prompt_tokens as u64, generation.output_tokens as u64);
+    reply.usage.cached_tokens = generation.cached_tokens as u64;
+    Ok(reply)
+}
+
+/// The words before the first call, and the calls. A mark inside a call's JSON is only text.
+fn read(text: &str) -> Vec<Block> {
+    let (said, mut rest) = text.split_at(text.find(CALL_MARKS[0]).unwrap_or(text.len()));
+    let mut blocks = vec![Block::text(said.trim())];
+    while let Some((_, json)) = rest.split_once(CALL_MARKS[0]) {
+        let mut values = serde_json::Deserializer::from_str(json).into_iter::<Value>();
+        let Some(Ok(call)) = values.next() else {
+            let mut call = ToolCall::default();
+            (call.args, call.defect) = (serde_json::json!({}), Some("the call is not JSON".into()));
+            blocks.push(Block::Call(call));
+            break;
+        };
+        let arguments = call.get("arguments").cloned().unwrap_or_else(|| serde_json::json!({}));
+        blocks.push(Block::call(call["name"].as_str().unwrap_or_default(), arguments));
+        rest = &json[values.byte_offset()..];
+    }
+    blocks
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use serde_json::json;
+    use windlass_core::{Access, Message, ModelError, ModelInfo, ToolKind, ToolSpec};
+    use windlass_runtime::{Assisted, Model, Progress, async_trait};
+
+    use super::*;
+    use crate::engine::synthetic;
+
+    #[test]
+    fn a_mark_inside_a_call_is_text_and_a_broken_call_is_a_defect() {
+        let call = json!({"name": "write", "arguments": {"text": "</tool_call><tool_call>{}"}});
+        let reply =
+            Reply::new(read(&format!("Now.\n<tool_call>\n{call}\n</tool_call><tool_call>{{")));
+        let calls: Vec<_> = reply.calls().collect();
+        assert_eq!((reply.text().as_str(), calls.len()), ("Now.", 2));
+        assert_eq!(calls[0].args, call["arguments"]);
+        assert!(calls[0].defect.is_none() && calls[1].defect.is_some());
+    }
+
+    struct Random(Mutex<Engine>);
+
+    #[async_trait]
+    impl Model for Random {
+        fn info(&self) -> ModelInfo {
+            ModelInfo::new("random")
+        }
+
+        async fn reply(&self, request: Request<'_>, _: &Progress) -> Result<Reply, ModelError> {
+            if matches!(request.form, Some(Form::OneOf(_))) {
+                return Ok(Reply::new(vec![Block::text("Modify it.")]));
+            }
+            let (reporter, _updates) = Reporter::new();
+            Ok(reply(&mut self.0.lock().unwrap(), &request.into(), &reporter).unwrap())
+        }
+    }
+
+    #[tokio::test]
+    async fn even_random_weights_keep_to_the_form_and_replace_only_lines_that_were_shown() {
+        let schema = json!({"properties": {"old": {"type": "string"}}, "required": ["old"], "type": "object"});
+        let edit = ToolSpec::new("edit", "", schema, Access::Write).kind(ToolKind::Edit);
+        let read =
+            ToolSpec::new("read", "", json!({"const": {}}), Access::Read).kind(ToolKind::Read);
+        let line = r#"端口 = f("a\n") * [2]"#;
+        let reply = Reply::new(vec![Block::call("read", json!({}))]);
+        let step =
+            Message::Step { step: 1, reply, observations: vec![format!("  {line}\n").into()] };
+        let context = Context::new("", vec![read, edit], vec![Message::user("Go"), step]);
+        let mut request = Request::new(&context, 3000);
+        request.must_call = true;
+
+        // A second read is a repeat, so the edit is all that is left.
+        let model = Assisted::new(Random(Mutex::new(synthetic::engine("smollm3"))));
+        let reply = model.reply(request, &Progress::default()).await.unwrap();
+        let [call] = reply.calls().collect::<Vec<_>>()[..] else { panic!("{reply:?}") };
+        assert!(reply.text().contains("\nNext, I will ") && call.name == "edit", "{reply:?}");
+        let old = call.args["old"].as_str().unwrap();
+        assert!(old.contains(line) && old.replace(line, "").trim().is_empty(), "{old}");
+    }
+}

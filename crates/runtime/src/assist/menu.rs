@@ -1,0 +1,76 @@
+//! What a small model may do at this step.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+use windlass_core::{Context, ToolKind, ToolSpec};
+
+use super::done::{Done, calls, is_miss, lines_shown, stale_looks};
+use super::view::{FINISH, finish, replaces_text, slim};
+use crate::Request;
+
+/// All that the request allows.
+pub(super) fn all(request: &Request) -> Vec<ToolSpec> {
+    let acting = request.context.tools().iter().filter(|_| !request.must_answer).map(slim);
+    acting.chain((!request.must_call).then(finish)).collect()
+}
+
+/// What of that makes sense after the calls that are `done`.
+pub(super) fn narrowed(request: &Request, done: &[Done]) -> Vec<ToolSpec> {
+    let mut tools = all(request);
+    // One look that found nothing proves nothing: more often than not, the look was wrong.
+    let first_miss = done.iter().position(is_miss);
+    let may_end = request.must_answer || first_miss.is_none_or(|at| at + 1 < done.len());
+    tools.retain_mut(|tool| {
+        match tool.kind {
+            ToolKind::GiveUp => return !done.is_empty() && may_end,
+            _ if tool.name == FINISH => return may_end,
+            // A result that was cut says how to read on.
+            ToolKind::Read if done.last().is_some_and(|(.., seen)| seen.facts.cut) => {
+                let whole = request.context.tools().iter().find(|whole| whole.name == tool.name);
+                if let Some(offset) =
+                    whole.and_then(|it| it.parameters.pointer("/properties/offset"))
+                {
+                    tool.parameters["properties"]["offset"] = offset.clone();
+                }
+            }
+            _ if replaces_text(tool) => {
+                let lines = lines_seen(request.context);
+                tool.parameters["properties"]["old"] =
+                    json!({"type": "string", "pattern": whole_lines(&lines)});
+                return !lines.is_empty();
+            }
+            _ => {}
+        }
+        true
+    });
+    if stale_looks(done) >= 2 {
+        wind_up(&mut tools);
+    }
+    // A database that the user has given is the likeliest place to look.
+    tools.sort_by_key(|tool| tool.kind != ToolKind::Query);
+    tools
+}
+
+/// Leaves a model that goes round in circles only the ways to end: it has all that it will get.
+pub(super) fn wind_up(tools: &mut Vec<ToolSpec>) {
+    if tools.iter().any(|tool| tool.name == FINISH) {
+        tools.retain(|tool| {
+            tool.name == FINISH || tool.kind == ToolKind::GiveUp || replaces_text(tool)
+        });
+    }
+}
+
+/// The lines of the files that the model has read, found or written.
+fn lines_seen(context: &Context) -> BTreeSet<&str> {
+    calls(context, context.messages()).iter().flat_map(lines_shown).collect()
+}
+
+/// A regex for a run of these lines, however indented. A model that is free to name the text to
+/// replace misremembers it, or takes a piece that occurs twice.
+fn whole_lines(lines: &BTreeSet<&str>) -> String {
+    let escape = |c: char| if r"\.+*?()|[]{}^$".contains(c) { format!(r"\{c}") } else { c.into() };
+    let lines: Vec<String> = lines.iter().map(|line| line.chars().map(escape).collect()).collect();
+    let line = format!(r"[ \t]*({})", lines.join("|"));
+    format!(r"^{line}(\n[ \t\n]*{line})*$")
+}

@@ -1,0 +1,110 @@
+//! The help that a small model needs, laid over any model.
+//!
+//! It shows, constrains and checks; the model chooses every call. All of it is a function of the
+//! request, so a resumed or forked run gets the same help. Nothing here may know a kind of task.
+
+mod checked;
+mod checks;
+mod done;
+mod menu;
+mod view;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use windlass_core::{Block, ModelError, ModelInfo, Reply};
+
+use self::view::FINISH;
+use crate::{Delta, Model, Progress, Request};
+
+/// How much a model is helped. The lower levels show what the help is worth.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Assist {
+    /// Not at all.
+    Off,
+    /// It gets the short prompt and the plain tools, and writes what it likes.
+    Prompt,
+    /// Each reply must also be a sentence and one valid call.
+    Grammar,
+    /// It also gets notes in place of its history, and a narrower choice. A reply that fails a
+    /// check is begun again.
+    #[default]
+    All,
+}
+
+/// Lets a model of a few billion weights drive the loop.
+///
+/// ```
+/// use windlass_runtime::{Agent, Assisted, Scripted};
+///
+/// # let small_model = Scripted::new();
+/// let agent = Agent::builder(Assisted::new(small_model)).build()?;
+/// # Ok::<(), windlass_runtime::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Assisted<M> {
+    /// The model that is helped.
+    pub model: M,
+    assist: Assist,
+}
+
+impl<M> Assisted<M> {
+    /// Gives `model` all the help.
+    pub fn new(model: M) -> Self {
+        Self { model, assist: Assist::All }
+    }
+
+    /// Sets how much it is helped.
+    #[must_use]
+    pub fn assist(self, assist: Assist) -> Self {
+        Self { assist, ..self }
+    }
+}
+
+impl std::str::FromStr for Assist {
+    type Err = serde::de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(text))
+    }
+}
+
+#[async_trait]
+impl<M: Model> Model for Assisted<M> {
+    fn info(&self) -> ModelInfo {
+        let mut info = self.model.info();
+        info.is_small = self.assist != Assist::Off;
+        info
+    }
+
+    async fn reply(&self, request: Request<'_>, progress: &Progress) -> Result<Reply, ModelError> {
+        if self.assist == Assist::Off || !request.is_step || request.context.tools().is_empty() {
+            return self.model.reply(request, progress).await;
+        }
+        let outer = progress.clone();
+        let progress = Progress::new(move |delta| match delta {
+            Delta::Text(text) => outer.send(Delta::Raw(text)),
+            other => outer.send(other),
+        });
+        if self.assist == Assist::All {
+            return checked::reply(&self.model, request, &progress).await.map(as_answer);
+        }
+        let context = view::with_start(request.context, request.context.messages().into());
+        let form = view::form(&["Next, I will"], &menu::all(&request));
+        let form = Some(&form).filter(|_| self.assist == Assist::Grammar);
+        self.model
+            .reply(Request { context: &context, form, ..request }, &progress)
+            .await
+            .map(as_answer)
+    }
+}
+
+/// A call of `finish` is an answer, and what was said before it is reasoning.
+fn as_answer(mut reply: Reply) -> Reply {
+    let finish = reply.calls().next().filter(|call| call.name == FINISH);
+    if let Some(answer) = finish.and_then(|call| call.args["answer"].as_str()).map(Block::text) {
+        reply.blocks = vec![Block::Reasoning { text: reply.text(), opaque: None }, answer];
+    }
+    reply
+}

@@ -1,1 +1,0 @@
-//! Holds dependencies until the crates that use them arrive.

@@ -1,0 +1,63 @@
+//! Leads: where else a result's words are, and long files shown by the lines that matter.
+
+use serde_json::json;
+use windlass_runtime::Secrets;
+use windlass_tools::Files;
+
+use crate::bench::{Bench, assert_says, observe};
+
+fn bench() -> (Bench, Files) {
+    let bench = Bench::new(&[
+        ("hosts/elm.yaml", "address: 10.4.0.13\n"),
+        ("hosts/oak.yaml", "address: 10.4.0.130\n"),
+    ]);
+    let line = |n| match n {
+        2000 => "CRITICAL 10.4.0.13 key=sk-hunter2hunter2\n".to_owned(),
+        _ if n % 100 == 0 => format!("WARN slow request number {n}\n"),
+        _ => format!("INFO ordinary request number {n}\n"),
+    };
+    bench.put("monitor.log", (1..=4000).map(line).collect::<String>());
+    bench.put("private/notes", "10.4.0.13 CRITICAL");
+    bench.put(
+        "轮值.md",
+        encoding_rs::GBK.encode("本周四的值班人员是网络组的同事，请提前联系确认。").0,
+    );
+    let files = Files::new(&bench.root).unwrap().hide("private");
+    (bench, files)
+}
+
+#[test]
+fn a_long_file_is_shown_by_the_lines_with_the_words_of_the_task_and_leads_on() {
+    let (bench, files) = bench();
+    let secrets = Secrets::new(["sk-hunter2hunter2"]);
+    let leads = files.leads("Count the warnings, and find what was critical", secrets);
+    let read =
+        |args| observe(bench.agent(vec![("read_file", args)]).middleware(leads.clone())).remove(0);
+
+    let seen = read(json!({"path": "monitor.log"}));
+    assert_says(&seen, "number 5\n[Lines 1-5 of 4000. Continue at offset 6.]");
+    assert_says(&seen, "from line 2000 on:]\nCRITICAL 10.4.0.13 key=[REDACTED");
+    assert_says(&seen, "[The whole file has 39 lines with \"warn\".]");
+    assert!(seen.text.ends_with("\n[hosts/elm.yaml also mentions 10.4.0.13]"), "{}", seen.text);
+    assert!(seen.facts.cut && !seen.text.contains("private"));
+    assert_says(&read(json!({"path": "monitor.log", "offset": 6})), "number 6\nINFO");
+}
+
+#[test]
+fn the_task_leads_to_files_in_any_script_and_encoding_but_not_by_its_small_words() {
+    let (_bench, files) = bench();
+    let leads = |task| files.leads(task, Secrets::default()).of_task();
+    assert_eq!(leads("周四是谁值班？"), "[轮值.md also mentions 周四, 值班]");
+    assert_eq!(leads("主机10.4.0.130是哪台"), "[hosts/oak.yaml also mentions 10.4.0.130]");
+    assert_eq!(leads("What is there in the files?"), "");
+}
+
+#[test]
+fn an_overview_names_every_file_that_fits_and_counts_the_others() {
+    let (bench, files) = bench();
+    let whole =
+        "hosts/elm.yaml\nhosts/oak.yaml\nmonitor.log\n轮值.md\n[Left out as private: 1 path.]";
+    assert_eq!(files.overview(1000), whole);
+    (0..300).for_each(|n| bench.put(&format!("hosts/{n}.yaml"), ""));
+    assert!(files.overview(1000).starts_with("hosts/ (302 files)\nmonitor.log\n"));
+}
