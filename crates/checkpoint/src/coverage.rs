@@ -118,6 +118,12 @@ impl Coverage {
     }
 }
 
+/// Whether programs fill this directory anew when it is gone.
+pub(crate) fn is_cache(dir: &Path) -> bool {
+    dir.ends_with("__pycache__")
+        || dir.join("CACHEDIR.TAG").exists() && !dir.join("pyvenv.cfg").exists()
+}
+
 fn is_repository(dir: &Path) -> bool {
     dir.join(".git").symlink_metadata().is_ok()
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use windlass_core::text::printable;
 use windlass_core::{Access, ChangedFile, Event, Origin, Purpose, Record, RunId};
@@ -10,7 +11,10 @@ use windlass_runtime::Store;
 
 use crate::change::Timeline;
 use crate::log::{self, Author, Window};
-use crate::{DiffOptions, Error, concurrent, diff};
+use crate::{DiffOptions, Error, concurrent, diff, losses};
+
+/// How far the clock that stamps files may be behind ours.
+const CLOCK_LAG: Duration = Duration::from_millis(10);
 
 /// What a run changed in its workspace, step by step.
 pub struct History {
@@ -105,6 +109,17 @@ impl History {
     /// tests leave in ignored directories is left out.
     pub fn changed_files(&self) -> Vec<ChangedFile> {
         diff::changed_files(&self.timeline)
+    }
+
+    /// Names what was written, from `first_step` on, in directories that are too large to list.
+    pub(crate) fn unseen_changes(&self, first_step: u32) -> Option<String> {
+        let Timeline { workspace, tree, windows, .. } = &self.timeline;
+        let is_due = |it: &&Window| matches!(it.by, Author::Step(step) if step >= first_step);
+        let since = windows.iter().map(|(window, _)| window).find(is_due)?.since;
+        let paths = losses::unseen(workspace, tree, since - CLOCK_LAG);
+        (!paths.is_empty()).then(|| {
+            format!("changes where no checkpoint reaches, such as to {}", losses::list(&paths))
+        })
     }
 
     /// The steps of this attempt, counted from 1.

@@ -1,13 +1,19 @@
 //! Words for what snapshots do not hold: before it can be lost, and when it is.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
+use crate::coverage::is_cache;
 use crate::scan::Difference;
-use crate::stat::LOOK;
+use crate::stat::{LOOK, Moment};
 use crate::tree::{Class, Entry, Name, Node, Tree};
 
 /// How many paths a sentence names.
 const MOST_NAMED: usize = 8;
+/// How long trees that are too large to save are searched for changes.
+pub(crate) const SEARCH_TIME: Duration = Duration::from_secs(2);
 
 fn spell(tree: &Tree, name: &Name) -> String {
     let slash = if tree.0.get(name).is_some_and(Entry::is_dir) { "/" } else { "" };
@@ -30,6 +36,29 @@ pub(crate) fn unsaved(tree: &Tree) -> BTreeSet<String> {
         .filter(|(_, entry)| entry.node.is_unsaved() || matches!(entry.node, Node::ClosedDir(_)));
     let root = |name| tree.group(name).map_or_else(|| name.clone(), |group| group.root);
     unsaved.map(|(name, _)| spell(tree, &root(name))).collect()
+}
+
+/// For each directory that snapshots do not list, a path in it that was written after `since`.
+pub(crate) fn unseen(workspace: &Path, tree: &Tree, since: SystemTime) -> BTreeSet<String> {
+    let deadline = Instant::now() + SEARCH_TIME;
+    let dirs = tree.0.iter().filter(|(_, entry)| entry.node.is_unsaved() && entry.is_dir());
+    let dirs =
+        dirs.filter(|(dir, _)| !dir.ancestors().any(|it| is_cache(&workspace.join(it.path()))));
+    let paths = dirs.filter_map(|(dir, _)| written(&workspace.join(dir.path()), since, deadline));
+    paths.map(|path| Name::of(path.strip_prefix(workspace).unwrap_or(&path)).to_string()).collect()
+}
+
+/// A path at or below `path` that was written after `since`. Caches do not count.
+pub(crate) fn written(path: &Path, since: SystemTime, deadline: Instant) -> Option<PathBuf> {
+    let is = path.symlink_metadata().ok().filter(|_| Instant::now() < deadline)?;
+    if is.is_dir() && (path.ends_with(".cache") || is_cache(path)) {
+        return None;
+    }
+    let mut inside = is.is_dir().then(|| fs::read_dir(path).ok()).flatten().into_iter().flatten();
+    let inside = inside.find_map(|entry| written(&entry.ok()?.path(), since, deadline));
+    // A new hard link moves the one time, and an archive may put the other in the future.
+    let at = is.modified().ok()?.min(Moment::changed(&is).earliest);
+    inside.or_else(|| (at > since).then(|| path.into()))
 }
 
 /// What these differences from `last` did to things that were not saved, if anything.

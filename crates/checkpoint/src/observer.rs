@@ -197,6 +197,10 @@ impl Snapshots for Checkpoints {
         Ok((history.changed_files(), history.gaps()))
     }
 
+    async fn unseen_changes(&self, run: &RunInfo) -> Option<String> {
+        in_store(run, |store, id| Ok(History::read(store, id)?.unseen_changes(0))).await.ok()?
+    }
+
     async fn restore(
         &self,
         run: &RunInfo,

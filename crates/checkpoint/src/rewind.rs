@@ -193,6 +193,7 @@ impl Rewind {
             Wish::Abandon(first) => {
                 (survey.plan, survey.notes) =
                     (planner.plan(Goal::Without(first)), history.caveats_from(first));
+                survey.notes.extend(history.unseen_changes(first));
                 survey.intent.by_harness = true;
             }
             Wish::LastMessage => {

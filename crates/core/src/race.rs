@@ -4,7 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::one_line;
 use crate::{CallId, Limits, Money, Reason, RunId, Stop, Totals};
+
+const DETAIL_BYTES: usize = 400;
 
 /// One of the attempts that ran side by side. It is a run of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +17,9 @@ pub struct Lane {
     pub run: RunId,
     /// Why it ended. One that another's pass ended is `interrupted`.
     pub reason: Reason,
+    /// That reason in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
     /// What it spent.
     pub usage: Totals,
 }
@@ -51,17 +57,19 @@ impl Lane {
 
 impl From<&Stop> for Lane {
     fn from(stop: &Stop) -> Self {
-        Self { run: stop.run.clone(), reason: stop.reason, usage: stop.usage }
+        let detail = stop.detail.as_deref().map(|detail| one_line(detail, DETAIL_BYTES));
+        Self { run: stop.run.clone(), reason: stop.reason, detail, usage: stop.usage }
     }
 }
 
 impl fmt::Display for Lane {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { run, reason, usage } = self;
+        let Self { run, reason, detail, usage } = self;
+        let why = detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
         match reason {
             Reason::Answered => write!(f, "parallel attempt {run} passed after {usage}"),
             Reason::Interrupted => write!(f, "parallel attempt {run} was ended after {usage}"),
-            _ => write!(f, "parallel attempt {run} stopped ({reason}) after {usage}"),
+            _ => write!(f, "parallel attempt {run} stopped ({reason}) after {usage}{why}"),
         }
     }
 }

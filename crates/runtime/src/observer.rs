@@ -76,6 +76,9 @@ pub trait Snapshots: Send + Sync {
     /// The files that differ from before the run, and a sentence for each doubt about that.
     async fn changed(&self, run: &RunInfo) -> Result<(Vec<ChangedFile>, Vec<String>), String>;
 
+    /// Words for what the run seems to have changed where nothing is saved, if anything.
+    async fn unseen_changes(&self, run: &RunInfo) -> Option<String>;
+
     /// Takes back what the steps from `first_step` on did to the files. Gives the paths, and a line
     /// for each change that stays. After a crash it is asked again.
     async fn restore(

@@ -86,6 +86,17 @@ impl Driver {
             }
             Err(why) => return receipt.caveats.push(format!("the changes are not known: {why}")),
         }
+        if receipt.after.is_some_and(|it| it.passed && !it.clean) {
+            let running = self.parts.tools.running(&self.run).into_iter();
+            let mut left: Vec<_> = running.map(|it| format!("the running {it}")).collect();
+            left.extend(snapshots.unseen_changes(&self.run).await);
+            if left.is_empty() && receipt.files.is_empty() && receipt.before != receipt.after {
+                left.push(
+                    "something other than the files, since none is known to have changed".into(),
+                );
+            }
+            receipt.caveats.extend(left.iter().map(|it| format!("the pass may rest on {it}")));
+        }
         stop.receipt.take_if(|receipt| receipt.is_empty());
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use windlass_runtime::StandIn;
 
-use crate::coverage::Coverage;
+use crate::coverage::{Coverage, is_cache};
 use crate::tree::{Class, Name};
 use crate::{Error, stat};
 
@@ -24,6 +24,8 @@ pub(super) struct Survey {
     /// The directories that hold a `.git`, which is not listed.
     pub(super) repositories: Vec<Name>,
     unreadable: Vec<Name>,
+    /// What was not taken, without what lies below it.
+    pub(super) left_out: Vec<Name>,
 }
 
 impl Survey {
@@ -36,10 +38,6 @@ impl Survey {
         let tracked: BTreeSet<PathBuf> = tracked(top).into_iter().collect();
         let holds_tracked = |dir: &Path| {
             tracked.range(dir.to_owned()..).next().is_some_and(|it| it.starts_with(dir))
-        };
-        let is_cache = |dir: &Path| {
-            dir.ends_with("__pycache__")
-                || dir.join("CACHEDIR.TAG").exists() && !dir.join("pyvenv.cfg").exists()
         };
         let mut survey = Self::walk(top, true, |path, class| {
             !excluded.iter().any(|excluded| path == excluded)
@@ -88,6 +86,8 @@ impl Survey {
                 if (is.is_dir() || is.is_file() || is.is_symlink()) && takes(&path, class) {
                     dirs.extend(is.is_dir().then(|| (name.clone(), own)));
                     survey.entries.push((name, is, class));
+                } else {
+                    survey.left_out.push(name);
                 }
             }
         }
@@ -208,7 +208,7 @@ fn copy_file(mut old: File, is: &Metadata, new: &Path) -> io::Result<()> {
 }
 
 /// The `target` of the link `name`, such that it means the same wherever `top` is copied to.
-fn retargeted(top: &Path, name: &Path, target: PathBuf) -> PathBuf {
+pub(super) fn retargeted(top: &Path, name: &Path, target: PathBuf) -> PathBuf {
     let dir = name.parent().unwrap_or(name);
     let mut whole = PathBuf::new();
     for part in top.join(dir).join(&target).components() {

@@ -54,7 +54,7 @@ impl Merge {
             bases.extend(names(record)?.into_iter().map(|name| (name, record.join(TAKEN))));
         }
         for (name, base) in bases {
-            merge.add(name, &base, &copy.top)?;
+            merge.add(&name, &base, copy.version(name.path())?)?;
         }
         merge.ignored = ignored;
         Ok(merge.with_obstacles())
@@ -65,7 +65,8 @@ impl Merge {
         let (mut merge, mut earlier) = Self::begin(copy)?;
         let record = earlier.pop().ok_or(Error::NotApplied)?;
         for name in names(&record)? {
-            merge.add(name, &record.join(AFTER), &record.join(BEFORE))?;
+            let before = Version::read(&record.join(BEFORE), name.path())?;
+            merge.add(&name, &record.join(AFTER), before)?;
         }
         Ok(Self { record, is_undo: true, ..merge }.with_obstacles())
     }
@@ -82,16 +83,16 @@ impl Merge {
         Ok((merge, earlier))
     }
 
-    fn add(&mut self, name: Name, base: &Path, theirs: &Path) -> Result<(), Error> {
-        let (base, theirs) =
-            (Version::read(base, name.path())?, Version::read(theirs, name.path())?);
+    fn add(&mut self, name: &Name, base: &Path, theirs: Version) -> Result<(), Error> {
+        let base = Version::read(base, name.path())?;
         if base != theirs {
             let ours = Version::read(&self.target, name.path())?;
             let (goal, conflict) = match join(&base, &ours, &theirs) {
                 Ok(joined) => (Some(joined), None),
                 Err(Conflict { why, marked }) => (marked, Some(why)),
             };
-            self.items.insert(name, Item { is_joined: ours != base, ours, theirs, goal, conflict });
+            let item = Item { is_joined: ours != base, ours, theirs, goal, conflict };
+            self.items.insert(name.clone(), item);
         }
         Ok(())
     }
@@ -245,7 +246,7 @@ impl fmt::Display for Merge {
             }?;
         }
         for name in self.ignored.iter().take(MOST_IGNORED_NAMED) {
-            writeln!(f, "skip     {name} (git ignores it)")?;
+            writeln!(f, "skip     {name} (ignored or generated)")?;
         }
         match self.ignored.len().saturating_sub(MOST_IGNORED_NAMED) {
             0 => Ok(()),

@@ -12,16 +12,16 @@ use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use self::duplicate::{Survey, remove_tree};
+use self::duplicate::{Survey, remove_tree, retargeted};
 pub use self::merge::Merge;
-use crate::Error;
 use crate::stat::Moment;
 use crate::tree::Name;
 use crate::version::Version;
+use crate::{Error, losses};
 
 const MANIFEST: &str = "copy.json";
 const FORMAT: u32 = 1;
@@ -96,7 +96,7 @@ impl WorkingCopy {
                 Version::Absent.write(&copy.top, name)?;
             }
             for name in changes.iter().map(Name::path) {
-                Version::read(&self.top, name)?.write(&copy.top, name)?;
+                self.version(name)?.write(&copy.top, name)?;
             }
             Ok(copy)
         })
@@ -209,7 +209,16 @@ impl WorkingCopy {
         Ok(self)
     }
 
-    /// The source files that differ from `base`, and the ignored ones that were made or written.
+    /// What is at `name`, as it must be anywhere else: a link does not lead back into this copy.
+    fn version(&self, name: &Path) -> Result<Version, Error> {
+        Ok(match Version::read(&self.top, name)? {
+            Version::Link(to) if to.is_absolute() => Version::Link(retargeted(&self.top, name, to)),
+            version => version,
+        })
+    }
+
+    /// The source files that differ from `base`, and the ignored files and generated trees that
+    /// were made or written.
     fn changes(&self) -> Result<(Vec<Name>, Vec<Name>), Error> {
         let (base, survey) = (self.base(), Survey::of_sources(&self.top)?);
         let is_untouched = |name: &Name| {
@@ -232,6 +241,10 @@ impl WorkingCopy {
             let look = |is: fs::Metadata| (is.len(), is.is_file().then(|| is.modified().ok()));
             !known.contains(name) && old.ok().map(look) != new.ok().map(look)
         });
+        let deadline = Instant::now() + losses::SEARCH_TIME;
+        ignored.extend(survey.left_out.into_iter().filter(|dir| {
+            losses::written(&self.top.join(dir.path()), self.manifest.made, deadline).is_some()
+        }));
         Ok((changed, ignored))
     }
 }

@@ -1,7 +1,7 @@
 //! Joining two changes to one file.
 
 use similar::TextMerge;
-use windlass_text::{decode, encoding, is_binary, splice};
+use windlass_text::{Encoding, UTF_8, decode, is_binary, splice};
 
 use crate::version::Version;
 
@@ -37,33 +37,55 @@ pub(super) fn join(base: &Version, ours: &Version, theirs: &Version) -> Result<V
                     why: "the same lines were changed here and by the run",
                     marked: Some(File { mode, bytes }),
                 }),
-                None => whole("changed here and by the run, and not text"),
+                None => whole("changed here and by the run, and not text in one encoding"),
             }
         }
         _ => whole("changed here and by the run, and a link"),
     }
 }
 
-/// The joined bytes, and whether they hold markers.
+/// The joined bytes, and whether they hold markers. The encoding and the line ending are joined
+/// apart from the lines, since an editor may change either for the whole file.
 fn join_lines(sides: [&[u8]; 3]) -> Option<(Vec<u8>, bool)> {
     if sides.into_iter().any(is_binary) {
         return None;
     }
-    let merge = |[base, ours, theirs]: [String; 3]| {
-        let mut merge = TextMerge::from_lines(base.as_str(), ours.as_str(), theirs.as_str());
-        (merge.labels("base", "yours", "the run's").to_string(), merge.is_conflicted())
-    };
     let decoded = sides.map(|bytes| decode(bytes, None));
-    let is_wide = |side: usize| {
-        ["utf-16le", "utf-16be"].into_iter().any(|it| encoding(it) == Ok(decoded[side].encoding))
-    };
-    if (0..3).any(is_wide) {
-        let (own, length) = (decoded[1].encoding, decoded[1].text.len());
-        decoded.iter().all(|side| !side.damaged).then_some(())?;
-        let (text, has_markers) = merge(decoded.map(|side| side.text));
-        return Some((splice(sides[1], own, &[(0..length, text)]).ok()?, has_markers));
+    let forms = [0, 1, 2].map(|at| (decoded[at].encoding, Encoding::for_bom(sides[at]).is_some()));
+    let is_sound = decoded.iter().all(|side| !side.damaged);
+    let is_unicode = |at: usize| forms[at].1 || forms[at].0 == UTF_8 && !sides[at].is_ascii();
+    if is_sound && (0..3).any(is_unicode) {
+        let model = winner(&forms);
+        let whole = 0..decoded[model].text.len();
+        let (text, has_markers) = join_texts(decoded.map(|side| side.text));
+        return Some((splice(sides[model], forms[model].0, &[(whole, text)]).ok()?, has_markers));
+    } else if forms.iter().any(|(encoding, _)| !encoding.is_ascii_compatible()) {
+        return None;
     }
     // In any other encoding a line ends with the same byte, so each byte can stand for itself.
-    let (text, has_markers) = merge(sides.map(|it| it.iter().copied().map(char::from).collect()));
+    let (text, has_markers) =
+        join_texts(sides.map(|it| it.iter().copied().map(char::from).collect()));
     Some((text.chars().map(|byte| byte as u8).collect(), has_markers))
+}
+
+fn join_texts(mut sides: [String; 3]) -> (String, bool) {
+    let ending_of = |text: &String| {
+        ["\n", "\r\n", "\r"].into_iter().find(|it| !text.replace(it, "").contains(['\r', '\n']))
+    };
+    let mut ending = "\n";
+    // Where a side mixes its endings, each line keeps its own.
+    if let [Some(base), Some(ours), Some(theirs)] = sides.each_ref().map(ending_of) {
+        let endings = [base, ours, theirs];
+        sides = [0, 1, 2].map(|at| sides[at].replace(endings[at], "\n"));
+        ending = endings[winner(&endings)];
+    }
+    let [base, ours, theirs] = sides.each_ref().map(String::as_str);
+    let mut merge = TextMerge::from_lines(base, ours, theirs);
+    let text = merge.labels("base", "yours", "the run's").to_string();
+    (text.replace('\n', ending), merge.is_conflicted())
+}
+
+/// The place of the side that decides a trait of the whole file: ours, if we changed it.
+fn winner<T: PartialEq>([base, ours, _]: &[T; 3]) -> usize {
+    if ours == base { 2 } else { 1 }
 }

@@ -162,6 +162,38 @@ fn effects_that_stay_are_named_to_the_next_attempt() {
 }
 
 #[test]
+fn a_change_deep_in_a_large_package_is_named_to_the_next_attempt_and_in_the_receipt() {
+    const DEEP: &str = "node_modules/dep/lib/0.js";
+    let project = Project::new().file(".gitignore", "node_modules/\n");
+    let project =
+        (0..2001).fold(project, |it, n| it.file(&format!("node_modules/dep/lib/{n}.js"), ""));
+    let project = project.file("node_modules/.cache/tool/log", "");
+    let work = format!("echo right > {DEEP}; date > node_modules/.cache/tool/log");
+    let fake = Fake::script([bash(&work), give_up("No."), Turn::answer("Done.")]);
+    let check = format!("sleep 0.1; grep -q right {DEEP}");
+    let run = project.run(&fake, &["--attempts", "2", "--verify", &check, "Go."]).exits(0);
+    let named = format!("changes where no checkpoint reaches, such as to {DEEP}");
+    run.says(&format!("the pass may rest on {named}\n"));
+    assert!(fake.requests()[2].last_text().contains(&named));
+}
+
+#[test]
+fn the_receipt_says_when_a_pass_may_rest_on_what_ends_with_the_run() {
+    let job = Turn::call("bash", json!({"command": "sleep 3195", "background": true}));
+    for (turns, said) in [
+        (vec![bash("touch /tmp/left")], Some("something other than the files")),
+        (vec![job, bash("touch fixed")], Some("the running job 1")),
+        (vec![bash("touch fixed")], None),
+    ] {
+        let fake = Fake::script(turns.into_iter().chain([Turn::answer("Done.")]));
+        let check = "[ -e /tmp/left -o -e fixed ]";
+        let run = Project::new().run(&fake, &["--verify", check, "Go."]).exits(0);
+        let note = run.stderr.split_once("the pass may rest on ").map(|(_, rest)| rest);
+        assert_eq!(note.map(|it| it.starts_with(said.unwrap())), said.map(|_| true), "{run:?}");
+    }
+}
+
+#[test]
 fn the_users_own_edits_outlast_a_failed_attempt() {
     let project = project();
     let (mine, value) = (project.path("mine"), project.path("value"));

@@ -127,6 +127,44 @@ fn a_merged_file_keeps_its_encoding() {
 }
 
 #[test]
+fn a_file_that_one_side_saved_in_another_form_is_merged_in_that_form() {
+    let forms: [fn(&str) -> Vec<u8>; 5] = [
+        |text| text.replace('\n', "\r\n").into(),
+        |text| text.replace('\n', "\r").into(),
+        |text| format!("\u{feff}{text}").into(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        |text| windlass_text::encoding("gbk").unwrap().encode(text).0.into(),
+    ];
+    let text = |first: &str, last: &str| format!("{first}\nb\nc\n{last}\n");
+    let (first, last) = ("这一行是模型写的中文", "这一行是我自己写的中文");
+    for (form, is_ours) in forms.into_iter().flat_map(|form| [(form, true), (form, false)]) {
+        let save = |text: String, is_new| if is_new { form(&text) } else { text.into() };
+        let project = Project::new().file("a.txt", text("a", "d"));
+        let project = project.file("theirs", save(text(first, "d"), !is_ours));
+        isolated(&project, &["cp theirs a.txt"]);
+        let ours = save(text("a", last), is_ours);
+        let project = project.file("a.txt", &ours);
+        apply(&project, &[]).exits(0);
+        assert_eq!(fs::read(project.path("a.txt")).unwrap(), form(&text(first, last)));
+        apply(&project, &["--undo"]).exits(0);
+        assert_eq!(fs::read(project.path("a.txt")).unwrap(), ours);
+    }
+}
+
+#[test]
+fn an_applied_link_outlives_the_copy_and_a_changed_package_is_named_as_skipped() {
+    let project = repository().file("app/node_modules/other/index.js", "");
+    let work = "ln -s \"$PWD/b.txt\" app/link; echo x > node_modules/dep/index.js; \
+                mkdir __pycache__";
+    isolated(&project, &[work]);
+    let list = apply(&project, &[]).exits(0).stdout;
+    assert_eq!(list, "add      app/link\nskip     node_modules (ignored or generated)\n");
+    apply(&project, &[]).exits(0).says("nothing was changed");
+    project.windlass(&["runs", "--prune", "0s"]).exits(0);
+    assert_eq!(project.read("app/link"), "b\n");
+}
+
+#[test]
 fn a_follow_up_goes_on_in_the_copy_and_a_fork_in_its_own() {
     let project = Project::new().file("a.txt", "0\n");
     let fake = Fake::with(|request| match request.last_text() {
@@ -301,7 +339,10 @@ fn parallel_attempts_share_one_budget() {
     let project = repository();
     let fake = Fake::with(|request| bash(&format!("echo {} >> a.txt", request.replies())));
     let args = ["--parallel", "3", "--verify", CHECK, "--json", "work", "--max-steps"];
-    let stop = project.run(&fake, &[&args[..], &["7"]].concat()).exits(3).stop();
+    let outcome = project.run(&fake, &[&args[..], &["7"]].concat()).exits(3);
+    let stop = outcome.stop();
+    let raced = outcome.events().into_iter().find(|event| event["type"] == "raced").unwrap();
+    assert!(raced["lanes"][2]["detail"].as_str().unwrap().contains("step"), "{raced}");
     assert_eq!((&stop["usage"]["steps"], fake.count()), (&json!(6), 6));
     project.run(&fake, &[&args[..], &["2"]].concat()).exits(2).says("--max-steps");
     project.run(&fake, &["--parallel", "2", "work"]).exits(2).says("--verify");
