@@ -59,6 +59,14 @@ fn in_our_suite_every_reference_passes_and_doing_nothing_fails() {
 }
 
 #[test]
+fn isolation_is_not_ignored_in_silence() {
+    let (project, fake) = (port_suite(), Fake::with(reader));
+    let with = |flag| eval(&project, &fake, &["--no-sandbox", flag]).finish();
+    with("--isolate").exits(0).says("--isolate is not used");
+    with("--parallel=2").exits(2).says("--parallel");
+}
+
+#[test]
 fn validation_names_a_check_that_cannot_fail_and_a_reference_that_does_not_pass() {
     let lax = "task = 'Look.'\nchecks = [{ unchanged = '.' }]\nreference = [{ answer = 'x' }]";
     let project = Project::new()

@@ -38,7 +38,9 @@ impl Tested {
         settings.hidden.extend(suite.secret_paths().into_iter().chain(earlier));
         settings.options.no_memory = Some(true);
         // Each trial has a copy of its own already, and that is what the checks look at.
-        settings.options.isolate = None;
+        if settings.options.isolate.take() == Some(true) {
+            warn("--isolate is not used: each trial has its own copy, and gets no clean recheck");
+        }
         if settings.options.is_isolated() {
             return Err(misuse("an evaluation can't use --parallel; use --attempts"));
         }
