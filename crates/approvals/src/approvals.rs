@@ -135,6 +135,11 @@ impl Approvals {
         idle.map(|rule| rule.text.as_str()).collect()
     }
 
+    /// Whether a deny or stop rule is about reading, listing or searching files.
+    pub fn guards_reading(&self) -> bool {
+        self.deny.iter().chain(&self.stop).any(Rule::is_about_reading)
+    }
+
     fn decide(&self, call: &Call) -> Decision {
         let call = &*rule::as_named(call);
         if rule::has_overlong_path(call) {
@@ -215,8 +220,7 @@ impl Approvals {
     /// Whoever forbids reading some files has counted on being asked about `cat`.
     fn may_read_unasked(&self, call: &Call) -> bool {
         let starts_job = ["background", "tty"].iter().any(|flag| call.args[flag] == true);
-        let guards_reading = self.deny.iter().chain(&self.stop).any(Rule::is_about_reading);
-        self.runs_reading && self.confined && !starts_job && !guards_reading
+        self.runs_reading && self.confined && !starts_job && !self.guards_reading()
     }
 
     /// The rule that fits the call best, if any may.

@@ -93,9 +93,9 @@ pub struct ToolCall {
     pub id: String,
     /// The tool's name.
     pub name: String,
-    /// The arguments; `{}` when there is a defect.
+    /// The arguments; `{}` when they could not be read.
     pub args: Value,
-    /// Why the arguments could not be read, for the model. Such a call is answered and never run.
+    /// What is wrong with it, for the model. Such a call is answered and never run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defect: Option<String>,
     /// The provider's own data.

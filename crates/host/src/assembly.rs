@@ -204,7 +204,10 @@ impl Toolbox {
         let given = [&conventions.text, prompt, instructions, &wanted].concat();
         record[CONVENTIONS] = json!(blake3::hash(given.as_bytes()).to_hex()[..16]);
         let secrets = self.workspace.secrets();
-        let has_leads = is_small && options.assist.unwrap_or_default() == Assist::All;
+        // Leads are a search that no rule would see.
+        let has_leads = is_small
+            && options.assist.unwrap_or_default() == Assist::All
+            && !self.workspace.rules(&Warnings::default())?.guards_reading();
         let leads = has_leads.then(|| self.files.leads(task, secrets.clone()));
         let agent =
             self.acting_agent(settings, models, &conventions.readable, leads.clone(), warnings)?;

@@ -44,3 +44,9 @@ fn assist_sets_the_help_whatever_the_size() {
     let sent = requests("32B", finish(), &["--assist", "grammar"]);
     assert!(is_forced(&sent) && !sent[1].to_string().contains("also mentions"));
 }
+
+#[test]
+fn a_rule_against_reading_turns_the_leads_off() {
+    let sent = requests("3.1B", finish(), &["--deny-rule", "read_file(conf/*)"]);
+    assert!(!sent[1].to_string().contains("also mentions"));
+}

@@ -9,7 +9,7 @@ use crate::error::Result;
 
 /// The rest of a sentence and its line. A dot ends it unless a word goes on, and it holds no mark.
 /// More room only lets a small model wander.
-const SENTENCE: &str = r"([^\n.<]|\.+[^\s.<]|<[^t\n]){1,300}\.?\n";
+const SENTENCE: &str = r"([^\n.<]|\.+[^\s.<]|<+[^<t\n]){1,300}\.?\n";
 
 pub(super) fn compile(form: &Form, engine: &Engine) -> Result<Matcher> {
     let literals = |texts: &[&str]| texts.iter().map(|text| literal(text)).collect::<Vec<_>>();

@@ -22,7 +22,8 @@ impl PromptCache {
     pub(super) fn new(folder: &Path, model: &Path) -> Self {
         let stamp = fs::metadata(model).ok().map(|file| (file.len(), file.modified().ok()));
         let mut identity = DefaultHasher::new();
-        (env!("CARGO_PKG_VERSION"), model.canonicalize().ok(), stamp).hash(&mut identity);
+        (env!("CARGO_PKG_VERSION"), super::kernels::LANES, model.canonicalize().ok(), stamp)
+            .hash(&mut identity);
         Self { folder: folder.into(), identity }
     }
 

@@ -2,7 +2,7 @@
 
 use windlass_core::{Message, ModelError, Price, Reply, ToolCall, ToolKind, Usage};
 
-use super::{checks, done, menu, view};
+use super::{checks, done, menu, refuse, view};
 use crate::{Form, Model, Progress, Request};
 
 /// How often a reply is begun again for an objection. The last try stands.
@@ -10,6 +10,7 @@ const SECOND_TRIES: usize = 2;
 const VERDICTS: &[&str] =
     &["The user asks me to modify files", "The user asks only for information"];
 const VERDICT_TOKENS: u64 = 24;
+const ONLY_ASKS: &str = include_str!("prompts/only_asks.txt");
 
 pub(super) async fn reply(
     model: &impl Model,
@@ -22,7 +23,8 @@ pub(super) async fn reply(
     let edits = |call: &ToolCall| {
         whole.tools().iter().any(|tool| tool.name == call.name && tool.kind == ToolKind::Edit)
     };
-    let mut may_edit = done.iter().any(|(call, ..)| edits(call)).then_some(true);
+    let has_edited = done.iter().any(|(call, ..)| edits(call) && call.defect.is_none());
+    let mut may_edit = has_edited.then_some(true);
     let (mut drafts, mut tries) = (Vec::new(), 0);
     loop {
         let context = ending_in(&notes, view::question(whole.request(), &tools, done.is_empty()));
@@ -49,7 +51,7 @@ pub(super) async fn reply(
             if tools.is_empty() {
                 tools.push(view::finish());
             }
-            include_str!("prompts/only_asks.txt").trim_end().into()
+            ONLY_ASKS.trim_end().into()
         } else if let Some((call, objection)) =
             call.zip(call.and_then(|call| checks::objection(call, whole, &done)))
         {
@@ -65,6 +67,9 @@ pub(super) async fn reply(
             tries += 1;
             objection.text
         } else {
+            // A model behind a server can call what is not on offer.
+            let is_unwanted = |call: &ToolCall| may_edit == Some(false) && edits(call);
+            let reply = refuse(reply, is_unwanted, ONLY_ASKS.trim_end());
             return Ok(with_drafts(reply, &drafts, model.info().price));
         };
         notes.push(Message::Notice { text });

@@ -1,6 +1,6 @@
 //! Why a reply is begun again. A check knows nothing of the task but its words.
 
-use windlass_core::{Access, Context, Message, ToolCall, text};
+use windlass_core::{Access, Context, ErrorCode, Message, Observation, ToolCall, text};
 
 use super::done::{Done, is_miss};
 use super::view::FINISH;
@@ -18,7 +18,8 @@ pub(super) struct Objection {
 
 pub(super) fn objection(call: &ToolCall, context: &Context, done: &[Done]) -> Option<Objection> {
     let named = text::one_line(&format!("{} {}", call.name, call.args), QUOTED_BYTES);
-    let (prompt, figure, is_spent) = match (earlier(call, done), call.args["answer"].as_str()) {
+    let earlier = earlier(call, done).filter(|(.., seen)| !may_pass_now(seen, context));
+    let (prompt, figure, is_spent) = match (earlier, call.args["answer"].as_str()) {
         (Some(old), _) if is_miss(old) => {
             (include_str!("prompts/missed.txt"), String::new(), false)
         }
@@ -32,6 +33,19 @@ pub(super) fn objection(call: &ToolCall, context: &Context, done: &[Done]) -> Op
     };
     let text = prompt.trim_end().replace("{figure}", &figure).replace("{call}", &named);
     Some(Objection { text, is_spent })
+}
+
+/// Whether a call was only held back, and something has come since: an approved plan, a higher
+/// limit, or the read that a write was waiting for.
+fn may_pass_now(seen: &Observation, context: &Context) -> bool {
+    use ErrorCode::{Conflict, Denied, Interrupted, NotRun};
+    let is_latest = match context.messages().last() {
+        Some(Message::Step { observations, .. }) => {
+            observations.iter().any(|latest| std::ptr::eq(latest, seen))
+        }
+        _ => false,
+    };
+    matches!(seen.error, Some(Conflict | Denied | Interrupted | NotRun)) && !is_latest
 }
 
 /// The same call, if nothing has changed since it was made.

@@ -51,10 +51,17 @@ pub(super) fn lines_shown<'a>(&(call, tool, seen): &Done<'a>) -> Vec<&'a str> {
 /// How many reads and searches in a row, up to the last call, showed only lines that were known.
 pub(super) fn stale_looks(done: &[Done]) -> usize {
     let mut known = HashSet::new();
-    done.iter().fold(0, |stale, entry| {
+    done.iter().enumerate().fold(0, |stale, (at, entry)| {
         let (lines, before) = (lines_shown(entry), known.len());
         let is_look = !lines.is_empty() && entry.1.is_some_and(|tool| tool.access == Access::Read);
         known.extend(lines);
-        if is_look && known.len() == before { stale + 1 } else { 0 }
+        // That another file has the same lines is news.
+        let is_new_file = entry.0.args["path"].as_str().is_some_and(|path| {
+            let hit = format!("{path}:");
+            !done[..at]
+                .iter()
+                .any(|(old, _, seen)| old.args["path"] == path || seen.text.contains(&hit))
+        });
+        if is_look && !is_new_file && known.len() == before { stale + 1 } else { 0 }
     })
 }

@@ -47,6 +47,9 @@ pub(super) fn narrowed(request: &Request, done: &[Done]) -> Vec<ToolSpec> {
     if stale_looks(done) >= 2 {
         wind_up(&mut tools);
     }
+    if tools.is_empty() {
+        tools.push(finish());
+    }
     // A database that the user has given is the likeliest place to look.
     tools.sort_by_key(|tool| tool.kind != ToolKind::Query);
     tools

@@ -11,7 +11,8 @@ mod view;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use windlass_core::{Block, ModelError, ModelInfo, Reply};
+use serde_json::Value;
+use windlass_core::{Block, Fault, ModelError, ModelInfo, Reply, ToolCall};
 
 use self::view::FINISH;
 use crate::{Delta, Model, Progress, Request};
@@ -82,6 +83,10 @@ impl<M: Model> Model for Assisted<M> {
         if self.assist == Assist::Off || !request.is_step || request.context.tools().is_empty() {
             return self.model.reply(request, progress).await;
         }
+        if request.context.tools().iter().any(|tool| tool.name == FINISH) {
+            let why = format!("an assisted model answers with `{FINISH}`, so rename that tool");
+            return Err(ModelError::new(Fault::Fatal, why));
+        }
         let outer = progress.clone();
         let progress = Progress::new(move |delta| match delta {
             Delta::Text(text) => outer.send(Delta::Raw(text)),
@@ -102,9 +107,29 @@ impl<M: Model> Model for Assisted<M> {
 
 /// A call of `finish` is an answer, and what was said before it is reasoning.
 fn as_answer(mut reply: Reply) -> Reply {
-    let finish = reply.calls().next().filter(|call| call.name == FINISH);
-    if let Some(answer) = finish.and_then(|call| call.args["answer"].as_str()).map(Block::text) {
-        reply.blocks = vec![Block::Reasoning { text: reply.text(), opaque: None }, answer];
+    if reply.calls().any(|call| call.name != FINISH) {
+        // An answer must wait for the results of the calls beside it.
+        reply.blocks.retain(|block| !matches!(block, Block::Call(call) if call.name == FINISH));
+        return reply;
+    }
+    let answer = reply.calls().next().map(|call| call.args["answer"].clone());
+    let answer = match answer {
+        None | Some(Value::Null) => return refuse(reply, |_| true, "`answer` is missing"),
+        Some(Value::String(text)) => text,
+        Some(other) => other.to_string(),
+    };
+    reply.blocks = vec![Block::Reasoning { text: reply.text(), opaque: None }, Block::text(answer)];
+    reply
+}
+
+/// `reply`, whose calls that are `wrong` will be answered with `why` and not run.
+fn refuse(mut reply: Reply, wrong: impl Fn(&ToolCall) -> bool, why: &str) -> Reply {
+    for block in &mut reply.blocks {
+        if let Block::Call(call) = block
+            && wrong(call)
+        {
+            call.defect.get_or_insert_with(|| why.into());
+        }
     }
     reply
 }

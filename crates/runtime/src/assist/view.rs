@@ -53,6 +53,10 @@ pub(super) fn slim(tool: &ToolSpec) -> ToolSpec {
     let mut slim = tool.clone();
     let sentence = tool.description.split_inclusive(". ").next().unwrap_or_default();
     slim.description = text::one_line(sentence.trim(), DESCRIPTION_BYTES);
+    if tool.kind == ToolKind::Dispatch {
+        // Its optional argument holds the required ones of the tool that it calls.
+        return slim;
+    }
     let required = tool.parameters["required"].as_array().cloned().unwrap_or_default();
     if let Some(Value::Object(arguments)) = slim.parameters.get_mut("properties") {
         // A choice, such as that of a database, has no room for nonsense.

@@ -51,11 +51,16 @@ struct Ran {
 
 async fn run(script: Scripted, assist: Assist, task: &str) -> Ran {
     let read = FnTool::new("read", "Reads. At length.", |Place { path, offset }| async move {
+        if path.ends_with(".conf") {
+            return Ok("debug = off".to_owned());
+        }
         Ok(format!("{path} from {offset:?}: total 1234.567, {}", "padding ".repeat(900)))
     });
     let edit = FnTool::new("edit", "Edits.", |Place { path, .. }| async move {
         if path == "absent" {
             Err(ToolError::new(ErrorCode::FileNotFound, path))
+        } else if path == "unread" {
+            Err(ToolError::new(ErrorCode::Conflict, path))
         } else {
             Ok("Done.")
         }
@@ -171,4 +176,39 @@ async fn no_file_is_changed_when_the_model_says_that_it_was_only_asked_a_questio
     let ran = run(finish(script, "So."), Assist::All, "Why?").await;
     assert!(ran.calls.is_empty() && ran.stop.reason == Reason::Answered);
     assert_eq!(ran.menus[1], ["read", "finish"]);
+}
+
+#[tokio::test]
+async fn a_call_that_was_held_back_is_no_repeat_once_something_has_come_since() {
+    let unread = json!({"path": "unread"});
+    let script = Scripted::new().call("edit", unread.clone()).answer("Modify.");
+    let script = script.call("read", unread.clone()).call("edit", unread);
+    assert_eq!(run(finish(script, "So."), Assist::All, "Mend it").await.calls.len(), 3);
+}
+
+#[tokio::test]
+async fn an_answer_waits_for_the_calls_beside_it_and_need_not_be_a_string() {
+    let early = Block::call("finish", json!({"answer": "Early."}));
+    let both = Reply::new(vec![early, Block::call("read", json!({"path": "a"}))]);
+    let script = Scripted::new().then(Ok(both)).call("finish", json!({"answer": {"x": 1}}));
+    let ran = run(script, Assist::All, "What is x?").await;
+    assert_eq!(ran.calls, [json!({"path": "a"})]);
+    assert_eq!(ran.stop.answer.as_deref(), Some(r#"{"x":1}"#));
+}
+
+#[tokio::test]
+async fn an_edit_that_was_dropped_does_not_run_when_it_is_sent_again() {
+    let script = Scripted::new().call("edit", json!({"path": "a"}));
+    let script = script.answer("The user asks only for information");
+    let ran = run(finish(script.call("edit", json!({"path": "a"})), "So."), Assist::All, "?").await;
+    let notes = shown(&ran.requests[3]);
+    assert!(notes.contains("leave the files as they are") && !notes.contains("Done."), "{notes}");
+}
+
+#[tokio::test]
+async fn files_that_are_alike_do_not_end_the_search() {
+    let read = |script: Scripted, path: &str| script.call("read", json!({"path": path}));
+    let script = ["a.conf", "b.conf", "c.conf"].into_iter().fold(Scripted::new(), read);
+    let ran = run(finish(script, "So."), Assist::All, "Is it on anywhere?").await;
+    assert_eq!(ran.menus[3], ["read", "edit", "finish"]);
 }

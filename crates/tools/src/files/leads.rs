@@ -10,10 +10,10 @@ use windlass_core::{Access, Call, Observation, RunId, ToolKind, text};
 use windlass_runtime::{Middleware, RunInfo, Secrets, async_trait};
 
 use super::bounds::Bounds;
-use super::page;
 use super::text_file::TextFile;
 use super::walk::Walk;
 use super::words::Word;
+use super::{notebook, page};
 use crate::memory::terms;
 use crate::{blocking, counted, disk, lock};
 
@@ -73,6 +73,10 @@ impl Leads {
         let places = &Mutex::new(vec![Vec::new(); words.len()]);
         let _ = Walk::outside_call(&self.bounds, &self.bounds.root, TIME).run(|| {
             |entry| {
+                // A link may lead to what is private, and reading a pipe empties it.
+                if !entry.file_type().is_some_and(|kind| kind.is_file()) {
+                    return Ok(());
+                }
                 let content = terms::folded(&content(entry.path()).unwrap_or_default());
                 let name = terms::folded(&self.bounds.name(entry.path()));
                 for (at, word) in words.iter().enumerate() {
@@ -100,8 +104,10 @@ impl Leads {
         for (path, mut words) in files.into_iter().take(MOST_LEADS) {
             words.sort_by(|a, b| b.0.total_cmp(&a.0));
             words.truncate(2);
-            let shown: Vec<_> = words.iter().map(|(_, word)| word.text.as_str()).collect();
-            notes.push(format!("{} also mentions {}", self.bounds.name(&path), shown.join(", ")));
+            let name = self.bounds.name(&path);
+            let whole = terms::folded(&format!("{name}\n{}", content(&path).unwrap_or_default()));
+            let shown: Vec<_> = words.iter().map(|(_, word)| word.as_in(&whole)).collect();
+            notes.push(format!("{name} also mentions {}", shown.join(", ")));
             leading.extend(words.into_iter().map(|(_, word)| word.clone()));
         }
         (notes, leading)
@@ -139,6 +145,8 @@ impl Leads {
         );
         for (word, having) in found.iter().take(MOST_LOOKED_UP) {
             let (count, first) = (counted(having.len(), "line"), having[0] + 1);
+            let is_inside = |line: &&str| line.contains(&word.key) && !word.is_in(line);
+            let inside = if word.is_name { 0 } else { folded.lines().filter(is_inside).count() };
             let word = if word.is_name { &word.text } else { &word.key };
             if having.len() <= LINES_EACH {
                 let shown: String = having.iter().map(|&at| line(lines[at])).collect();
@@ -152,6 +160,10 @@ impl Leads {
                 text += &format!("[The first with \"{word}\" is line {first}:]\n{sample}");
                 text += &format!("[The whole file has {total} lines with \"{word}\".]\n");
             }
+            if inside > 0 {
+                let others = counted(inside, "line");
+                text += &format!("[Not counted: {others} with \"{word}\" inside a word.]\n");
+            }
         }
         Some((text, rare))
     }
@@ -162,7 +174,9 @@ impl Leads {
         if let Some(place) = path.and_then(|path| self.bounds.locate(path, Access::Read).ok()) {
             let is_plain = call.args.as_object().is_some_and(|arguments| arguments.len() == 1);
             let words = trail.followed.iter().chain(&*self.task);
-            let excerpt = (source.is_none() && is_plain).then(|| self.excerpt(&place.real, words));
+            // A notebook is read as cells, whose lines are not those of its file.
+            let is_long = source.is_none() && is_plain && !notebook::is_named(&place.real);
+            let excerpt = is_long.then(|| self.excerpt(&place.real, words));
             if let Some((text, rare)) = excerpt.flatten() {
                 (observation.text, source) = (text, Some(rare));
             }

@@ -48,6 +48,11 @@ impl Word {
         words
     }
 
+    /// As it was written if `folded` has that, and else its stem.
+    pub(super) fn as_in(&self, folded: &str) -> &str {
+        if folded.contains(&terms::folded(&self.text)) { &self.text } else { &self.key }
+    }
+
     /// Whether it is in `folded`, a text that [`terms::folded`] made.
     pub(super) fn is_in(&self, folded: &str) -> bool {
         let joins = |c: char| c.is_ascii_alphanumeric();

@@ -61,3 +61,27 @@ fn an_overview_names_every_file_that_fits_and_counts_the_others() {
     (0..300).for_each(|n| bench.put(&format!("hosts/{n}.yaml"), ""));
     assert!(files.overview(1000).starts_with("hosts/ (302 files)\nmonitor.log\n"));
 }
+
+#[test]
+fn no_lead_follows_a_link() {
+    let (bench, files) = bench();
+    bench.put("../outside", "zebra-77");
+    bench.put("private/plans", "zebra-77");
+    bench.link("out", "../outside");
+    bench.link("in", "private/plans");
+    assert_eq!(files.leads("Who has zebra-77?", Secrets::default()).of_task(), "");
+}
+
+#[test]
+fn a_lead_and_a_count_claim_no_more_than_the_file_has() {
+    let (bench, files) = bench();
+    bench.put("shop.csv", "products\n");
+    let leads = |task| files.leads(task, Secrets::default());
+    assert_eq!(leads("production").of_task(), "[shop.csv also mentions product]");
+
+    let rest = "INFO ordinary request\n".repeat(4000);
+    bench.put("app.log", "ERROR a\n".repeat(5) + &"ValueError\n".repeat(10) + &rest);
+    let agent = bench.agent(vec![("read_file", json!({"path": "app.log"}))]);
+    let seen = observe(agent.middleware(leads("errors"))).remove(0);
+    assert_says(&seen, "5 lines with \"error\".]\n[Not counted: 10 lines with");
+}
