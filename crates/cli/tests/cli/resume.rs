@@ -167,7 +167,9 @@ fn a_journal_of_format_version_1_is_shown_replayed_and_resumed() {
     assert!(project.windlass(&["show", id]).exits(0).stdout.contains("为什么"));
     let outcome =
         project.windlass(&["resume", id, "More.", "-C", ".", "--base-url", &fake.url()]).exits(0);
-    assert_eq!(outcome.stdout, "re: More.\n");
+    // The run has a check that was never run beforehand, so its result follows the message.
+    assert!(outcome.stdout.starts_with("re: Before any change"), "{}", outcome.stdout);
+    assert!(fake.requests()[0].body.to_string().contains("More."));
     assert!(fs::read_to_string(project.journal(id)).unwrap().starts_with(fixture));
 }
 

@@ -173,9 +173,9 @@ fn arguments_too_deep_or_too_wide_are_an_observation() {
     let with = |value: String| Turn::call_raw("list_files", &format!(r#"{{"a":{value}}}"#));
     let wide = |count| json!(vec![0; count]).to_string();
     let values = [nested(63), nested(64), nested(100_000), wide(249_999), wide(250_000)];
-    let seen = observe(&Project::new().file("found", ""), &[], values.map(with));
-    let words =
-        ["found", "nested over 64 deep", "nested over 64 deep", "found", "over 250000 values"];
+    let seen = observe(&Project::new(), &[], values.map(with));
+    let read = "has no argument `a`";
+    let words = [read, "nested over 64 deep", "nested over 64 deep", read, "over 250000 values"];
     assert_eq!(seen.len(), words.len());
     seen.iter().zip(words).for_each(|(seen, words)| assert!(seen.contains(words), "{seen}"));
 }
