@@ -92,43 +92,48 @@ mod tests {
         assert!(calls[0].defect.is_none() && calls[1].defect.is_some());
     }
 
-    struct Random(Mutex<Engine>);
+    /// Keeps the form that it is asked for.
+    #[derive(Default)]
+    struct Asked(Mutex<Option<Form>>);
 
     #[async_trait]
-    impl Model for Random {
+    impl Model for Asked {
         fn info(&self) -> ModelInfo {
-            ModelInfo::new("random")
+            ModelInfo::new("asked")
         }
 
         async fn reply(&self, request: Request<'_>, _: &Progress) -> Result<Reply, ModelError> {
-            if matches!(request.form, Some(Form::OneOf(_))) {
-                return Ok(Reply::new(vec![Block::text("Modify it.")]));
-            }
-            let (reporter, _updates) = Reporter::new();
-            Ok(reply(&mut self.0.lock().unwrap(), &request.into(), &reporter).unwrap())
+            *self.0.lock().unwrap() = request.form.cloned();
+            Ok(Reply::new(vec![Block::text("So.")]))
         }
     }
 
     #[tokio::test]
-    async fn even_random_weights_keep_to_the_form_and_replace_only_lines_that_were_shown() {
+    async fn the_grammar_takes_only_the_call_that_was_announced_and_lines_that_were_shown() {
         let schema = json!({"properties": {"old": {"type": "string"}}, "required": ["old"], "type": "object"});
-        let edit = ToolSpec::new("edit", "", schema, Access::Write).kind(ToolKind::Edit);
-        let read =
-            ToolSpec::new("read", "", json!({"const": {}}), Access::Read).kind(ToolKind::Read);
+        let edit = ToolSpec::new("edit", "", schema.clone(), Access::Write).kind(ToolKind::Edit);
+        let read = ToolSpec::new("read", "", schema, Access::Read).kind(ToolKind::Read);
         let line = r#"端口 = f("a\n") * [2]"#;
         let reply = Reply::new(vec![Block::call("read", json!({}))]);
-        let step =
-            Message::Step { step: 1, reply, observations: vec![format!("  {line}\n").into()] };
+        let observations = vec![format!("if a:\n  {line}\n").into()];
+        let step = Message::Step { step: 1, reply, observations };
         let context = Context::new("", vec![read, edit], vec![Message::user("Go"), step]);
-        let mut request = Request::new(&context, 3000);
-        request.must_call = true;
+        let model = Assisted::new(Asked::default());
+        model.reply(Request::new(&context, 100), &Progress::default()).await.unwrap();
 
-        // A second read is a repeat, so the edit is all that is left.
-        let model = Assisted::new(Random(Mutex::new(synthetic::engine("smollm3"))));
-        let reply = model.reply(request, &Progress::default()).await.unwrap();
-        let [call] = reply.calls().collect::<Vec<_>>()[..] else { panic!("{reply:?}") };
-        assert!(reply.text().contains("\nNext, I will ") && call.name == "edit", "{reply:?}");
-        let old = call.args["old"].as_str().unwrap();
-        assert!(old.contains(line) && old.replace(line, "").trim().is_empty(), "{old}");
+        let (form, engine) = (model.model.0.lock().unwrap().take(), synthetic::engine("smollm3"));
+        let takes = |said: &str, old: &str| {
+            let text = format!(
+                "In that file, the line that matters is `a.b`.\nThis means that a < 1.\nNext, I will {said}.\n\
+                 <tool_call>\n{{\"name\": \"edit\", \"arguments\": {{\"old\": {}}}}}\n</tool_call>",
+                json!(old)
+            );
+            let mut grammar = grammar::compile(form.as_ref().unwrap(), &engine).unwrap();
+            let tokens = grammar.tok_env().unwrap().tokenize(&text);
+            grammar.validate_tokens(&tokens).unwrap() == tokens.len()
+        };
+        assert!(takes("edit it", line) && takes("fix it", &format!("if a:\n  {line}")));
+        assert!(!takes("edit it", "端口") && !takes("edit it", "if b:"));
+        assert!(!takes("read it", line) && !takes("edit <<tool_call>{}", line));
     }
 }
