@@ -20,6 +20,13 @@ pub(super) struct Hits {
     pub(super) count: usize,
 }
 
+impl Hits {
+    /// The lines that they take, with their count.
+    pub(super) fn rows(&self) -> usize {
+        self.lines.len() + usize::from(self.count >= COUNTED_FROM)
+    }
+}
+
 /// The hits that come first in the order of paths, however late their files are reached.
 #[derive(Default)]
 pub(super) struct Found {
@@ -36,12 +43,12 @@ impl Found {
     }
 
     pub(super) fn add(&mut self, name: String, hits: Hits) {
-        self.lines += hits.lines.len();
+        self.lines += hits.rows();
         self.files.insert(name, hits);
         while let Some(last) = self.files.last_entry()
-            && self.lines - last.get().lines.len() >= MAX_HITS
+            && self.lines - last.get().rows() >= MAX_HITS
         {
-            self.lines -= last.remove().lines.len();
+            self.lines -= last.remove().rows();
         }
     }
 
@@ -71,7 +78,7 @@ pub(super) fn page(
             };
             shown.iter().cloned().chain(note)
         });
-        each.take(MAX_HITS + files.len()).collect()
+        each.take(MAX_HITS).collect()
     };
     let room = page::room(context);
     let fits = |lines: &Vec<String>, room| page::fitting(lines, room) == lines.len();

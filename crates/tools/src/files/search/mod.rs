@@ -64,7 +64,7 @@ impl Action for Search {
             }
         }
         let (Found { files, namesakes, .. }, walked) = self.find(call, &matcher)?;
-        let kept: usize = files.values().map(|hits| hits.lines.len()).sum();
+        let kept: usize = files.values().map(Hits::rows).sum();
         if kept >= MAX_HITS {
             notes.push(format!("The search stopped at {MAX_HITS} lines."));
         }
