@@ -6,7 +6,7 @@ use serde_json::json;
 use windlass_approvals::Mode;
 use windlass_shell::{Confinement, credential_stores};
 
-use crate::settings::on;
+use crate::settings::{Offer, on};
 use crate::{
     ByteSize, Error, Options, Request, Settings, Source, Time, Warnings, Workspace, Written,
     provider,
@@ -86,11 +86,16 @@ impl Ceiling {
         }
         let settings = Settings::load_in(dir, &own.environment)?;
         let settings = settings.with_layer(own.options.clone(), Source::CommandLine)?;
-        let added = confine(request.options()?, widest, models, &settings.workspace)?;
+        let (asked, offer) = (request.options()?, Offer::new(widest, models));
+        if asked.model.is_none() {
+            settings.model_of_agent(&asked).iter().try_for_each(|name| offer.check(name))?;
+        }
+        let added = confine(asked, widest, models, &settings.workspace)?;
         let request = json!(Request::of(Some(dir.into()), added.clone()));
         let mut settings = settings.with_layer(added, Source::Program)?;
         (settings.hidden, settings.secrets) = (own.hidden.clone(), own.secrets.clone());
         (settings.request, settings.sealed) = (Some(request), own.sealed);
+        settings.offer = Some(offer);
         Ok(settings)
     }
 }
@@ -164,21 +169,9 @@ fn confine(
     (*providers, *model_tables, *mcp_servers, *hooks) = Default::default();
 
     let public = widest.clone().without_secrets();
-    let own = [
-        Some(widest.model_name()),
-        widest.fallback_model.as_deref(),
-        widest.summary_model.as_deref(),
-    ];
+    let offer = Offer::new(widest, models);
     for name in model.iter().chain(&*fallback_model).chain(&*summary_model).chain(&*escalate) {
-        let listed = |allowed: &String| allowed == name || allowed == provider(name);
-        if !own.contains(&Some(name))
-            && !widest.escalate.contains(name)
-            && !models.iter().any(listed)
-        {
-            return Err(Error::Refused(format!(
-                "the model {name} is not offered here; the operator adds one with --allow-model"
-            )));
-        }
+        offer.check(name)?;
     }
     let same_provider =
         model.as_ref().is_none_or(|name| provider(name) == provider(widest.model_name()));

@@ -133,7 +133,11 @@ impl Host {
                 offered.push(agent);
                 continue;
             };
-            match self.model(model, settings, warnings).await {
+            let built = async {
+                settings.offer.iter().try_for_each(|offer| offer.check(model))?;
+                self.model(model, settings, warnings).await
+            };
+            match built.await {
                 Ok(model) => offered.push(agent.model(model)),
                 Err(why) => {
                     warnings.add(format_args!("the agent {} is left out: {why}", named.name))

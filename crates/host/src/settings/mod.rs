@@ -3,6 +3,7 @@
 
 mod file;
 mod layer;
+mod offer;
 mod options;
 mod schema;
 mod trust;
@@ -19,6 +20,7 @@ use windlass_runtime::PathGlob;
 
 pub use self::file::ConfigFile;
 pub(crate) use self::file::{PROJECT_DIR, project_dirs};
+pub(crate) use self::offer::Offer;
 pub(crate) use self::options::on;
 pub use self::options::{Options, provider};
 pub use self::schema::OutputSchema;
@@ -49,6 +51,8 @@ pub struct Settings {
     pub(crate) request: Option<Value>,
     /// No approval lets a command out of the sandbox.
     pub(crate) sealed: bool,
+    /// The only models that named agents may have, if these are for a client.
+    pub(crate) offer: Option<Offer>,
     sources: BTreeMap<&'static str, Vec<Source>>,
     warnings: Vec<String>,
 }
@@ -120,6 +124,7 @@ impl Settings {
             copy: None,
             request,
             sealed,
+            offer: None,
             sources,
             warnings,
         })
@@ -209,7 +214,7 @@ impl Settings {
     }
 
     /// The model of the agent that `layer` names. A name that is none is refused with the session.
-    fn model_of_agent(&self, layer: &Options) -> Option<String> {
+    pub(crate) fn model_of_agent(&self, layer: &Options) -> Option<String> {
         NamedAgent::find(layer.agent.as_ref()?, &self.home, &self.workspace, &Warnings::default())
             .ok()?
             .model

@@ -105,6 +105,24 @@ fn a_server_knows_only_the_runs_that_were_served_in_its_workspaces() {
 }
 
 #[test]
+fn a_named_agent_has_only_a_model_that_the_operator_offers() {
+    let fake = Fake::with(|_| Turn::answer("Done."));
+    let agent = |model| format!("---\nmodel: compatible/{model}\n---\nWork.");
+    let project = Project::new()
+        .file(".windlass/agents/dear.md", agent("dear"))
+        .file(".windlass/agents/cheap.md", agent("cheap"));
+    project.windlass(&["trust"]).exits(0);
+    let server = Server::start(&project, &fake, &["--allow-model", "compatible/cheap"]);
+    let start = |agent| server.post("runs", json!({"task": "Go.", "options": {"agent": agent}}));
+    start("dear").is(403, "refused");
+    server.events(start("cheap").ok()["run"].as_str().unwrap(), None);
+    let [request] = &fake.requests()[..] else { panic!("{}", fake.count()) };
+    let tools = request.body["tools"].to_string();
+    assert_eq!(request.body["model"], "cheap");
+    assert!(tools.contains(r#""enum":["cheap"]"#), "{tools}");
+}
+
+#[test]
 fn a_wrong_request_gets_an_error_that_says_what_is_wrong() {
     let (fake, project) = (Fake::with(|_| Turn::answer("Done.")), Project::new());
     let server = Server::start(&project, &fake, &["--context-window", "8000"]);
