@@ -81,6 +81,10 @@ fn toml(text: &str) -> Option<Fault> {
 }
 
 fn yaml(text: &str) -> Option<Fault> {
-    let error = saphyr_parser::Parser::new_from_str(text).find_map(Result::err)?;
+    let error_in = |text: &str| saphyr_parser::Parser::new_from_str(text).find_map(Result::err);
+    let error = error_in(text)?;
+    // Against the standard, the usual parsers take a closing bracket that is level with its key.
+    let pad = |line: &str| if line.trim_start().starts_with([']', '}']) { "  " } else { "" };
+    error_in(&String::from_iter(text.lines().flat_map(|line| [pad(line), line, "\n"])))?;
     Some(Fault { line: error.marker().line(), why: error.info().into() })
 }

@@ -30,6 +30,7 @@ fn an_edit_that_breaks_a_data_file_says_where() {
     assert_breaks("a.toml", "a = 1\nb = \"x\"\n", "\"x\"", "x", 2);
     assert_breaks("a.toml", "a = 1\nb = 3\n", "b", "a", 2);
     assert_breaks("a.yml", "a: 1\nb:\n  c: x\n  d: y\n", "  d", "   d", 4);
+    assert_eq!(edit("a.yml", "a:\n  b: 1\n", "1", "[\n    1,\n  ]"), None);
     assert_eq!(edit("tsconfig.json", "{\"a\": 1}", "1", "1 /* why */,"), None);
 }
 
@@ -56,4 +57,17 @@ fn an_edit_that_breaks_a_program_says_where() {
     assert_breaks("a.py", python, "    if", "     if", 3);
     assert_breaks("a.py", python, "        g()\n", "", 5);
     assert_breaks("a.py", "a = 1\nb = 3\n", "b", "  b", 2);
+}
+
+#[cfg(feature = "syntax")]
+#[test]
+fn right_code_that_a_grammar_does_not_know_raises_no_alarm() {
+    for (path, code) in [
+        ("a.ts", "interface Get {\n  <K>(key: K): K\n  <K>(key: K, or: K): K\n}"),
+        ("a.tsx", "export type * from './types'"),
+        ("a.rs", "unsafe extern \"C\" {\n    pub type Window;\n    pub safe fn f();\n}"),
+    ] {
+        assert_eq!(edit(path, "// here\n", "// here", code), None);
+        assert_breaks(path, &format!("// 1\n// here\n{code}\n"), "// here", ")", 2);
+    }
 }

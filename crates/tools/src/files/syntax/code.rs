@@ -12,6 +12,9 @@ use super::parser::{Fault, Syntax};
 const TIME: Duration = Duration::from_secs(3);
 
 macro_rules! syntax {
+    ($name:literal, $grammar:expr, or $reword:expr) => {
+        &[($name, |text| fault_in_both(text, &$grammar.into(), $reword))]
+    };
     ($name:literal, $grammar:expr) => {
         syntax!($name, $grammar, |_, _| None)
     };
@@ -24,9 +27,9 @@ pub(super) fn syntaxes(extension: &str) -> &'static [Syntax] {
     match extension {
         "py" | "pyi" => syntax!("Python", tree_sitter_python::LANGUAGE, indentation),
         "js" | "jsx" | "mjs" | "cjs" => syntax!("JavaScript", tree_sitter_javascript::LANGUAGE),
-        "ts" | "mts" | "cts" => syntax!("TypeScript", LANGUAGE_TYPESCRIPT),
-        "tsx" => syntax!("TypeScript", LANGUAGE_TSX),
-        "rs" => syntax!("Rust", tree_sitter_rust::LANGUAGE),
+        "ts" | "mts" | "cts" => syntax!("TypeScript", LANGUAGE_TYPESCRIPT, or plainer_typescript),
+        "tsx" => syntax!("TypeScript", LANGUAGE_TSX, or plainer_typescript),
+        "rs" => syntax!("Rust", tree_sitter_rust::LANGUAGE, or plainer_rust),
         "go" => syntax!("Go", tree_sitter_go::LANGUAGE),
         "java" => syntax!("Java", tree_sitter_java::LANGUAGE),
         _ => &[],
@@ -35,6 +38,28 @@ pub(super) fn syntaxes(extension: &str) -> &'static [Syntax] {
 
 fn fault(node: Node<'_>, why: impl Into<String>) -> Fault {
     Fault { line: node.start_position().row + 1, why: why.into() }
+}
+
+/// A text is whole if it parses once each line is `reword`ed in what the grammar knows.
+fn fault_in_both(text: &str, grammar: &Language, reword: fn(&str) -> String) -> Option<Fault> {
+    let fault = first_fault(text, grammar, |_, _| None)?;
+    let plainer = Vec::from_iter(text.lines().map(|line| reword(line.trim()))).join("\n");
+    first_fault(&plainer, grammar, |_, _| None).map(|_| fault)
+}
+
+/// The grammar lacks `export type *`, and wants a semicolon before a generic call signature.
+fn plainer_typescript(line: &str) -> String {
+    let is_signature = line.starts_with('<') && (line.len() == 1 || line.contains(">("));
+    format!("{}{}", if is_signature { ";" } else { "" }, line.replace("export type *", "export *"))
+}
+
+/// In an `extern` block, the grammar lacks `pub type` and `safe`.
+fn plainer_rust(line: &str) -> String {
+    let line = line.replace("pub type ", "type ");
+    let safe = line.strip_prefix("pub ").unwrap_or(&line).strip_prefix("safe ");
+    safe.filter(|item| item.starts_with("fn ") || item.starts_with("static "))
+        .unwrap_or(&line)
+        .into()
 }
 
 /// `rule` finds what the grammar lets pass.
