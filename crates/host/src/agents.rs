@@ -13,6 +13,7 @@ pub(crate) const BUILT_IN: &str = "list_files read_file search_files write_file 
                         query_sql http_get update_plan apply_patch remember recall delegate give_up \
                         ask_user";
 const FOLDER: &str = ".windlass/agents";
+const DISALLOWED: &str = "disallowedTools";
 const DESCRIPTION_BYTES: usize = 400;
 /// Names in a list of tools that stand for others or for several, such as Claude Code's.
 const ALIASES: [(&str, &str); 12] = [
@@ -38,6 +39,8 @@ pub(crate) struct NamedAgent {
     pub(crate) model: Option<String>,
     /// Names, which may end in `*`.
     tools: Option<Vec<String>>,
+    /// Names of the same kind, which beat those of `tools`.
+    disallowed: Vec<String>,
     /// What of its file does not count, and why.
     warnings: Vec<String>,
 }
@@ -59,9 +62,10 @@ impl NamedAgent {
             let alias = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name));
             Vec::from_iter(alias.map_or(&**name, |(_, own)| own).split(' ').map(String::from))
         };
-        let tools =
-            file.list("tools").map(|names| Vec::from_iter(names.iter().flat_map(spelt_out)));
-        for name in tools.iter().flatten().filter(|name| !name.starts_with("mcp_")) {
+        let names = |key| Some(Vec::from_iter(file.list(key)?.iter().flat_map(spelt_out)));
+        let (tools, disallowed) = (names("tools"), names(DISALLOWED).unwrap_or_default());
+        let listed = tools.iter().flatten().chain(&disallowed);
+        for name in listed.filter(|name| !name.starts_with("mcp_")) {
             if !BUILT_IN.split(' ').any(|tool| fits(name, tool)) {
                 warnings.push(format!("{path} lists `{name}`, which is no built-in tool"));
             }
@@ -69,7 +73,7 @@ impl NamedAgent {
         let first_line = || file.body.lines().next().unwrap_or_default().into();
         let description = file.field("description").unwrap_or_else(first_line);
         let description = text::one_line(&description, DESCRIPTION_BYTES);
-        Self { name: file.name, description, prompt: file.body, model, tools, warnings }
+        Self { name: file.name, description, prompt: file.body, model, tools, disallowed, warnings }
     }
 
     /// The user's own and the project's. Only a trusted one takes the name of one of the user's.
@@ -120,12 +124,15 @@ impl NamedAgent {
 
     /// Whether it may use a tool.
     pub(crate) fn filter(&self) -> impl Fn(&ToolSpec) -> bool + Send + Sync + use<> {
-        let names = self.tools.clone();
+        let names = self.tools.clone().unwrap_or_else(|| vec!["*".into()]);
+        let disallowed = self.disallowed.clone();
         move |tool| {
-            let Some(names) = &names else { return true };
-            let has = |tool: &str| names.iter().any(|name| fits(name, tool));
+            let bars = |tool: &str| disallowed.iter().any(|name| fits(name, tool));
+            let has = |tool: &str| names.iter().any(|name| fits(name, tool)) && !bars(tool);
             // Some tools only serve the others.
             match tool.name.as_str() {
+                name if bars(name) => false,
+                "apply_patch" if bars("write_file") || bars("edit_file") => false,
                 name if has(name) => true,
                 "apply_patch" => has("write_file") && has("edit_file"),
                 "mcp_search" | "mcp_call" => names.iter().any(|name| name.starts_with("mcp__")),
@@ -141,10 +148,8 @@ fn fits(pattern: &str, name: &str) -> bool {
 
 /// All of a file that counts, so that trust ends when any of it changes.
 fn contents(file: &Definition) -> String {
-    format!(
-        "{:?}",
-        (file.field("model"), file.list("tools"), file.field("description"), &file.body)
-    )
+    let tools = ["tools", DISALLOWED].map(|key| file.list(key));
+    format!("{:?}", (file.field("model"), tools, file.field("description"), &file.body))
 }
 
 impl Home {

@@ -21,7 +21,7 @@ use crate::options::Place;
 use crate::sandbox::Blocked;
 
 const RAN_READ_ONLY: &str =
-    "\n[This ran in a read-only sandbox, with no network and a /tmp of its own.]";
+    "[This ran in a read-only sandbox, with no network and a /tmp of its own.]";
 
 /// The flag says whether it offers `read_only`.
 pub(crate) struct Bash(pub(crate) Keepers, pub(crate) bool);
@@ -144,9 +144,8 @@ pub(crate) async fn execute(
     }
     let limit = calls::duration(args.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S));
     let (mut observation, blocked) = attempt(keepers, invocation, limit, place, context).await?;
-    if place == Place::ReadOnly {
-        observation.text.extend(observation.error.map(|_| RAN_READ_ONLY));
-    } else if let Some(Blocked { what, .. }) = blocked.filter(|_| !keepers.options.read_only) {
+    let may_leave = place != Place::ReadOnly && !keepers.options.read_only;
+    if let Some(Blocked { what, .. }) = blocked.filter(|_| may_leave) {
         let reason = format!(
             "the sandbox seems to have blocked {what}. Run the command again outside it? \
              It may have partly run"
@@ -255,6 +254,11 @@ async fn attempt(
     let output = capture.finish();
     let Report { mut notes, weight, blocked } =
         monitoring.report(invocation.command, output, end != End::Exited(0));
+    if place == Place::ReadOnly && (blocked.is_some() || end != End::Exited(0)) {
+        // No flag opens this sandbox, so the usual advice would mislead.
+        notes.retain(|note| blocked.as_ref().is_none_or(|blocked| *note != blocked.note()));
+        notes.push(RAN_READ_ONLY.into());
+    }
     if execution.release() && matches!(end, End::Exited(_)) {
         notes.push(LEFT_RUNNING.into());
         keepers.note_leftovers(context.run(), &secrets);

@@ -1,5 +1,7 @@
 //! A session, held at a console.
 
+use std::cell::RefCell;
+
 use anyhow::{Context, Result};
 use windlass::host::{Options, SessionBuilder, Work};
 use windlass::{Host, Reason, RunId, Session, Settings, Stop, Store, UserMessage};
@@ -19,6 +21,8 @@ pub(super) type Outcome = Result<Option<Reason>>;
 pub(super) struct Conversation {
     pub(super) host: Host,
     pub(super) session: Session,
+    /// The last receipt. Each covers the whole conversation, so the next may have no news.
+    receipt: RefCell<Vec<String>>,
 }
 
 impl Conversation {
@@ -30,7 +34,7 @@ impl Conversation {
     ) -> Result<Option<Self>> {
         let opening = console.attach(session).on_warning(|text| warn(text)).into_future();
         let Some(session) = console.watch(Wait::Setup, opening).await else { return Ok(None) };
-        let conversation = Self { host, session: session? };
+        let conversation = Self { host, session: session?, receipt: RefCell::default() };
         conversation.take_stand(console)?;
         Ok(Some(conversation))
     }
@@ -127,9 +131,10 @@ impl Conversation {
         let Some(Stop { reason, answer, detail, receipt, .. }) = stop else { return Ok(None) };
         answer.iter().for_each(|answer| console.answered(answer));
         if let Some(receipt) = receipt {
-            let lines =
-                if receipt.command.is_some() { receipt.lines() } else { receipt.warnings() };
-            console.note(&lines.join("\n"));
+            let lines = receipt.lines();
+            if self.receipt.replace(lines.clone()) != lines || receipt.command.is_some() {
+                console.note(&lines.join("\n"));
+            }
         }
         let next = match reason {
             Reason::Answered => return Ok(Some(reason)),

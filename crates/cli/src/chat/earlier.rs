@@ -1,5 +1,6 @@
 //! Taking up an earlier run: choosing it, and showing the conversation so far.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -23,7 +24,7 @@ pub(super) async fn resume(
     conversation: &mut Conversation,
     name: &str,
 ) -> Result<()> {
-    let Conversation { host, session } = &*conversation;
+    let Conversation { host, session, .. } = &*conversation;
     let mut settings = session.settings();
     let mut others = runs(host, &settings.workspace)?;
     others.retain(|run| run.id != *session.id());
@@ -94,6 +95,10 @@ pub(super) async fn pick(console: &mut impl Console, runs: &[Listing]) -> Result
 /// Shows the conversation so far: what was said, and a line for each call.
 pub(super) fn recall(console: &mut impl Console, session: &Session) -> Result<()> {
     let (state, mut records) = (session.state()?, session.records()?);
+    let failures = BTreeMap::from_iter(records.iter().filter_map(|record| match &record.event {
+        Event::Observed { call, observation, .. } => Some((*call, observation.error?)),
+        _ => None,
+    }));
     records.retain(|record| {
         matches!(
             record.event,
@@ -118,7 +123,9 @@ pub(super) fn recall(console: &mut impl Console, session: &Session) -> Result<()
                 console.recall(&ends(reply.text().trim(), RECALLED_BYTES));
                 let calls = (1..).zip(reply.calls()).map(|(index, call)| {
                     let id = CallId { step: *step, index };
+                    let failure = failures.get(&id).map(|code| format!(" ({code})"));
                     Line::new(DIM, &format!("{id} {}", call_line(&call.name, &call.args)))
+                        .with(NOTE, &failure.unwrap_or_default())
                 });
                 console.say(calls.collect());
             }

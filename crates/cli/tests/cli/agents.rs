@@ -85,6 +85,21 @@ fn an_agent_has_its_prompt_and_tools_and_its_model_once_trusted() {
 }
 
 #[test]
+fn an_agent_lacks_the_tools_that_its_file_disallows() {
+    let project = Project::new()
+        .file(".windlass/agents/a.md", "---\ndisallowedTools: Write, Bash\n---\nA.")
+        .file(".windlass/agents/b.md", "---\nTools: Read, Grep\ndisallowedTools: [Grep]\n---\nB.");
+    let fake = agreeable();
+    for agent in ["--agent=a", "--agent=b"] {
+        let args = ["run", "-m", "compatible/gpt-5.1", "--base-url", &fake.url(), agent, "Go."];
+        project.windlass(&args).exits(0);
+    }
+    let offers = |tool| fake.requests()[0].tool_names().contains(&tool);
+    assert!(offers("edit_file") && !["write_file", "apply_patch", "bash"].into_iter().any(offers));
+    assert_eq!(fake.requests()[1].tool_names(), ["read_file"]);
+}
+
+#[test]
 fn an_untrusted_agent_neither_leads_out_of_the_project_nor_replaces_the_users() {
     let project = Project::new()
         .file("../windlass/agents/mine.md", "---\ntools:\n- read_file\n---\nMine.")

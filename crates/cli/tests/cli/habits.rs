@@ -71,6 +71,33 @@ fn common_spellings_are_taken_and_judged_like_our_own() {
 }
 
 #[test]
+fn a_last_line_long_seconds_and_what_a_tool_does_anyway_are_understood() {
+    let project = Project::new().file("f", "a\nb\nc\nd\n");
+    let fake = script([
+        ("read_file", json!({"path": "f", "start_line": 2, "end_line": 3})),
+        ("read_file", json!({"path": "f", "start_line": 3, "end_line": 2})),
+        ("list_files", json!({"recursive": true})),
+        ("list_files", json!({"recursive": false})),
+        ("search_files", json!({"pattern": "c", "-n": true, "output_mode": "content"})),
+        ("search_files", json!({"pattern": "c", "output_mode": "count"})),
+        ("bash", json!({"command": "echo hours", "timeout": 7200})),
+        ("bash", json!({"command": "echo seconds", "timeout": 7000})),
+    ]);
+    let events = project.run(&fake, &["--json", "Go."]).exits(0).stdout;
+    let lines = "b\nc\n[Lines 2-3 of 4";
+    let results =
+        [lines, "`end_line`", "f", "`recursive`", "f:3:c", "`output_mode`", "hours", "seconds"];
+    assert_results(&fake, results);
+    assert_eq!(fake.requests()[3].results()[2].trim(), "f");
+    assert!(events.contains(r#""timeout_s":7200"#) && events.contains(r#""timeout_s":7.0"#));
+
+    let task = json!({"prompt": "Look.", "subagent_type": "general-purpose"});
+    let fake = script([("delegate", task)]);
+    project.run(&fake, &["Go."]).exits(0);
+    assert_results(&fake, ["done"]);
+}
+
+#[test]
 fn any_other_argument_is_named_and_nothing_runs() {
     let project = Project::new().file("f", "a b");
     let more = json!([{"old": "b", "new": "2", "regex": true}]);
@@ -165,12 +192,13 @@ fn while_planning_commands_run_but_change_nothing() {
         return;
     }
     let job = ("bash", json!({"command": "sleep 9", "background": true}));
-    let turns = [bash("cat a"), bash("rm a"), job].map(|(name, args)| Turn::call(name, args));
+    let turns = [bash("cat a"), bash("rm a | cat"), job].map(|(name, args)| Turn::call(name, args));
     let rest =
         [Turn::answer("1. Remove a."), Turn::call("bash", bash("rm a").1), Turn::answer("ok")];
     let fake = Fake::script(turns.into_iter().chain(rest));
     project.run(&fake, &["--plan", "Go."]).exits(6).says("1. Remove a.");
     assert_results(&fake, ["text", "This ran in a read-only sandbox", "DENIED"]);
+    assert!(!fake.requests()[3].text().contains("--approval"), "no flag would help");
     assert_eq!(project.read("a"), "text");
     project.windlass(&["resume", "last", "--approve"]).exits(0);
     assert!(!project.path("a").exists());

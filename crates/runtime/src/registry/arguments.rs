@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use windlass_core::{ToolKind, ToolSpec, text};
 
 /// A name or an enum's value, and its other spellings. Case, `_` and `-` make no difference.
-const SPELLINGS: [(&str, &str); 21] = [
+const SPELLINGS: [(&str, &str); 22] = [
     ("path", "file_path file file_name target_file absolute_path dir_path dir directory"),
     ("content", "contents file_text text"),
     ("old", "old_string old_str old_text"),
@@ -29,11 +29,17 @@ const SPELLINGS: [(&str, &str); 21] = [
     ("done", "completed complete"),
     ("task", "prompt"),
     ("agent", "subagent_type"),
+    ("choices", "options"),
 ];
 /// These say why a call is made, and change nothing about it. To refuse one would waste a step.
 const REMARKS: &str = "description explanation justification active_form";
-/// A bare `timeout` is in seconds for some harnesses, and in milliseconds for others.
-const LEAST_MILLISECONDS: f64 = 5000.0;
+/// Arguments, with a value in JSON, that only ask for what a kind of tool does anyway.
+const GIVENS: [(ToolKind, &str, &str); 4] = [
+    (ToolKind::List, "recursive", "true"),
+    (ToolKind::Search, "-n", "true"),
+    (ToolKind::Search, "output_mode", r#""content""#),
+    (ToolKind::Delegate, "subagent_type", r#""general-purpose""#),
+];
 const MOST_NAMED: usize = 8;
 
 fn is_among(spellings: &str, word: &str) -> bool {
@@ -64,9 +70,20 @@ pub(crate) fn respell(args: &mut Value, spec: &ToolSpec) {
     if spec.kind == ToolKind::External {
         return;
     }
+    let known = &spec.parameters["properties"];
+    let is_given = |key: &str, value: &Value| {
+        let is_a_choice = known["agent"]["enum"].as_array().is_some_and(|own| own.contains(value));
+        known.get(key).is_none()
+            && !is_a_choice
+            && GIVENS.contains(&(spec.kind, key, &value.to_string()))
+    };
+    args.as_object_mut().into_iter().for_each(|it| it.retain(|key, value| !is_given(key, value)));
     rename(args, &spec.parameters);
     let Some(fields) = args.as_object_mut() else { return };
     match spec.kind {
+        ToolKind::Read if known.get("limit").is_some() && known.get("end_line").is_none() => {
+            count_lines(fields);
+        }
         ToolKind::Edit if !fields.contains_key("old") && !fields.contains_key("new") => {
             hoist_first_edit(fields);
         }
@@ -110,10 +127,25 @@ fn rename(value: &mut Value, schema: &Value) {
 /// The value of the spelling `key`, in the unit of the name that it stands for.
 fn converted(key: &str, value: &Value) -> Value {
     let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
-    let is_milliseconds = |number: &f64| {
-        is_among("timeout_ms", key) || (is_among("timeout", key) && *number >= LEAST_MILLISECONDS)
+    // A bare `timeout` is in seconds for some harnesses, and in milliseconds for others. These come
+    // in whole thousands, as 7200 for two hours does not. In doubt, to wait on does less harm.
+    let is_milliseconds = |&number: &f64| {
+        let seems_so = (number >= 5000.0 && number % 1000.0 == 0.0) || number > 86_400.0;
+        is_among("timeout_ms", key) || (is_among("timeout", key) && seems_so)
     };
     number.filter(is_milliseconds).map_or_else(|| value.clone(), |ms| (ms / 1000.0).into())
+}
+
+/// Other harnesses name the last line to read, where ours has the number of lines.
+fn count_lines(fields: &mut Map<String, Value>) {
+    let number = |key: &str| fields.get(key).filter(|value| !value.is_null()).map(Value::as_u64);
+    if let (Some(first), Some(Some(last)), None) =
+        (number("offset").unwrap_or(Some(1)), number("end_line"), number("limit"))
+        && let Some(further) = last.checked_sub(first.max(1))
+    {
+        fields.shift_remove("end_line");
+        fields.insert("limit".into(), (further + 1).into());
+    }
 }
 
 /// Other harnesses list all of a call's edits, where ours has the first beside the path.

@@ -35,7 +35,8 @@ impl FrontMatter {
 
     fn lines(&self, key: &str) -> Option<Vec<&str>> {
         let (at, first) = self.0.iter().enumerate().find_map(|(at, line)| {
-            Some((at, line.strip_prefix(key)?.trim_start().strip_prefix([':', '：'])?.trim()))
+            let (own, value) = line.split_once([':', '：'])?;
+            own.trim_end().eq_ignore_ascii_case(key).then(|| (at, value.trim()))
         })?;
         let first = if first.starts_with(['>', '|']) && first.len() <= 3 { "" } else { first };
         let continues = |line: &&String| line.is_empty() || line.starts_with([' ', '\t', '-']);

@@ -24,6 +24,21 @@ fn a_message_opens_the_chat_and_continue_shows_it_again_under_its_own_settings()
 }
 
 #[test]
+fn a_receipt_is_shown_when_it_has_news_and_continue_marks_the_calls_that_failed() {
+    let project = Project::new();
+    let read = Turn::call("read_file", json!({"path": "absent"}));
+    let fake =
+        Fake::script([write("b", "x"), Turn::answer("First."), read, Turn::answer("Second.")]);
+    let mut window = chat(&project, &fake, &["write b"]);
+    window.shows("files changed: b (added)").idle().send("more").shows("Second.").idle();
+    assert_eq!(window.text().matches("files changed").count(), 1, "{}", window.text());
+    window.press(CTRL_D);
+    window.exits(0);
+    let window = Window::open(&project.command(&["-c"]), 100);
+    window.shows("content: x\nFirst.").shows("path: absent (FILE_NOT_FOUND)");
+}
+
+#[test]
 fn resume_takes_a_name_or_offers_a_list_that_can_be_searched() {
     let (project, fake) = (Project::new(), Fake::with(|_| Turn::answer("Done.")));
     project.windlass(&["-c"]).exits(2);
