@@ -2,7 +2,7 @@
 
 use windlass_core::{Message, ModelError, Price, Reply, ToolCall, ToolKind, Usage};
 
-use super::{checks, done, menu, refuse, view};
+use super::{checks, done, menu, view};
 use crate::{Form, Model, Progress, Request};
 
 /// How often a reply is begun again for an objection. The last try stands.
@@ -69,7 +69,7 @@ pub(super) async fn reply(
         } else {
             // A model behind a server can call what is not on offer.
             let is_unwanted = |call: &ToolCall| may_edit == Some(false) && edits(call);
-            let reply = refuse(reply, is_unwanted, ONLY_ASKS.trim_end());
+            let reply = checks::refuse(reply, is_unwanted, ONLY_ASKS.trim_end());
             return Ok(with_drafts(reply, &drafts, model.info().price));
         };
         notes.push(Message::Notice { text });

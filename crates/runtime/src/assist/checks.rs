@@ -1,6 +1,8 @@
 //! Why a reply is begun again. A check knows nothing of the task but its words.
 
-use windlass_core::{Access, Context, ErrorCode, Message, Observation, ToolCall, text};
+use windlass_core::{
+    Access, Block, Context, ErrorCode, Message, Observation, Reply, ToolCall, text,
+};
 
 use super::done::{Done, is_miss};
 use super::view::FINISH;
@@ -116,4 +118,16 @@ fn numbers(text: &str) -> Vec<String> {
         }
     })
     .collect()
+}
+
+/// `reply`, whose calls that are `wrong` will be answered with `why` and not run.
+pub(super) fn refuse(mut reply: Reply, wrong: impl Fn(&ToolCall) -> bool, why: &str) -> Reply {
+    for block in &mut reply.blocks {
+        if let Block::Call(call) = block
+            && wrong(call)
+        {
+            call.defect.get_or_insert_with(|| why.into());
+        }
+    }
+    reply
 }

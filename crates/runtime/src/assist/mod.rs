@@ -12,7 +12,7 @@ mod view;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use windlass_core::{Block, Fault, ModelError, ModelInfo, Reply, ToolCall};
+use windlass_core::{Block, Fault, ModelError, ModelInfo, Reply};
 
 use self::view::FINISH;
 use crate::{Delta, Model, Progress, Request};
@@ -114,22 +114,10 @@ fn as_answer(mut reply: Reply) -> Reply {
     }
     let answer = reply.calls().next().map(|call| call.args["answer"].clone());
     let answer = match answer {
-        None | Some(Value::Null) => return refuse(reply, |_| true, "`answer` is missing"),
+        None | Some(Value::Null) => return checks::refuse(reply, |_| true, "`answer` is missing"),
         Some(Value::String(text)) => text,
         Some(other) => other.to_string(),
     };
     reply.blocks = vec![Block::Reasoning { text: reply.text(), opaque: None }, Block::text(answer)];
-    reply
-}
-
-/// `reply`, whose calls that are `wrong` will be answered with `why` and not run.
-fn refuse(mut reply: Reply, wrong: impl Fn(&ToolCall) -> bool, why: &str) -> Reply {
-    for block in &mut reply.blocks {
-        if let Block::Call(call) = block
-            && wrong(call)
-        {
-            call.defect.get_or_insert_with(|| why.into());
-        }
-    }
     reply
 }
