@@ -1,0 +1,1 @@
+ALTER TABLE titles ADD COLUMN isbn text UNIQUE;

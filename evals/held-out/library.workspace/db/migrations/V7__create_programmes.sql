@@ -1,0 +1,5 @@
+CREATE TABLE programmes (
+    id bigserial PRIMARY KEY,
+    label text NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now()
+);

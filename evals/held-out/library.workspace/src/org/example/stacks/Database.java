@@ -1,0 +1,5 @@
+package org.example.stacks;
+
+public interface Database {
+    String json(String query);
+}

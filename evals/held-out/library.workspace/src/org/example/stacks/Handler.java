@@ -1,0 +1,5 @@
+package org.example.stacks;
+
+public interface Handler {
+    String get(Database db);
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#define SAMPLE_PERIOD_S 45
+#define UPLINK_PERIOD_S 900
+#define WATCHDOG_TIMEOUT_S 26
+#define RADIO_TIMEOUT_S 14
