@@ -14,6 +14,14 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// The text of a search's `path:line:text`. Any other line is given whole.
+pub fn of_hit(line: &str) -> &str {
+    match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [path, number, text] if !path.contains(' ') && number.parse::<u64>().is_ok() => text,
+        _ => line,
+    }
+}
+
 /// The start of `text` on one line of about `bytes`, with an ellipsis if there was more.
 pub fn one_line(text: &str, bytes: usize) -> String {
     let start = head(text.trim(), bytes);

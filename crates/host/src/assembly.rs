@@ -204,9 +204,10 @@ impl Toolbox {
         let given = [&conventions.text, prompt, instructions, &wanted].concat();
         record[CONVENTIONS] = json!(blake3::hash(given.as_bytes()).to_hex()[..16]);
         let secrets = self.workspace.secrets();
-        // Leads are a search that no rule would see.
+        // Leads are a search that no rule or hook would see.
         let has_leads = is_small
             && options.assist.unwrap_or_default() == Assist::All
+            && !options.hooks.iter().any(|hook| hook.runs_at(When::Before))
             && !self.workspace.rules(&Warnings::default())?.guards_reading();
         let leads = has_leads.then(|| self.files.leads(task, secrets.clone()));
         let agent =

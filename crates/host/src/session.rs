@@ -441,6 +441,7 @@ impl Session {
             // What depends on the model must go by the one that runs.
             settings.options.model = Some(model.info().name);
         }
+        let is_small = models.main.info().is_small;
         let (agent, surroundings) = match bare {
             true => {
                 (parts.toolbox.bare_agent(&settings, models, warnings)?.system_prompt(""), None)
@@ -452,8 +453,7 @@ impl Session {
             }
         };
         let agent = if *once { agent } else { agent.keep_tools_open() };
-        let ask_user =
-            self.0.additions.ask_user.clone().filter(|_| !settings.options.is_embedded());
+        let ask_user = self.0.additions.ask_user.clone().filter(|_| !is_small);
         let agent = ask_user.into_iter().fold(agent, AgentBuilder::tool);
         let (changes, announcer) = (to_agent.clone(), self.0.announcer.clone());
         let store = self.store().clone();

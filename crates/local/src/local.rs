@@ -51,7 +51,8 @@ impl Local {
     pub fn new(name: impl Into<String>) -> Self {
         let name = Some(name.into()).filter(|name| !name.is_empty());
         let name = name.unwrap_or_else(|| Self::DEFAULT.into());
-        Self(Assisted::new(Embedded { name, window: WINDOW, engine: Arc::default() }))
+        let model = Embedded { name, window: WINDOW, engine: Arc::default() };
+        Self(Assisted::new(model).in_plain_words())
     }
 
     /// Sets how many tokens prompt and reply may have together, in place of 8,192.

@@ -49,6 +49,9 @@ pub struct Request<'a> {
     /// Which attempt at the user's message this is, from 1. A model that always gives the same
     /// reply to the same context should vary it in later ones.
     pub attempt: u32,
+    /// How many replies to this step have been turned down. The likeliest has failed, so after the
+    /// first such a model should vary its reply too.
+    pub redraws: u32,
     /// The form that a model that can be constrained should keep to. The system prompt and the
     /// tools of such a request are the same from run to run.
     pub form: Option<&'a Form>,
@@ -57,24 +60,24 @@ pub struct Request<'a> {
 /// What a reply may be.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Form {
-    /// Some sentences, and then exactly one call.
-    Call {
-        /// How each sentence starts.
-        openings: &'static [&'static str],
-        /// What may be called now.
-        choices: Vec<Choice>,
-    },
+    /// One sentence, and then one call of these tools, in the format that the model was trained on.
+    /// Their schemas may differ from those in the context.
+    Call(Vec<ToolSpec>),
+    /// One call in plain words, such as "I will read `a.txt`". The context has no tools.
+    Plain(Vec<Choice>),
     /// One of these texts.
     OneOf(&'static [&'static str]),
 }
 
-/// A call that a [`Form`] allows.
+/// A call that [`Form::Plain`] allows.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Choice {
-    /// One of these follows the last opening, so that the model does what it says.
-    pub verbs: &'static [&'static str],
-    /// Its schema may differ from the one in the context.
+    /// The words before each required argument, all of which are strings. After words that end in a
+    /// colon comes a block of code, and after others a line in backticks. With none, the model gives
+    /// the tool's name and JSON.
+    pub words: &'static [&'static str],
+    /// The tool.
     pub tool: ToolSpec,
 }
 
@@ -90,6 +93,7 @@ impl<'a> Request<'a> {
             must_answer: false,
             form: None,
             attempt: 1,
+            redraws: 0,
         }
     }
 }

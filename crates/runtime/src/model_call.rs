@@ -80,6 +80,7 @@ impl Driver {
             must_answer: ask.must_answer,
             attempt: state.attempt().saturating_add(state.setup().policy.attempt_offset),
             form: None,
+            redraws: 0,
         };
         let (streamed, runaway) = (Arc::new(Mutex::default()), CancellationToken::new());
         let progress = self.progress(request.is_step, streamed.clone(), runaway.clone());

@@ -4,6 +4,7 @@ mod error;
 mod files;
 mod mysql;
 mod names;
+mod near;
 mod paths;
 mod postgres;
 mod query;
@@ -35,6 +36,8 @@ use self::source::Source;
 
 /// How long a source has to list its tables.
 const SCHEMA_TIME: Duration = Duration::from_secs(10);
+/// How long it may take to look up a value that a query did not find.
+const PROBE_TIME: Duration = Duration::from_secs(2);
 const SCHEMA_BYTES: usize = 6000;
 const SCHEMA_COLUMNS: usize = 20_000;
 const STATEMENT_BYTES: usize = 64 << 10;
@@ -146,8 +149,7 @@ impl Sql {
     /// Opens every source and lists its tables, to learn whether it can be used.
     pub async fn check(&self) -> Result<(), SqlError> {
         for source in self.sources.iter() {
-            let (rows, time) = (Rows::new(SCHEMA_COLUMNS, usize::MAX), self.time.min(SCHEMA_TIME));
-            let problem = match run(source, source.columns_query(), rows, time, pending()).await {
+            let problem = match self.columns(source).await {
                 Ok(_) if source.unloaded().is_empty() => continue,
                 Ok(_) => source.unloaded().join(" "),
                 Err(Failure::Timeout | Failure::Halted) => "it did not answer in time".into(),
@@ -158,11 +160,27 @@ impl Sql {
         Ok(())
     }
 
+    async fn columns(&self, source: &Source) -> Result<Rows, Failure> {
+        let (rows, time) = (Rows::new(SCHEMA_COLUMNS, usize::MAX), self.time.min(SCHEMA_TIME));
+        run(source, source.columns_query(), rows, time, pending()).await
+    }
+
+    /// A line for each text in `sql` that its column does not hold.
+    async fn absent_values(&self, source: &Source, sql: &str, context: &CallContext) -> String {
+        let mut notes = String::new();
+        let Ok(columns) = self.columns(source).await else { return notes };
+        for comparison in near::comparisons(sql, &columns) {
+            let rows = Rows::new(near::MOST_VALUES, usize::MAX).masking(context.secrets());
+            let (probe, time) = (comparison.probe(), self.time.min(PROBE_TIME));
+            let values = run(source, &probe, rows, time, context.cancelled()).await;
+            notes.extend(values.ok().and_then(|values| comparison.note(&values)));
+        }
+        notes
+    }
+
     /// One source's tables, those that `sql` names first.
     async fn describe(&self, source: &Source, sql: &str, room: usize) -> String {
-        let rows = Rows::new(SCHEMA_COLUMNS, usize::MAX);
-        let time = self.time.min(SCHEMA_TIME);
-        let tables = match run(source, source.columns_query(), rows, time, pending()).await {
+        let tables = match self.columns(source).await {
             Ok(columns) => schema::summary(&columns, sql, room, source.columns_hint()),
             Err(Failure::Timeout | Failure::Halted) => {
                 format!("Its tables were not listed in time. {}", source.columns_hint())
@@ -230,9 +248,14 @@ impl Tool for Sql {
         }
         let (code, message) = match outcome {
             Ok(rows) => {
-                let mut observation =
-                    Observation::from(format!("{rows}{}", source.notes(Some(sql))));
-                (observation.facts.cut, observation.facts.silent) = (rows.is_cut, rows.is_empty());
+                let notes = source.notes(Some(sql));
+                let absent = match rows.is_blank() && sql.contains('\'') {
+                    true => self.absent_values(source, sql, &context).await,
+                    false => String::new(),
+                };
+                let mut observation = Observation::from(format!("{rows}{absent}{notes}"));
+                observation.facts.cut = rows.is_cut;
+                observation.facts.silent = rows.is_empty() || !absent.is_empty();
                 return Ok(observation);
             }
             Err(Failure::Refused(why)) => (
@@ -241,7 +264,12 @@ impl Tool for Sql {
             ),
             Err(Failure::Unknown(why)) => {
                 let tables = self.describe(source, sql, SCHEMA_BYTES / 2).await;
-                (ErrorCode::ToolFailed, format!("{why}\nThese exist in {tables}{}", self.joins()))
+                let columns = self.columns(source).await.ok();
+                let owners = columns.and_then(|it| near::owners(&why, &it)).unwrap_or_default();
+                (
+                    ErrorCode::ToolFailed,
+                    format!("{why}{owners}\nThese exist in {tables}{}", self.joins()),
+                )
             }
             Err(Failure::Other(why)) => (ErrorCode::ToolFailed, why + &source.notes(Some(sql))),
             Err(Failure::Timeout) => (

@@ -46,6 +46,12 @@ impl Rows {
         self.rows.is_empty() && !self.is_cut
     }
 
+    /// Whether it is what a query gives that matches no row: none, or one of NULL and 0.
+    pub(super) fn is_blank(&self) -> bool {
+        let is_blank = |row: &Vec<String>| row.iter().all(|cell| cell == "NULL" || cell == "0");
+        !self.is_cut && self.rows.len() <= 1 && self.rows.iter().all(is_blank)
+    }
+
     pub(super) fn name_columns(&mut self, names: impl Iterator<Item = impl AsRef<str>>) {
         let names: Vec<_> = names.map(|name| text::one_line(name.as_ref(), 200)).collect();
         self.header = names.join(" | ");

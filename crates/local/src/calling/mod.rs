@@ -1,7 +1,8 @@
-//! Tool calls in the `<tool_call>` format that SmolLM and Qwen are trained on.
+//! Tool calls as text: in the `<tool_call>` format that SmolLM and Qwen are trained on, or in plain words.
 
 mod chat;
 mod grammar;
+mod plain;
 
 use serde_json::Value;
 use windlass_core::{Block, Context, Finish, Reply, ToolCall, Usage};
@@ -25,7 +26,7 @@ impl From<Request<'_>> for Ask {
             context: request.context.clone(),
             form: request.form.cloned(),
             cap: request.max_output_tokens as usize,
-            seed: u64::from(request.attempt.saturating_sub(1)),
+            seed: u64::from(request.attempt.saturating_sub(1)) << 8 | u64::from(request.redraws),
         }
     }
 }
@@ -38,13 +39,15 @@ pub(crate) fn reply(engine: &mut Engine, ask: &Ask, reporter: &Reporter) -> Resu
         cap: ask.cap,
         seed: ask.seed,
     };
-    let may_call = !ask.context.tools().is_empty();
+    let may_call = !ask.context.tools().is_empty() || matches!(ask.form, Some(Form::Plain(_)));
     let delta = if may_call { Delta::Raw } else { Delta::Text };
     let generation = engine.generate(job, reporter, |text| reporter.send(delta(text.into())))?;
-    let mut reply = Reply::new(match may_call && generation.finish == Finish::Complete {
-        true => read(&generation.text),
-        false => vec![Block::text(generation.text.trim())],
-    });
+    let blocks = match &ask.form {
+        _ if !may_call || generation.finish != Finish::Complete => None,
+        Some(Form::Plain(choices)) => plain::read(&generation.text, choices).map(|call| vec![call]),
+        _ => Some(read(&generation.text)),
+    };
+    let mut reply = Reply::new(blocks.unwrap_or_else(|| vec![Block::text(generation.text.trim())]));
     reply.finish = generation.finish;
     reply.usage = Usage::new(generation.prompt_tokens as u64, generation.output_tokens as u64);
     reply.usage.cached_tokens = generation.cached_tokens as u64;

@@ -99,8 +99,7 @@ pub(crate) fn encode(out: &OutgoingRequest<'_>) -> serde_json::Result<Bytes> {
         json!({cap: out.request.max_output_tokens, "stream_options": {"include_usage": true}});
     // llama.cpp and vLLM enforce this with a grammar. Ollama ignores it.
     if let Some(form) = out.request.form {
-        own["tool_choice"] =
-            json!(if matches!(form, Form::Call { .. }) { "required" } else { "none" });
+        own["tool_choice"] = json!(if matches!(form, Form::Call(_)) { "required" } else { "none" });
     }
     let opening = Opening {
         tools: out.tools.iter().map(|function| Tool { function }).collect(),

@@ -1,90 +1,145 @@
-//! One reply with all the help: it is begun again, with less on offer, until it passes the checks.
+//! One step with all the help: its call is begun again, with less on offer, until it passes the checks.
 
-use windlass_core::{Message, ModelError, Price, Reply, ToolCall, ToolKind, Usage};
+use std::sync::{Mutex, PoisonError};
 
-use super::{checks, done, menu, view};
-use crate::{Form, Model, Progress, Request};
+use windlass_core::{Block, Message, ModelError, Reply, ToolCall, ToolKind, ToolSpec};
 
-/// How often a reply is begun again for an objection. The last try stands.
+use super::done::{self, Done, Work, is_miss};
+use super::prose::{self, Said};
+use super::talk::Talk;
+use super::view::FINISH;
+use super::{checks, indent, menu, view};
+
+/// How often a call is begun again for an objection. The last try stands.
 const SECOND_TRIES: usize = 2;
-const VERDICTS: &[&str] =
-    &["The user asks me to modify files", "The user asks only for information"];
-const VERDICT_TOKENS: u64 = 24;
+/// From this many calls on, the model may find that a change is not needed, or not possible.
+const LOOKS_BEFORE_ENDING: usize = 3;
 const ONLY_ASKS: &str = include_str!("prompts/only_asks.txt");
 
-pub(super) async fn reply(
-    model: &impl Model,
-    mut request: Request<'_>,
-    progress: &Progress,
+/// The last task of which the model said whether it asks for a change, and what it said.
+#[derive(Debug, Default)]
+pub(super) struct Verdict(Mutex<Option<(String, bool)>>);
+
+impl Verdict {
+    /// A small model that is only asked a question is apt to mend things on the way.
+    async fn wants_change(&self, talk: &mut Talk<'_>) -> Result<bool, ModelError> {
+        let slot = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let task = talk.request.context.request();
+        if let Some((_, wants)) = slot().as_ref().filter(|(known, _)| known == task) {
+            return Ok(*wants);
+        }
+        let context = view::alone(view::about(include_str!("prompts/wants_change.txt"), task));
+        let wants = talk.choose(&context, &["It asks for a change", "It asks for information"]);
+        let wants = wants.await?;
+        *slot() = Some((task.into(), wants));
+        Ok(wants)
+    }
+}
+
+pub(super) async fn reply(talk: &mut Talk<'_>, verdict: &Verdict) -> Result<Reply, ModelError> {
+    let whole = talk.request.context;
+    let done = done::done(whole);
+    let mut tools = menu::narrowed(&talk.request, &done);
+    if !talk.is_plain {
+        return call(talk, verdict, &done, tools, false).await;
+    }
+    let can_edit = whole.tools().iter().any(|tool| tool.kind == ToolKind::Edit);
+    let wants_change = can_edit && talk.affords(0) && verdict.wants_change(talk).await?;
+    let work = wants_change.then(|| Work::of(whole, &done));
+    let has_looked = done.len() >= LOOKS_BEFORE_ENDING;
+    let may_end = match work {
+        Some(Work::Failing) => false,
+        // Some changes, such as a restart, are not to files.
+        Some(Work::Unchanged) => has_looked && done.last().is_some_and(done::has_acted),
+        Some(Work::Changed) | None => true,
+    };
+    let is_forced = talk.request.must_answer || !tools.iter().any(|it| it.kind == ToolKind::GiveUp);
+    let has_finish = tools.iter().any(|tool| tool.name == FINISH);
+    tools.retain(|tool| match tool.kind {
+        ToolKind::Edit => wants_change,
+        ToolKind::GiveUp => has_looked && work != Some(Work::Changed) && !(has_finish && may_end),
+        _ => tool.name != FINISH || may_end || (is_forced && has_looked),
+    });
+    let may_end = tools.iter().any(|tool| tool.name == FINISH);
+    // What it says of a look that missed only talks it into the same one.
+    let is_edit = |last: &Done| last.1.is_some_and(|tool| tool.kind == ToolKind::Edit);
+    let has_news = done.last().is_some_and(|last| !is_miss(last) || is_edit(last));
+    let has_choice = tools.iter().any(|tool| tool.name != FINISH);
+    let plan = match has_choice && (may_end || has_news) {
+        true => match prose::try_task(talk, work, may_end).await? {
+            Some(Said::Answer(reply)) => return Ok(reply),
+            Some(Said::Plan(text)) => Some(text),
+            None => None,
+        },
+        false => None,
+    };
+    let mut reply = call(talk, verdict, &done, tools, plan.is_some()).await?;
+    if reply.calls().next().is_some() {
+        reply.blocks.splice(..0, plan.map(Block::text));
+    }
+    Ok(reply)
+}
+
+async fn call(
+    talk: &mut Talk<'_>,
+    verdict: &Verdict,
+    done: &[Done<'_>],
+    mut tools: Vec<ToolSpec>,
+    has_plan: bool,
 ) -> Result<Reply, ModelError> {
-    let (whole, done) = (request.context, done::done(request.context));
-    let (mut notes, mut tools) = (view::notes(whole), menu::narrowed(&request, &done));
-    let ending_in = |notes: &[Message], last| view::with_start(whole, [notes, &[last]].concat());
+    let whole = talk.request.context;
     let edits = |call: &ToolCall| {
         whole.tools().iter().any(|tool| tool.name == call.name && tool.kind == ToolKind::Edit)
     };
     let has_edited = done.iter().any(|(call, ..)| edits(call) && call.defect.is_none());
-    let mut may_edit = has_edited.then_some(true);
-    let (mut drafts, mut tries) = (Vec::new(), 0);
+    let (mut may_edit, mut tries) = ((has_edited || talk.is_plain).then_some(true), 0);
     loop {
-        let context = ending_in(&notes, view::question(whole.request(), &tools, done.is_empty()));
-        let form = view::form(view::openings(&done), &tools);
-        let asked = Request { context: &context, form: Some(&form), ..request };
-        let reply = model.reply(asked, progress).await?;
-        let left = request.max_output_tokens.saturating_sub(reply.usage.output_tokens);
+        if talk.is_plain && tools.iter().all(|tool| tool.name == FINISH) {
+            talk.messages = view::notes(whole);
+            return prose::answer(talk).await;
+        }
+        if tools.is_empty() {
+            tools.push(view::finish());
+        }
+        let prompt = match (has_plan, done.is_empty()) {
+            (true, _) => include_str!("prompts/do_that.txt"),
+            (false, true) => view::FIRST,
+            (false, false) => include_str!("prompts/next.txt"),
+        };
+        let (question, form) = view::offer(prompt, whole.request(), &tools, talk.is_plain);
+        let mut reply = talk.ask(question, Some(&form), u64::MAX).await?;
+        if talk.is_plain {
+            indent::restore(&mut reply, whole);
+        }
 
-        // A small model that is only asked a question is apt to mend things on the way.
         let is_edit =
             reply.calls().any(edits) && tools.iter().any(|tool| tool.kind == ToolKind::Edit);
-        if is_edit && may_edit.is_none() && left > VERDICT_TOKENS {
-            let question = view::about(include_str!("prompts/wants_change.txt"), whole.request());
-            let (context, form) = (ending_in(&notes, question), Form::OneOf(VERDICTS));
-            let asked = Request { form: Some(&form), ..Request::new(&context, VERDICT_TOKENS) };
-            let verdict = model.reply(asked, &Progress::default()).await?;
-            may_edit = Some(!verdict.text().contains("only for information"));
-            drafts.push(verdict.usage);
+        if is_edit && may_edit.is_none() && talk.affords(0) {
+            may_edit = Some(verdict.wants_change(talk).await?);
         }
-        let may_retry = tries < SECOND_TRIES && left > reply.usage.output_tokens && tools.len() > 1;
+        let may_retry = tries < SECOND_TRIES && talk.affords(reply.usage.output_tokens);
         let call = reply.calls().next().filter(|_| may_retry);
         let text = if is_edit && may_edit == Some(false) {
             tools.retain(|tool| tool.kind != ToolKind::Edit);
-            if tools.is_empty() {
-                tools.push(view::finish());
-            }
             ONLY_ASKS.trim_end().into()
         } else if let Some((call, objection)) =
-            call.zip(call.and_then(|call| checks::objection(call, whole, &done)))
+            call.zip(call.and_then(|call| checks::objection(call, whole, done)))
         {
-            if objection.is_spent {
+            if objection.is_spent && tools.len() > 1 {
                 tools.retain(|tool| tool.name != call.name);
-                if tries > 0 {
+                if tries > 0 || (objection.was_miss && done.len() > 1) {
                     menu::wind_up(&mut tools);
                 }
             } else {
-                // The likeliest reply has failed, so another is drawn.
-                request.attempt = request.attempt.saturating_add(1000);
+                talk.request.redraws += 1;
             }
             tries += 1;
             objection.text
         } else {
             // A model behind a server can call what is not on offer.
             let is_unwanted = |call: &ToolCall| may_edit == Some(false) && edits(call);
-            let reply = checks::refuse(reply, is_unwanted, ONLY_ASKS.trim_end());
-            return Ok(with_drafts(reply, &drafts, model.info().price));
+            return Ok(checks::refuse(reply, is_unwanted, ONLY_ASKS.trim_end()));
         };
-        notes.push(Message::Notice { text });
-        request.max_output_tokens = left.saturating_sub(VERDICT_TOKENS).max(1);
-        drafts.push(reply.usage);
+        talk.messages.push(Message::Notice { text });
     }
-}
-
-/// `reply`, which also bears the cost of its `drafts`.
-fn with_drafts(mut reply: Reply, drafts: &[Usage], price: Option<Price>) -> Reply {
-    let usage = &mut reply.usage;
-    for draft in drafts {
-        usage.cost_usd = [usage.cost(price), draft.cost(price)].into_iter().sum();
-        usage.output_tokens += draft.output_tokens;
-        usage.discarded_tokens += draft.input_tokens;
-    }
-    reply
 }

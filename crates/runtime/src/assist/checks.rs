@@ -1,10 +1,10 @@
 //! Why a reply is begun again. A check knows nothing of the task but its words.
 
 use windlass_core::{
-    Access, Block, Context, ErrorCode, Message, Observation, Reply, ToolCall, text,
+    Block, Context, ErrorCode, Message, Observation, Reply, ToolCall, ToolKind, text,
 };
 
-use super::done::{Done, is_miss};
+use super::done::{Done, is_change, is_miss};
 use super::view::FINISH;
 
 const QUOTED_BYTES: usize = 300;
@@ -16,6 +16,8 @@ pub(super) struct Objection {
     /// The tool has nothing more to give, so it is not offered again for this reply. A grammar that
     /// forbade just the call would get the same call with a space added.
     pub(super) is_spent: bool,
+    /// It repeats a call that showed nothing.
+    pub(super) was_miss: bool,
 }
 
 pub(super) fn objection(call: &ToolCall, context: &Context, done: &[Done]) -> Option<Objection> {
@@ -23,18 +25,26 @@ pub(super) fn objection(call: &ToolCall, context: &Context, done: &[Done]) -> Op
     let earlier = earlier(call, done).filter(|(.., seen)| !may_pass_now(seen, context));
     let (prompt, figure, is_spent) = match (earlier, call.args["answer"].as_str()) {
         (Some(old), _) if is_miss(old) => {
-            (include_str!("prompts/missed.txt"), String::new(), false)
+            let is_search = old.1.is_some_and(|tool| tool.kind == ToolKind::Search);
+            (include_str!("prompts/missed.txt"), String::new(), is_search)
         }
         (Some(_), _) => (include_str!("prompts/repeat.txt"), String::new(), true),
         (None, Some(answer)) if call.name == FINISH => {
-            (include_str!("prompts/unfounded.txt"), unfounded(answer, context)?, false)
+            let text = guess(answer, context)?;
+            return Some(Objection { text, is_spent: false, was_miss: false });
         }
         (None, _) => {
             (include_str!("prompts/miscopied.txt"), miscopied(call, context.request())?, false)
         }
     };
     let text = prompt.trim_end().replace("{figure}", &figure).replace("{call}", &named);
-    Some(Objection { text, is_spent })
+    Some(Objection { text, is_spent, was_miss: earlier.is_some_and(is_miss) })
+}
+
+/// A note on a figure in `answer` that no result shows.
+pub(super) fn guess(answer: &str, context: &Context) -> Option<String> {
+    let figure = unfounded(answer, context)?;
+    Some(include_str!("prompts/unfounded.txt").trim_end().replace("{figure}", &figure))
 }
 
 /// Whether a call was only held back, and something has come since: an approved plan, a higher
@@ -52,13 +62,11 @@ fn may_pass_now(seen: &Observation, context: &Context) -> bool {
 
 /// The same call, if nothing has changed since it was made.
 fn earlier<'a>(call: &ToolCall, done: &'a [Done<'a>]) -> Option<&'a Done<'a>> {
-    for entry @ (old, tool, seen) in done.iter().rev() {
+    for entry @ (old, ..) in done.iter().rev() {
         if old.name == call.name && old.args == call.args {
             return Some(entry);
         }
-        let may_change =
-            tool.is_some_and(|tool| tool.access != Access::Read) && seen.error.is_none();
-        if seen.facts.workspace_changed.unwrap_or(may_change) {
+        if is_change(entry) {
             break;
         }
     }

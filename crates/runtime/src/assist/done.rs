@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use windlass_core::{
-    Access, Context, ErrorCode, Message, Observation, ToolCall, ToolKind, ToolSpec,
+    Access, Context, ErrorCode, Message, Observation, ToolCall, ToolKind, ToolSpec, text,
 };
 
 /// A call, with its tool if there is one, and its result.
@@ -31,36 +31,83 @@ pub(super) fn is_miss((_, _, seen): &Done) -> bool {
     seen.facts.exit_code.is_none() && !is_refused && (seen.facts.silent || seen.error.is_some())
 }
 
-/// The lines of files that a call read, found or wrote, without their indentation.
+/// Whether a call that may do more than read has succeeded.
+pub(super) fn has_acted((_, tool, seen): &Done) -> bool {
+    tool.is_some_and(|tool| tool.access != Access::Read) && seen.error.is_none()
+}
+
+/// Whether a call changed the workspace, or may have.
+pub(super) fn is_change(entry: &Done) -> bool {
+    entry.2.facts.workspace_changed.unwrap_or(has_acted(entry))
+}
+
+/// Whether the model's latest reply was an answer, which a check has then turned down.
+pub(super) fn was_refused(context: &Context) -> bool {
+    let mut latest = context.messages().iter().rev();
+    let latest = latest.find(|message| !matches!(message, Message::Notice { .. }));
+    matches!(latest, Some(Message::Step { observations, .. }) if observations.is_empty())
+}
+
+/// How a task that asks for a change stands.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Work {
+    Unchanged,
+    /// A change has been made or denied, and nothing has failed since.
+    Changed,
+    /// Since the last change, a command or the check of an answer has failed.
+    Failing,
+}
+
+impl Work {
+    pub(super) fn of(context: &Context, done: &[Done]) -> Self {
+        let is_denied = |entry: &Done| entry.2.error == Some(ErrorCode::Denied);
+        let Some(last) = done.iter().rposition(|entry| is_change(entry) || is_denied(entry)) else {
+            return if was_refused(context) { Self::Failing } else { Self::Unchanged };
+        };
+        let code = done[last..].iter().rev().find_map(|(.., seen)| seen.facts.exit_code);
+        let mut steps = context.messages().iter().rev().filter_map(|message| match message {
+            Message::Step { observations, .. } => Some(observations),
+            _ => None,
+        });
+        let is_last = |seen: &Observation| std::ptr::eq(seen, done[last].2);
+        let latest = steps.find(|seen| seen.is_empty() || seen.iter().any(is_last));
+        let is_refused = latest.is_some_and(Vec::is_empty) && !is_denied(&done[last]);
+        if is_refused || code.is_some_and(|code| code != 0) { Self::Failing } else { Self::Changed }
+    }
+}
+
+/// The lines of files that a call read, found, printed or wrote.
 pub(super) fn lines_shown<'a>(&(call, tool, seen): &Done<'a>) -> Vec<&'a str> {
-    let lines: Vec<&str> = match tool.map(|tool| tool.kind).filter(|_| seen.error.is_none()) {
-        Some(ToolKind::Read) => seen.text.lines().collect(),
-        // A hit is `path:line:text`.
-        Some(ToolKind::Search) => {
-            seen.text.lines().filter_map(|hit| hit.splitn(3, ':').nth(2)).collect()
-        }
+    let has_run = seen.error.is_none() || seen.facts.exit_code.is_some();
+    match tool.map(|tool| tool.kind).filter(|_| has_run) {
+        Some(ToolKind::Read | ToolKind::Command) => seen.text.lines().collect(),
+        Some(ToolKind::Search) => seen.text.lines().map(text::of_hit).collect(),
         Some(ToolKind::Edit) => {
             let arguments = call.args.as_object().into_iter().flatten();
             arguments.filter_map(|(_, value)| value.as_str()).flat_map(str::lines).collect()
         }
         _ => Vec::new(),
-    };
-    lines.into_iter().map(str::trim_start).filter(|line| !line.is_empty()).collect()
+    }
+}
+
+/// Those that an edit can name, without their indentation.
+pub(super) fn lines_known<'a>(entry: &Done<'a>) -> Vec<&'a str> {
+    let lines = lines_shown(entry).into_iter().map(str::trim_start);
+    lines.filter(|line| !line.is_empty() && !line.starts_with("```")).collect()
 }
 
 /// How many reads and searches in a row, up to the last call, showed only lines that were known.
 pub(super) fn stale_looks(done: &[Done]) -> usize {
     let mut known = HashSet::new();
     done.iter().enumerate().fold(0, |stale, (at, entry)| {
-        let (lines, before) = (lines_shown(entry), known.len());
+        let (lines, before) = (lines_known(entry), known.len());
         let is_look = !lines.is_empty() && entry.1.is_some_and(|tool| tool.access == Access::Read);
         known.extend(lines);
         // That another file has the same lines is news.
         let is_new_file = entry.0.args["path"].as_str().is_some_and(|path| {
-            let hit = format!("{path}:");
-            !done[..at]
-                .iter()
-                .any(|(old, _, seen)| old.args["path"] == path || seen.text.contains(&hit))
+            !done[..at].iter().any(|(old, _, seen)| {
+                old.args["path"] == path || seen.text.contains(&format!("{path}:"))
+            })
         });
         if is_look && !is_new_file && known.len() == before { stale + 1 } else { 0 }
     })

@@ -5,9 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use windlass_core::{Context, ToolKind, ToolSpec};
 
-use super::done::{Done, calls, is_miss, lines_shown, stale_looks};
-use super::view::{FINISH, finish, replaces_text, slim};
+use super::done::{Done, calls, is_miss, lines_known, stale_looks};
+use super::view::{FINISH, finish, slim};
+use super::wording::replaces_text;
 use crate::Request;
+
+/// After this many calls that showed nothing, the next is no likelier to.
+const MOST_MISSES: usize = 4;
 
 /// All that the request allows.
 pub(super) fn all(request: &Request) -> Vec<ToolSpec> {
@@ -44,14 +48,27 @@ pub(super) fn narrowed(request: &Request, done: &[Done]) -> Vec<ToolSpec> {
         }
         true
     });
-    if stale_looks(done) >= 2 {
+    let miss = done.last().filter(|last| is_miss(last));
+    let is_lost = miss.is_some() && done.iter().filter(|it| is_miss(it)).count() >= MOST_MISSES;
+    if is_lost || stale_looks(done) >= 2 {
         wind_up(&mut tools);
     }
-    if tools.is_empty() {
-        tools.push(finish());
+    // After a query that fails, a small model searches the files for the table, or takes the error
+    // for the answer.
+    if let Some((_, Some(query), seen)) = miss.filter(|_| !request.must_answer)
+        && query.kind == ToolKind::Query
+    {
+        let has_way_on =
+            tools.iter().any(|it| matches!(it.kind, ToolKind::Query | ToolKind::GiveUp));
+        tools.retain(|tool| match tool.kind {
+            ToolKind::Query | ToolKind::GiveUp => true,
+            _ => tool.name == FINISH && (seen.error.is_none() || !has_way_on),
+        });
     }
-    // A database that the user has given is the likeliest place to look.
-    tools.sort_by_key(|tool| tool.kind != ToolKind::Query);
+    // A database that the user has given is the likeliest place to look, and a command that fails
+    // the best start.
+    let is_start = |tool: &ToolSpec| done.is_empty() && tool.kind == ToolKind::Command;
+    tools.sort_by_key(|tool| (tool.kind != ToolKind::Query, !is_start(tool)));
     tools
 }
 
@@ -66,7 +83,7 @@ pub(super) fn wind_up(tools: &mut Vec<ToolSpec>) {
 
 /// The lines of the files that the model has read, found or written.
 fn lines_seen(context: &Context) -> BTreeSet<&str> {
-    calls(context, context.messages()).iter().flat_map(lines_shown).collect()
+    calls(context, context.messages()).iter().flat_map(lines_known).collect()
 }
 
 /// A regex for a run of these lines, however indented. A model that is free to name the text to

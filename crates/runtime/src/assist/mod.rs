@@ -6,16 +6,24 @@
 mod checked;
 mod checks;
 mod done;
+mod indent;
 mod menu;
+mod prose;
+mod talk;
 mod view;
+mod wording;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use windlass_core::{Block, Fault, ModelError, ModelInfo, Reply};
 
+use self::checked::Verdict;
+use self::talk::Talk;
 use self::view::FINISH;
-use crate::{Delta, Model, Progress, Request};
+use crate::{Delta, Form, Model, Progress, Request};
 
 /// How much a model is helped. The lower levels show what the help is worth.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,18 +56,27 @@ pub struct Assisted<M> {
     /// The model that is helped.
     pub model: M,
     assist: Assist,
+    is_plain: bool,
+    verdict: Arc<Verdict>,
 }
 
 impl<M> Assisted<M> {
     /// Gives `model` all the help.
     pub fn new(model: M) -> Self {
-        Self { model, assist: Assist::All }
+        Self { model, assist: Assist::All, is_plain: false, verdict: Arc::default() }
     }
 
     /// Sets how much it is helped.
     #[must_use]
     pub fn assist(self, assist: Assist) -> Self {
         Self { assist, ..self }
+    }
+
+    /// Says that the model keeps to every [`Form`]. With all the help, it then tries the task in
+    /// prose before each step, and makes its calls in plain words.
+    #[must_use]
+    pub fn in_plain_words(self) -> Self {
+        Self { is_plain: true, ..self }
     }
 }
 
@@ -93,10 +110,19 @@ impl<M: Model> Model for Assisted<M> {
             other => outer.send(other),
         });
         if self.assist == Assist::All {
-            return checked::reply(&self.model, request, &progress).await.map(as_answer);
+            let mut talk = Talk {
+                model: &self.model,
+                request,
+                progress: &progress,
+                is_plain: self.is_plain,
+                messages: view::notes(request.context),
+                spent: Vec::new(),
+            };
+            let reply = checked::reply(&mut talk, &self.verdict).await?;
+            return Ok(as_answer(talk.conclude(reply)));
         }
-        let context = view::with_start(request.context, request.context.messages().into());
-        let form = view::form(&["Next, I will"], &menu::all(&request));
+        let context = view::with_start(request.context, request.context.messages().into(), false);
+        let form = Form::Call(menu::all(&request));
         let form = Some(&form).filter(|_| self.assist == Assist::Grammar);
         self.model
             .reply(Request { context: &context, form, ..request }, &progress)
@@ -107,6 +133,9 @@ impl<M: Model> Model for Assisted<M> {
 
 /// A call of `finish` is an answer, and what was said before it is reasoning.
 fn as_answer(mut reply: Reply) -> Reply {
+    if reply.calls().next().is_none() {
+        return reply;
+    }
     if reply.calls().any(|call| call.name != FINISH) {
         // An answer must wait for the results of the calls beside it.
         reply.blocks.retain(|block| !matches!(block, Block::Call(call) if call.name == FINISH));

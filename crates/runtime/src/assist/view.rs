@@ -3,23 +3,41 @@
 use serde_json::{Value, json};
 use windlass_core::{Access, Context, Message, ToolKind, ToolSpec, text};
 
-use super::done::Done;
+use super::wording::{retold, wording};
 use crate::{Choice, Form};
 
 /// The tool that stands for an answer. Left to end in prose, a small model ends at once.
 pub(super) const FINISH: &str = "finish";
+pub(super) const FIRST: &str = include_str!("prompts/first.txt");
+const RULES: &str = include_str!("prompts/rules.txt");
 const RESTATED_BYTES: usize = 600;
 const DESCRIPTION_BYTES: usize = 160;
 
 /// `messages` after a system prompt and tools that are alike in every run, so that their reading
 /// can be cached. What the run's own system prompt adds comes before the first message.
-pub(super) fn with_start(context: &Context, messages: Vec<Message>) -> Context {
+///
+/// For calls in plain words there are no tools, and only those without such words are described.
+pub(super) fn with_start(context: &Context, messages: Vec<Message>, is_plain: bool) -> Context {
     let usual = include_str!("../prompts/system.txt").trim_end();
     let own = context.system().strip_prefix(usual).unwrap_or(context.system()).trim();
     let own = (!own.is_empty()).then(|| Message::Notice { text: own.into() });
-    let tools = context.tools().iter().map(slim).chain([finish()]);
-    let messages = own.into_iter().chain(messages);
-    Context::new(include_str!("prompts/rules.txt").trim_end(), tools.collect(), messages.collect())
+    let tools = context.tools().iter().map(slim);
+    if !is_plain {
+        let (tools, messages) = (tools.chain([finish()]), own.into_iter().chain(messages));
+        let rules = include_str!("prompts/with_tools.txt").trim_end();
+        return Context::new(rules, tools.collect(), messages.collect());
+    }
+    let described = tools.filter(|tool| wording(tool).is_none()).map(|tool| {
+        let ToolSpec { name, description, parameters, .. } = tool;
+        let arguments = &parameters["properties"];
+        Message::Notice { text: format!("The tool {name}: {description} Arguments: {arguments}") }
+    });
+    Context::new(RULES.trim_end(), vec![], described.chain(own).chain(messages).collect())
+}
+
+/// `question`, and nothing of the run.
+pub(super) fn alone(question: Message) -> Context {
+    Context::new(RULES.trim_end(), vec![], vec![question])
 }
 
 /// The history as notes on what was asked, called and seen, without the model's own remarks.
@@ -37,9 +55,8 @@ pub(super) fn notes(context: &Context) -> Vec<Message> {
             }
             Message::Step { reply, observations, .. } => {
                 notes.extend(reply.calls().zip(observations).map(|(call, seen)| {
-                    let (name, args, result) = (&call.name, &call.args, seen.text.trim_end());
-                    let text =
-                        format!("You called {name} with {args}. Result:\n```\n{result}\n```");
+                    let tool = context.tools().iter().find(|tool| tool.name == call.name);
+                    let text = format!("{}\n{}", retold(call, tool), seen.text.trim_end());
                     Message::User { text, images: seen.images.clone() }
                 }));
             }
@@ -77,57 +94,43 @@ pub(super) fn finish() -> ToolSpec {
     ToolSpec::new(FINISH, "Give the user the final answer.", schema, Access::Notes)
 }
 
-pub(super) fn replaces_text(tool: &ToolSpec) -> bool {
-    tool.kind == ToolKind::Edit && tool.parameters["properties"]["old"].is_object()
-}
-
-/// What a call of `tool` is in plain words, and the verbs that a sentence about it may start with.
-fn words(tool: &ToolSpec) -> (Option<&'static str>, &'static [&'static str]) {
-    match tool.kind {
-        _ if tool.name == FINISH => (None, &["answer", "finish", "provide"]),
-        ToolKind::GiveUp => (None, &["give up"]),
-        ToolKind::Query => (Some("query the database"), &["query", "run a query", "write a query"]),
-        ToolKind::List => (Some("list the files"), &["list"]),
-        ToolKind::Read => (Some("read a file"), &["read"]),
-        ToolKind::Search => (Some("search for a word"), &["search"]),
-        ToolKind::Command | ToolKind::Check => (Some("run a command"), &["run"]),
-        ToolKind::Edit if replaces_text(tool) => (Some("edit a file"), &["edit", "fix", "modify"]),
-        ToolKind::Edit => (Some("create a file"), &["create"]),
-        _ => (Some("call a tool"), &["call"]),
-    }
-}
-
-/// How the model's sentences start. Asked only what a file shows, it says nothing in particular.
-pub(super) fn openings(done: &[Done]) -> &'static [&'static str] {
-    match done.last() {
-        None => &["First, I will"],
-        Some((_, Some(tool), seen))
-            if tool.kind == ToolKind::Read && seen.error.is_none() && !seen.facts.cut =>
-        {
-            &["In that file, the line that matters is `", "This means that", "Next, I will"]
+/// `prompt` with the steps that `tools` allow, and the form of the reply. It is the last thing that
+/// the model reads, which is what it follows.
+pub(super) fn offer(
+    prompt: &str,
+    task: &str,
+    tools: &[ToolSpec],
+    is_plain: bool,
+) -> (Message, Form) {
+    let is_first = prompt == FIRST;
+    let tools = tools.iter().filter(|tool| !is_plain || tool.name != FINISH);
+    let step = |tool: &ToolSpec| match wording(tool) {
+        _ if tool.name == FINISH => "answer, if the results above are enough".into(),
+        // Offered a plain command at the start, it pipes files that it has not seen.
+        Some(wording) if is_first && tool.kind == ToolKind::Command => {
+            format!("{} to see how it fails", wording.step)
         }
-        Some(_) => &["The last result shows that", "Next, I will"],
-    }
-}
-
-/// The last thing that the model reads, which is what it follows.
-pub(super) fn question(task: &str, tools: &[ToolSpec], is_first: bool) -> Message {
-    let mut steps: Vec<_> = tools.iter().filter_map(|tool| words(tool).0).collect();
-    steps.dedup();
-    let template = match (steps.is_empty(), is_first) {
-        (true, _) => include_str!("prompts/last.txt"),
-        (false, true) => include_str!("prompts/first.txt"),
-        (false, false) => include_str!("prompts/next.txt"),
+        Some(wording) => wording.step.to_owned(),
+        None => format!("call {}", tool.name),
     };
-    about(&template.replace("{steps}", &steps.join(", or ")), task)
+    let steps: Vec<_> = tools.clone().map(step).collect();
+    let has_query = tools.clone().any(|tool| tool.kind == ToolKind::Query);
+    let choice = |tool: &ToolSpec| {
+        let words = match wording(tool) {
+            // It would "run" its SQL in the shell.
+            Some(_) if has_query && tool.kind == ToolKind::Command => &["use the shell to run"],
+            wording => wording.map_or(&[][..], |wording| wording.call),
+        };
+        Choice { words, tool: tool.clone() }
+    };
+    let form = match is_plain {
+        true => Form::Plain(tools.map(choice).collect()),
+        false => Form::Call(tools.cloned().collect()),
+    };
+    (about(&prompt.replace("{steps}", &steps.join(", or ")), task), form)
 }
 
 /// `prompt` with the task in it. A long one, such as one with piped input, is given by its two ends.
 pub(super) fn about(prompt: &str, task: &str) -> Message {
     Message::Notice { text: prompt.trim_end().replace("{task}", &text::ends(task, RESTATED_BYTES)) }
-}
-
-pub(super) fn form(openings: &'static [&'static str], tools: &[ToolSpec]) -> Form {
-    let choices = tools.iter().map(|tool| Choice { verbs: words(tool).1, tool: tool.clone() });
-    Form::Call { openings, choices: choices.collect() }
 }

@@ -3,10 +3,12 @@
 use crate::memory::terms;
 
 const MOST_WORDS: usize = 200;
-/// English words that say nothing of a subject. Those under four letters are dropped anyway.
-const EMPTY: &str = "about after also been before could does each file files find from have here into just \
-    last make many more much must only please should show some something tell than that their them then there \
-    these they this those want were what when where which while will with would your";
+/// English words that say nothing of a subject. Those under three letters are dropped anyway.
+const EMPTY: &str = "about after all also and any are been before but can could did does each file files \
+    find for from had has have her here him his how into its just last make many more much must not now one \
+    only our out please say see she should show some something tell than that the their them then there these \
+    they this those too try use using want was were what when where which while who why will with would yet \
+    you your";
 
 #[derive(Clone)]
 pub(super) struct Word {
@@ -25,21 +27,27 @@ impl Word {
         let is_inside = |c: char| c.is_alphanumeric() || "._-".contains(c);
         let tokens = text.split(|c| !is_inside(c)).flat_map(split_scripts);
         for token in tokens.map(|token| token.trim_matches(['.', '-', '_'])) {
-            let is_name = token.contains(|c: char| c.is_ascii_digit() || "._-".contains(c));
-            let lower = terms::folded(token);
-            let found = if token.contains(terms::is_unspaced) {
-                terms::of(token).into_iter().map(|pair| (pair.clone(), pair)).collect()
-            } else if is_name {
+            let mut found = Vec::new();
+            if token.contains(terms::is_unspaced) {
+                found.extend(terms::of(token).into_iter().map(|pair| (pair.clone(), pair, false)));
+            } else if token.len() >= 3
+                && token.contains(|c: char| c.is_ascii_digit() || "._-".contains(c))
+            {
                 // As in "the 404s".
                 let number = token.strip_suffix('s').filter(|rest| rest.parse::<u64>().is_ok());
-                let name = number.map_or((token.into(), lower), |it| (it.into(), it.into()));
-                Vec::from_iter(Some(name).filter(|_| token.len() >= 3))
-            } else if token.len() >= 4 && !EMPTY.split(' ').any(|empty| empty == lower) {
-                terms::of(token).into_iter().map(|stem| (token.into(), stem)).collect()
-            } else {
-                Vec::new()
-            };
-            for (text, key) in found {
+                let name = number.unwrap_or(token);
+                found.push((name.into(), terms::folded(name), true));
+            }
+            for part in
+                token.split(['.', '_', '-']).filter(|part| !part.contains(terms::is_unspaced))
+            {
+                let is_empty = EMPTY.split(' ').any(|empty| empty.eq_ignore_ascii_case(part));
+                if part.len() >= 3 && part.chars().all(char::is_alphabetic) && !is_empty {
+                    found
+                        .extend(terms::of(part).into_iter().map(|stem| (part.into(), stem, false)));
+                }
+            }
+            for (text, key, is_name) in found {
                 if words.len() < MOST_WORDS && !words.iter().any(|word| word.key == key) {
                     words.push(Self { text, key, is_name });
                 }
@@ -48,9 +56,19 @@ impl Word {
         words
     }
 
-    /// As it was written if `folded` has that, and else its stem.
-    pub(super) fn as_in(&self, folded: &str) -> &str {
-        if folded.contains(&terms::folded(&self.text)) { &self.text } else { &self.key }
+    /// What is looked for, as it is told to the model.
+    pub(super) fn sought(&self) -> &str {
+        if self.is_name { &self.text } else { &self.key }
+    }
+
+    /// How unlikely it is to be in a file by chance: from 1 for a word or a small number to 2 for an id.
+    pub(super) fn distinctness(&self) -> f64 {
+        match self.key.chars().filter(char::is_ascii_digit).count() {
+            _ if !self.is_name => 1.0,
+            0 => 1.5,
+            3 if self.key.len() == 3 => 1.0,
+            _ => 2.0,
+        }
     }
 
     /// Whether it is in `folded`, a text that [`terms::folded`] made.

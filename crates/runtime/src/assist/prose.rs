@@ -1,0 +1,73 @@
+//! The model's own words before it acts.
+//!
+//! A small model reads well when it is simply asked, and badly when it is shown tools or a format.
+//! So it first tries the task in prose, and then says whether that was the answer.
+
+use windlass_core::{Block, Finish, Message, ModelError, Reply};
+
+use super::done::{Work, was_refused};
+use super::talk::Talk;
+use super::{checks, view};
+
+const TOKENS: u64 = 120;
+
+/// What came of it.
+pub(super) enum Said {
+    Answer(Reply),
+    /// What it means to do next, which `talk` now ends with.
+    Plan(String),
+}
+
+/// `work` is `None` if the user only asks a question.
+pub(super) async fn try_task(
+    talk: &mut Talk<'_>,
+    work: Option<Work>,
+    may_end: bool,
+) -> Result<Option<Said>, ModelError> {
+    if !talk.affords(3 * TOKENS) {
+        return Ok(None);
+    }
+    let whole = talk.request.context;
+    let prompt = match work {
+        None => include_str!("prompts/try_answer.txt"),
+        Some(Work::Changed) => include_str!("prompts/what_is_left.txt"),
+        Some(_) => include_str!("prompts/what_to_change.txt"),
+    };
+    let question = view::about(prompt, whole.request());
+    let mut reply = talk.ask(question.clone(), None, TOKENS).await?;
+    let doubt = checks::guess(&reply.text(), whole).filter(|_| may_end && work.is_none());
+    if let Some(text) = doubt {
+        talk.messages.push(Message::Notice { text });
+        reply = talk.ask(question.clone(), None, TOKENS).await?;
+    }
+    let (text, before) = (reply.text(), talk.messages.len());
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    let said = Reply::new(vec![Block::text(&text)]);
+    talk.messages.extend([question, Message::Step { step: 0, reply: said, observations: vec![] }]);
+    let (prompt, two) = match work {
+        None => (
+            include_str!("prompts/is_answer.txt"),
+            &["It answers the question", "It only says where to look"],
+        ),
+        Some(_) => {
+            (include_str!("prompts/is_done.txt"), &["The task is done", "Something is left to do"])
+        }
+    };
+    if !may_end || !talk.agrees(view::about(prompt, ""), two).await? {
+        return Ok(Some(Said::Plan(text)));
+    }
+    // An answer that was turned down may have had the wrong form, and this question sets none.
+    if reply.finish != Finish::Complete || (work.is_none() && was_refused(whole)) {
+        talk.messages.truncate(before);
+        reply = answer(talk).await?;
+    }
+    Ok(Some(Said::Answer(reply)))
+}
+
+/// The final answer, whatever the results have shown.
+pub(super) async fn answer(talk: &mut Talk<'_>) -> Result<Reply, ModelError> {
+    let question = view::about(include_str!("prompts/last.txt"), talk.request.context.request());
+    talk.ask(question, None, u64::MAX).await
+}

@@ -1,0 +1,210 @@
+//! Cross-references for a small model, which reads well but seldom thinks of where else to look.
+
+mod excerpt;
+mod ranking;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use windlass_core::{Access, Call, Observation, RunId, ToolKind, text};
+use windlass_runtime::{Middleware, RunInfo, Secrets, async_trait};
+
+use self::excerpt::excerpt;
+use self::ranking::{LINK, Passage, Ranking, content};
+use super::bounds::Bounds;
+use super::notebook;
+use super::words::Word;
+use crate::memory::terms;
+use crate::{blocking, lock};
+
+const MOST_LEADS: usize = 3;
+/// What the leads may take, and what the result may take with them.
+const LEAD_BYTES: usize = 1300;
+const RESULT_BYTES: usize = 2200;
+/// The score that a first lead needs, and each later one. See [`LINK`] for the unit.
+const FIRST: f64 = 1.6;
+const LATER: f64 = 1.9;
+/// The weights of the task's words, and of those that the model searched for.
+const OF_TASK: f64 = 0.9;
+const OF_SEARCH: f64 = 1.4;
+
+/// Middleware that adds to a result the passages of other files that have its rare words and the
+/// task's, and that shows a long file by such lines. [`Files::leads`](super::Files::leads) makes it.
+#[derive(Clone)]
+pub struct Leads {
+    bounds: Arc<Bounds>,
+    secrets: Secrets,
+    task: Arc<[Word]>,
+    trails: Arc<Mutex<HashMap<RunId, Trail>>>,
+}
+
+/// Where a run has been.
+#[derive(Clone, Default)]
+struct Trail {
+    /// The files that it has seen whole.
+    whole: HashSet<String>,
+    /// The lines of other files that it has been led to.
+    quoted: HashSet<(String, String)>,
+    /// The words that led from earlier results to other files, the latest first.
+    followed: Vec<Word>,
+    has_edited: bool,
+}
+
+impl Leads {
+    pub(super) fn new(bounds: Bounds, task: &str, secrets: Secrets) -> Self {
+        Self {
+            bounds: Arc::new(bounds),
+            secrets,
+            task: Word::all_in(task).into(),
+            trails: Arc::default(),
+        }
+    }
+
+    /// A line that names the files that best fit the task's words. It quotes nothing, since the
+    /// first look is the model's. This blocks, for up to two seconds.
+    pub fn of_task(&self) -> String {
+        let mut ranking = Ranking::new(&self.bounds, &self.secrets, &HashSet::new());
+        self.task.iter().for_each(|word| ranking.seek(word, 1.0, false));
+        let best = ranking.best(&[], |_, _| true);
+        let least = best.first().map_or(0.0, |first| first.score * 0.6).max(LINK);
+        let names = best.iter().take(MOST_LEADS).filter(|it| it.score >= least).map(|it| &*it.name);
+        match Vec::from_iter(names).join(", ") {
+            names if names.is_empty() => names,
+            names => format!("These files have words of the task: {names}"),
+        }
+    }
+
+    /// Adds the leads from `found`, which is what a search for `pattern`, or another call, showed.
+    fn lead_on(&self, seen: &mut Observation, found: &str, pattern: &str, trail: &mut Trail) {
+        let mut ranking = Ranking::new(&self.bounds, &self.secrets, &trail.whole);
+        // Small models search for a file that they mean to read.
+        let mut named = ranking.named_in(pattern);
+        let searched = if named.is_empty() { Word::all_in(pattern) } else { Vec::new() };
+        searched.iter().for_each(|word| ranking.seek(word, OF_SEARCH, false));
+        self.task.iter().for_each(|word| ranking.seek(word, OF_TASK, false));
+        let asked = [&searched[..], &self.task].concat();
+        let mut latest = found.to_owned();
+        let has_failed = seen.error.is_some();
+        let room = RESULT_BYTES.min(seen.text.len() + LEAD_BYTES);
+        for least in [FIRST, LATER, LATER] {
+            named.extend(ranking.named_in(&latest));
+            links(&latest, &asked)
+                .iter()
+                .for_each(|(word, weight)| ranking.seek(word, *weight, true));
+            let is_new = |name: &str, line: &str| {
+                let is_quoted = trail.quoted.contains(&(name.into(), line.into()));
+                !is_quoted && !trail.whole.contains(name) && !seen.text.contains(line)
+            };
+            // A search that found nothing stays a miss, unless a passage has one of its words.
+            let is_apt = |passage: &Passage| {
+                let is_searched = |word: &Word| searched.iter().any(|it| it.key == word.key);
+                !seen.facts.silent
+                    || named.contains(&passage.name)
+                    || passage.words.iter().any(|(word, _)| is_searched(word))
+            };
+            let fits = |it: &Passage| seen.text.len() + quote(it).len() <= room;
+            let mut best = ranking.best(&named, is_new).into_iter();
+            let Some(passage) = best.find(|it| it.score >= least && is_apt(it) && fits(it)) else {
+                break;
+            };
+            seen.text = seen.text.trim_end().to_owned() + &quote(&passage);
+            seen.facts.silent = false;
+            ranking.spend(&passage);
+            let led = passage.words.iter().filter(|(_, share)| *share >= LINK);
+            trail.followed.splice(..0, led.map(|(word, _)| word.clone()));
+            latest = if passage.one_of.is_some() { String::new() } else { passage.text.clone() };
+            match passage.is_whole {
+                true => trail.whole.insert(passage.name),
+                false => trail.quoted.insert((passage.name, passage.text)),
+            };
+        }
+        // It can't count lines.
+        if let Some((name, number, line)) = ranking.pointed_to(found).filter(|_| has_failed) {
+            seen.text += &format!("\n\nLine {number} of {name} is:\n```\n{line}\n```");
+        }
+    }
+
+    fn add_to(&self, call: &Call, seen: &mut Observation, trail: &mut Trail) {
+        let mut found =
+            if seen.facts.cut || seen.facts.silent { String::new() } else { seen.text.clone() };
+        let argument = |kind, name| call.args[name].as_str().filter(|_| call.kind == kind);
+        let path = argument(ToolKind::Read, "path");
+        if let Some(place) = path.and_then(|path| self.bounds.locate(path, Access::Read).ok()) {
+            let is_plain = call.args.as_object().is_some_and(|arguments| arguments.len() == 1);
+            // A notebook is read as cells, whose lines are not those of its file.
+            if !seen.facts.cut {
+                trail.whole.insert(place.name);
+            } else if is_plain
+                && !notebook::is_named(&place.real)
+                && let Ok(mut content) = content(&place.real)
+            {
+                self.secrets.mask(&mut content);
+                if let Some(shown) = excerpt(&content, trail.followed.iter().chain(&*self.task)) {
+                    (seen.text, found) = shown;
+                }
+            }
+        }
+        let pattern = argument(ToolKind::Search, "pattern");
+        if pattern.is_some() {
+            // Neither its paths nor its notes are part of what a search found.
+            let hits = found.lines().filter(|line| text::of_hit(line) != *line).map(text::of_hit);
+            found = Vec::from_iter(hits).join("\n");
+        }
+        self.lead_on(seen, &found, pattern.unwrap_or_default(), trail);
+    }
+}
+
+/// The words of `text`, the weightiest first. An id weighs much, and so does a word on a line that
+/// has those that were `asked` for.
+fn links(text: &str, asked: &[Word]) -> Vec<(Word, f64)> {
+    let fit =
+        |line: &str| asked.iter().filter(|word| word.is_in(&terms::folded(line))).count().min(2);
+    let best = text.lines().map(fit).max().unwrap_or(0);
+    let weighed = text.lines().flat_map(|line| {
+        let weight = if best == 0 { 1.0 } else { 0.5 + 0.5 * fit(line) as f64 / best as f64 };
+        Word::all_in(line).into_iter().map(move |word| {
+            let weight = if word.distinctness() >= 2.0 { weight.max(0.9) } else { weight };
+            (word, weight)
+        })
+    });
+    let mut weighed: Vec<_> = weighed.collect();
+    weighed.sort_by(|a, b| b.1.total_cmp(&a.1));
+    weighed
+}
+
+fn quote(Passage { name, is_whole, text, one_of, .. }: &Passage) -> String {
+    let what = match one_of {
+        Some((word, count)) => format!("has {count} lines with \"{word}\", such as"),
+        None if *is_whole => "may be related".into(),
+        None => "has this line, which may be related".into(),
+    };
+    format!("\n\nThe file {name} {what}:\n```\n{text}\n```")
+}
+
+#[async_trait]
+impl Middleware for Leads {
+    fn name(&self) -> &str {
+        "leads"
+    }
+
+    async fn after(&self, call: &Call, observation: &mut Observation, run: &RunInfo) {
+        let mut trail = lock(&self.trails).get(&run.id).cloned().unwrap_or_default();
+        let (has_failed, code) = (observation.error.is_some(), observation.facts.exit_code);
+        trail.has_edited |= call.kind == ToolKind::Edit;
+        let leads_on = match call.kind {
+            ToolKind::Read | ToolKind::Search => !has_failed,
+            // After an edit, a command is a test of it.
+            ToolKind::Command => code.is_some() && !trail.has_edited,
+            _ => false,
+        };
+        if leads_on {
+            let (leads, call, mut seen) = (self.clone(), call.clone(), observation.clone());
+            (*observation, trail) = blocking(move || {
+                leads.add_to(&call, &mut seen, &mut trail);
+                (seen, trail)
+            })
+            .await;
+        }
+        lock(&self.trails).insert(run.id.clone(), trail);
+    }
+}
