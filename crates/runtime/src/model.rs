@@ -46,6 +46,8 @@ pub struct Request<'a> {
     pub must_call: bool,
     /// No tool call would run, so a model that can be constrained should answer.
     pub must_answer: bool,
+    /// An answer must be JSON, as the system prompt says.
+    pub wants_json: bool,
     /// Which attempt at the user's message this is, from 1. A model that always gives the same
     /// reply to the same context should vary it in later ones.
     pub attempt: u32,
@@ -77,6 +79,8 @@ pub struct Choice {
     /// colon comes a block of code, and after others a line in backticks. With none, the model gives
     /// the tool's name and JSON.
     pub words: &'static [&'static str],
+    /// The words before that name.
+    pub verb: &'static str,
     /// The tool.
     pub tool: ToolSpec,
 }
@@ -91,6 +95,7 @@ impl<'a> Request<'a> {
             is_step: true,
             must_call: false,
             must_answer: false,
+            wants_json: false,
             form: None,
             attempt: 1,
             redraws: 0,

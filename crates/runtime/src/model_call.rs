@@ -78,6 +78,7 @@ impl Driver {
             is_step: aside.is_none(),
             must_call: ask.must_call,
             must_answer: ask.must_answer,
+            wants_json: aside.is_none() && state.setup().policy.json_answer,
             attempt: state.attempt().saturating_add(state.setup().policy.attempt_offset),
             form: None,
             redraws: 0,

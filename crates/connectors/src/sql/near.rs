@@ -70,9 +70,14 @@ impl Comparison<'_> {
         let likest = values.rows.iter().filter(|row| row[1] == *best);
         let likest: Vec<_> =
             likest.map(|row| format!("'{}'", windlass_core::text::one_line(&row[0], 60))).collect();
-        Some(format!(
-            "\nNo row of {table} has {column} = {text}. Its values include {}.",
-            likest.join(", ")
-        ))
+        Some(match &likest[..] {
+            [only] if best != "-1" => format!(
+                "\nNo row of {table} has {text} in that column. Did you mean {column} = {only}?"
+            ),
+            _ => format!(
+                "\nNo row of {table} has {column} = {text}. Its values include {}.",
+                likest.join(", ")
+            ),
+        })
     }
 }

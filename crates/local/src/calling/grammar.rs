@@ -44,14 +44,19 @@ pub(super) fn compile(form: &Form, engine: &Engine) -> Result<Matcher> {
                     if !part.is_block {
                         return format!("{before} /{LINE}/ \"`\"");
                     }
-                    let block = |lines: &str| format!("{before} /[a-z]*\\n/ /{lines}```/");
+                    let (free, end) = match part.is_last {
+                        true => (format!("{BLOCK}(```[a-z]+\\n{BLOCK}```\\n{BLOCK})*"), "\\n?"),
+                        false => (BLOCK.into(), ""),
+                    };
+                    let block = |lines: &str| format!("{before} /[a-z]*\\n/ /{lines}```{end}/");
+
                     let pattern =
                         choice.tool.parameters["properties"][part.name]["pattern"].as_str();
                     let pattern = pattern.and_then(|it| it.strip_prefix('^')?.strip_suffix('$'));
-                    pattern.map_or(block(BLOCK), |pattern| {
+                    pattern.map_or(block(&free), |pattern| {
                         usable(
                             block(&format!("({})\\n", pattern.replace('/', "\\/"))),
-                            block(BLOCK),
+                            block(&free),
                         )
                     })
                 });

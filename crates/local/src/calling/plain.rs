@@ -1,7 +1,7 @@
 //! Calls in plain words. Code in a block needs no escapes, and half the tokens of JSON.
 
 use serde_json::{Map, Value};
-use windlass_core::{Block, ToolKind};
+use windlass_core::Block;
 use windlass_runtime::Choice;
 
 pub(super) const OPENING: &str = "I will";
@@ -12,6 +12,8 @@ pub(super) struct Part<'a> {
     /// Its words, with the backticks that open it.
     pub(super) before: String,
     pub(super) is_block: bool,
+    /// The last block may have others in it, if they name their language.
+    pub(super) is_last: bool,
 }
 
 pub(super) fn parts(choice: &Choice) -> impl Iterator<Item = Part<'_>> {
@@ -21,12 +23,12 @@ pub(super) fn parts(choice: &Choice) -> impl Iterator<Item = Part<'_>> {
         let is_block = words.ends_with(':');
         let before = format!("{gap}{words}{}", if is_block { "\n```" } else { " `" });
         gap = if is_block { "\n" } else { " " };
-        Part { name, before, is_block }
+        Part { name, before, is_block, is_last: Some(words) == choice.words.last() }
     })
 }
 
 pub(super) fn before_json(choice: &Choice) -> String {
-    format!(" call {} with ", choice.tool.name)
+    format!(" {} {} with ", choice.verb, choice.tool.name)
 }
 
 /// The call that `text` is.
@@ -42,21 +44,16 @@ pub(super) fn read(text: &str, choices: &[Choice]) -> Option<Block> {
 }
 
 fn arguments(mut rest: &str, choice: &Choice) -> Option<Value> {
-    // Any other block is a piece of something, and has no line break of its own.
-    let is_whole_file = choice.tool.kind == ToolKind::Edit && choice.words.len() == 2;
     let mut arguments = Map::new();
-    for Part { name, before, is_block } in parts(choice) {
+    for Part { name, before, is_block, is_last } in parts(choice) {
         rest = rest.strip_prefix(&before)?;
         let value;
         (value, rest) = match is_block {
+            true if is_last => rest[rest.find('\n')?..].rsplit_once("\n```")?,
             true => rest[rest.find('\n')?..].split_once("\n```")?,
             false => rest.split_once('`')?,
         };
-        let value = match is_block && is_whole_file {
-            true => value.get(1..).map_or(String::new(), |lines| format!("{lines}\n")),
-            false => value.trim_start_matches('\n').trim_end().into(),
-        };
-        arguments.insert(name.into(), value.into());
+        arguments.insert(name.into(), value.trim_start_matches('\n').trim_end().into());
     }
     (!arguments.is_empty()).then_some(arguments.into())
 }

@@ -45,18 +45,19 @@ pub(super) async fn reply(talk: &mut Talk<'_>, verdict: &Verdict) -> Result<Repl
     }
     let can_edit = whole.tools().iter().any(|tool| tool.kind == ToolKind::Edit);
     let wants_change = can_edit && talk.affords(0) && verdict.wants_change(talk).await?;
-    let work = wants_change.then(|| Work::of(whole, &done));
+    let work = wants_change.then(|| Work::of(&talk.request, &done));
     let has_looked = done.len() >= LOOKS_BEFORE_ENDING;
     let may_end = match work {
         Some(Work::Failing) => false,
         // Some changes, such as a restart, are not to files.
         Some(Work::Unchanged) => has_looked && done.last().is_some_and(done::has_acted),
-        Some(Work::Changed) | None => true,
+        Some(Work::Changed | Work::Denied) | None => true,
     };
     let is_forced = talk.request.must_answer || !tools.iter().any(|it| it.kind == ToolKind::GiveUp);
     let has_finish = tools.iter().any(|tool| tool.name == FINISH);
     tools.retain(|tool| match tool.kind {
         ToolKind::Edit => wants_change,
+        ToolKind::GiveUp if work == Some(Work::Denied) => true,
         ToolKind::GiveUp => has_looked && work != Some(Work::Changed) && !(has_finish && may_end),
         _ => tool.name != FINISH || may_end || (is_forced && has_looked),
     });
@@ -106,7 +107,7 @@ async fn call(
             (false, true) => view::FIRST,
             (false, false) => include_str!("prompts/next.txt"),
         };
-        let (question, form) = view::offer(prompt, whole.request(), &tools, talk.is_plain);
+        let (question, form) = view::offer(prompt, whole, &tools, talk.is_plain);
         let mut reply = talk.ask(question, Some(&form), u64::MAX).await?;
         if talk.is_plain {
             indent::restore(&mut reply, whole);
@@ -134,6 +135,10 @@ async fn call(
                 talk.request.redraws += 1;
             }
             tries += 1;
+            // Told of the call that missed, it only copies that. A server's model needs telling.
+            if talk.is_plain && objection.was_miss && !objection.is_spent {
+                continue;
+            }
             objection.text
         } else {
             // A model behind a server can call what is not on offer.

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use windlass_core::{
-    Access, Context, ErrorCode, Message, Observation, ToolCall, ToolKind, ToolSpec, text,
+    Access, Context, ErrorCode, Finish, Message, Observation, ToolCall, ToolKind, ToolSpec, text,
 };
+
+use crate::Request;
 
 /// A call, with its tool if there is one, and its result.
 pub(super) type Done<'a> = (&'a ToolCall, Option<&'a ToolSpec>, &'a Observation);
@@ -45,34 +47,56 @@ pub(super) fn is_change(entry: &Done) -> bool {
 pub(super) fn was_refused(context: &Context) -> bool {
     let mut latest = context.messages().iter().rev();
     let latest = latest.find(|message| !matches!(message, Message::Notice { .. }));
-    matches!(latest, Some(Message::Step { observations, .. }) if observations.is_empty())
+    latest.is_some_and(is_answer)
+}
+
+fn is_answer(message: &Message) -> bool {
+    matches!(message, Message::Step { reply, observations, .. }
+        if observations.is_empty() && reply.finish == Finish::Complete)
+}
+
+/// How many replies since the last call were cut off.
+pub(super) fn cut_replies(context: &Context) -> u32 {
+    let replies = context.messages().iter().rev().filter_map(|message| match message {
+        Message::Step { reply, .. } => Some(reply),
+        _ => None,
+    });
+    replies.take_while(|reply| reply.finish != Finish::Complete).count() as u32
 }
 
 /// How a task that asks for a change stands.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Work {
     Unchanged,
-    /// A change has been made or denied, and nothing has failed since.
+    /// The last call was denied, as it is before a plan is approved.
+    Denied,
+    /// A change has been made, and nothing has failed since.
     Changed,
     /// Since the last change, a command or the check of an answer has failed.
     Failing,
 }
 
 impl Work {
-    pub(super) fn of(context: &Context, done: &[Done]) -> Self {
-        let is_denied = |entry: &Done| entry.2.error == Some(ErrorCode::Denied);
-        let Some(last) = done.iter().rposition(|entry| is_change(entry) || is_denied(entry)) else {
-            return if was_refused(context) { Self::Failing } else { Self::Unchanged };
-        };
-        let code = done[last..].iter().rev().find_map(|(.., seen)| seen.facts.exit_code);
-        let mut steps = context.messages().iter().rev().filter_map(|message| match message {
-            Message::Step { observations, .. } => Some(observations),
+    pub(super) fn of(request: &Request, done: &[Done]) -> Self {
+        let last = done.iter().rposition(is_change);
+        let is_last = |seen: &Observation| last.is_some_and(|at| std::ptr::eq(seen, done[at].2));
+        let messages = request.context.messages().iter().rev();
+        let mut messages = messages.take_while(|it| !matches!(it, Message::User { .. }));
+        let is_refused = messages.find_map(|message| match message {
+            _ if is_answer(message) => Some(true),
+            Message::Step { observations, .. } => observations.iter().any(is_last).then_some(false),
             _ => None,
         });
-        let is_last = |seen: &Observation| std::ptr::eq(seen, done[last].2);
-        let latest = steps.find(|seen| seen.is_empty() || seen.iter().any(is_last));
-        let is_refused = latest.is_some_and(Vec::is_empty) && !is_denied(&done[last]);
-        if is_refused || code.is_some_and(|code| code != 0) { Self::Failing } else { Self::Changed }
+        let since = &done[last.unwrap_or(done.len())..];
+        let code = since.iter().rev().find_map(|(.., seen)| seen.facts.exit_code);
+        // JSON may have been refused for its form alone.
+        if (is_refused == Some(true) && !request.wants_json) || code.is_some_and(|code| code != 0) {
+            Self::Failing
+        } else if done.last().is_some_and(|(.., seen)| seen.error == Some(ErrorCode::Denied)) {
+            Self::Denied
+        } else {
+            last.map_or(Self::Unchanged, |_| Self::Changed)
+        }
     }
 }
 

@@ -26,7 +26,10 @@ fn aligned(old: &str, new: &str, shown: &[&str]) -> Option<(String, String)> {
     let is_same =
         |real: &&[&str]| real.iter().map(|it| it.trim()).eq(lines.iter().map(|it| it.trim()));
     let found: Vec<_> = shown.windows(lines.len().max(1)).filter(is_same).collect();
-    let real = *found.iter().find(|real| **real == lines).or(found.first())?;
+    let real = *found.first()?;
+    if found.iter().any(|real| **real == lines) {
+        return Some((old.into(), new.into()));
+    }
     let margin = &real[0][..real[0].len() - real[0].trim_start().len()];
     // Some leave out the first line's alone.
     let only_first = lines.len() > 1 && lines[1..] == real[1..] && lines[0] != real[0];

@@ -25,8 +25,11 @@ pub(super) fn narrowed(request: &Request, done: &[Done]) -> Vec<ToolSpec> {
     // One look that found nothing proves nothing: more often than not, the look was wrong.
     let first_miss = done.iter().position(is_miss);
     let may_end = request.must_answer || first_miss.is_none_or(|at| at + 1 < done.len());
+    let has_database = tools.iter().any(|tool| tool.kind == ToolKind::Query);
     tools.retain_mut(|tool| {
         match tool.kind {
+            // It would run its SQL in the shell.
+            ToolKind::Command => return !(done.is_empty() && has_database),
             ToolKind::GiveUp => return !done.is_empty() && may_end,
             _ if tool.name == FINISH => return may_end,
             // A result that was cut says how to read on.

@@ -112,7 +112,7 @@ impl<M: Model> Model for Assisted<M> {
         if self.assist == Assist::All {
             let mut talk = Talk {
                 model: &self.model,
-                request,
+                request: Request { redraws: done::cut_replies(request.context), ..request },
                 progress: &progress,
                 is_plain: self.is_plain,
                 messages: view::notes(request.context),

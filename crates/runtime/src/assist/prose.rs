@@ -34,12 +34,10 @@ pub(super) async fn try_task(
         Some(_) => include_str!("prompts/what_to_change.txt"),
     };
     let question = view::about(prompt, whole.request());
-    let mut reply = talk.ask(question.clone(), None, TOKENS).await?;
-    let doubt = checks::guess(&reply.text(), whole).filter(|_| may_end && work.is_none());
-    if let Some(text) = doubt {
-        talk.messages.push(Message::Notice { text });
-        reply = talk.ask(question.clone(), None, TOKENS).await?;
-    }
+    let mut reply = match may_end && work.is_none() {
+        true => founded(talk, &question, TOKENS).await?,
+        false => talk.ask(question.clone(), None, TOKENS).await?,
+    };
     let (text, before) = (reply.text(), talk.messages.len());
     if text.trim().is_empty() {
         return Ok(None);
@@ -52,14 +50,14 @@ pub(super) async fn try_task(
             &["It answers the question", "It only says where to look"],
         ),
         Some(_) => {
-            (include_str!("prompts/is_done.txt"), &["The task is done", "Something is left to do"])
+            (include_str!("prompts/is_done.txt"), &["The task is done", "Something is left"])
         }
     };
     if !may_end || !talk.agrees(view::about(prompt, ""), two).await? {
         return Ok(Some(Said::Plan(text)));
     }
     // An answer that was turned down may have had the wrong form, and this question sets none.
-    if reply.finish != Finish::Complete || (work.is_none() && was_refused(whole)) {
+    if reply.finish != Finish::Complete || talk.request.wants_json || was_refused(whole) {
         talk.messages.truncate(before);
         reply = answer(talk).await?;
     }
@@ -69,5 +67,16 @@ pub(super) async fn try_task(
 /// The final answer, whatever the results have shown.
 pub(super) async fn answer(talk: &mut Talk<'_>) -> Result<Reply, ModelError> {
     let question = view::about(include_str!("prompts/last.txt"), talk.request.context.request());
-    talk.ask(question, None, u64::MAX).await
+    founded(talk, &question, u64::MAX).await
+}
+
+/// The reply to `question`, which is begun again once if it has a figure that no result shows.
+async fn founded(talk: &mut Talk<'_>, question: &Message, cap: u64) -> Result<Reply, ModelError> {
+    let reply = talk.ask(question.clone(), None, cap).await?;
+    let doubt = checks::guess(&reply.text(), talk.request.context);
+    let Some(text) = doubt.filter(|_| talk.affords(2 * reply.usage.output_tokens)) else {
+        return Ok(reply);
+    };
+    talk.messages.push(Message::Notice { text });
+    talk.ask(question.clone(), None, cap).await
 }

@@ -43,8 +43,8 @@ impl Talk<'_> {
         self.choose(&context, two).await
     }
 
-    /// Whether the model does not say the second of `two` texts. Only some servers can be made to
-    /// say either.
+    /// Whether the model does not say the second of `two` texts. A server can't be made to say either,
+    /// so the last word decides.
     pub(super) async fn choose(
         &mut self,
         context: &Context,
@@ -52,7 +52,8 @@ impl Talk<'_> {
     ) -> Result<bool, ModelError> {
         let form = Form::OneOf(two);
         let reply = self.send(context, Some(&form), CHOICE_TOKENS, &Progress::default()).await?;
-        Ok(!reply.text().contains(two[1]))
+        let word = two[1].rsplit(' ').next().unwrap_or_default();
+        Ok(!reply.text().to_lowercase().contains(word))
     }
 
     /// Whether the step's cap leaves room for a reply of `tokens`, and a choice.

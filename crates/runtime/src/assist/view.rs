@@ -1,9 +1,10 @@
 //! What a small model is shown: few words, and notes in place of a conversation.
 
 use serde_json::{Value, json};
-use windlass_core::{Access, Context, Message, ToolKind, ToolSpec, text};
+use windlass_core::{Access, Context, Finish, Message, ToolKind, ToolSpec, text};
 
-use super::wording::{retold, wording};
+use super::done::is_miss;
+use super::wording::{replaces_text, retold, unique};
 use crate::{Choice, Form};
 
 /// The tool that stands for an answer. Left to end in prose, a small model ends at once.
@@ -27,7 +28,7 @@ pub(super) fn with_start(context: &Context, messages: Vec<Message>, is_plain: bo
         let rules = include_str!("prompts/with_tools.txt").trim_end();
         return Context::new(rules, tools.collect(), messages.collect());
     }
-    let described = tools.filter(|tool| wording(tool).is_none()).map(|tool| {
+    let described = tools.filter(|tool| unique(tool, context).is_none()).map(|tool| {
         let ToolSpec { name, description, parameters, .. } = tool;
         let arguments = &parameters["properties"];
         Message::Notice { text: format!("The tool {name}: {description} Arguments: {arguments}") }
@@ -50,13 +51,21 @@ pub(super) fn notes(context: &Context) -> Vec<Message> {
                 notes.push(Message::User { text: format!("Task: {text}"), images: images.clone() });
             }
             Message::Notice { .. } => notes.push(message.clone()),
+            Message::Step { reply, observations, .. }
+                if observations.is_empty() && reply.finish != Finish::Complete => {}
             Message::Step { reply, observations, .. } if observations.is_empty() => {
                 notes.push(Message::Notice { text: format!("You said: {}", reply.text()) });
             }
             Message::Step { reply, observations, .. } => {
                 notes.extend(reply.calls().zip(observations).map(|(call, seen)| {
                     let tool = context.tools().iter().find(|tool| tool.name == call.name);
-                    let text = format!("{}\n{}", retold(call, tool), seen.text.trim_end());
+                    // Shown a query that missed, it writes the same again.
+                    let is_query = tool.is_some_and(|tool| tool.kind == ToolKind::Query);
+                    let head = match is_query && is_miss(&(call, tool, seen)) {
+                        true => "A query of yours went wrong:".into(),
+                        false => retold(call, tool),
+                    };
+                    let text = format!("{head}\n{}", seen.text.trim_end());
                     Message::User { text, images: seen.images.clone() }
                 }));
             }
@@ -98,36 +107,41 @@ pub(super) fn finish() -> ToolSpec {
 /// the model reads, which is what it follows.
 pub(super) fn offer(
     prompt: &str,
-    task: &str,
+    context: &Context,
     tools: &[ToolSpec],
     is_plain: bool,
 ) -> (Message, Form) {
     let is_first = prompt == FIRST;
     let tools = tools.iter().filter(|tool| !is_plain || tool.name != FINISH);
-    let step = |tool: &ToolSpec| match wording(tool) {
+    // In a block, a model would take a file's own fences for the block's.
+    let verb = |tool: &ToolSpec| match tool.kind == ToolKind::Edit && !replaces_text(tool) {
+        true => "create a file by calling",
+        false => "call",
+    };
+    let step = |tool: &ToolSpec| match unique(tool, context) {
         _ if tool.name == FINISH => "answer, if the results above are enough".into(),
         // Offered a plain command at the start, it pipes files that it has not seen.
         Some(wording) if is_first && tool.kind == ToolKind::Command => {
             format!("{} to see how it fails", wording.step)
         }
         Some(wording) => wording.step.to_owned(),
-        None => format!("call {}", tool.name),
+        None => format!("{} {}", verb(tool), tool.name),
     };
     let steps: Vec<_> = tools.clone().map(step).collect();
     let has_query = tools.clone().any(|tool| tool.kind == ToolKind::Query);
     let choice = |tool: &ToolSpec| {
-        let words = match wording(tool) {
+        let words = match unique(tool, context) {
             // It would "run" its SQL in the shell.
             Some(_) if has_query && tool.kind == ToolKind::Command => &["use the shell to run"],
             wording => wording.map_or(&[][..], |wording| wording.call),
         };
-        Choice { words, tool: tool.clone() }
+        Choice { words, verb: verb(tool), tool: tool.clone() }
     };
     let form = match is_plain {
         true => Form::Plain(tools.map(choice).collect()),
         false => Form::Call(tools.cloned().collect()),
     };
-    (about(&prompt.replace("{steps}", &steps.join(", or ")), task), form)
+    (about(&prompt.replace("{steps}", &steps.join(", or ")), context.request()), form)
 }
 
 /// `prompt` with the task in it. A long one, such as one with piped input, is given by its two ends.

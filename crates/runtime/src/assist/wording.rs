@@ -1,6 +1,6 @@
 //! The usual tools in plain words.
 
-use windlass_core::{ToolCall, ToolKind, ToolSpec};
+use windlass_core::{Context, ToolCall, ToolKind, ToolSpec};
 
 pub(super) struct Wording {
     /// As a step that is offered.
@@ -11,8 +11,15 @@ pub(super) struct Wording {
     past: &'static str,
 }
 
+/// The wording of `tool`, unless an earlier tool of `context` has it too.
+pub(super) fn unique(tool: &ToolSpec, context: &Context) -> Option<Wording> {
+    let mut earlier = context.tools().iter().take_while(|other| other.name != tool.name);
+    wording(tool)
+        .filter(|own| !earlier.any(|other| wording(other).is_some_and(|it| it.call == own.call)))
+}
+
 /// `None` for a tool of another kind, or with other arguments than its kind usually has.
-pub(super) fn wording(tool: &ToolSpec) -> Option<Wording> {
+fn wording(tool: &ToolSpec) -> Option<Wording> {
     let (step, call, past): (_, &[_], _) = match tool.kind {
         ToolKind::Query => ("query the database", &["run this query:"], "ran the query"),
         ToolKind::Read => ("read a file", &["read"], "read"),
@@ -23,7 +30,6 @@ pub(super) fn wording(tool: &ToolSpec) -> Option<Wording> {
         ToolKind::Edit if replaces_text(tool) => {
             ("edit a file", &["edit", "and replace these lines:", "with these:"], "edited")
         }
-        ToolKind::Edit => ("create a file", &["create", "with this content:"], "wrote"),
         ToolKind::GiveUp => ("give up", &["give up, and tell the user"], "gave up, saying"),
         _ => return None,
     };

@@ -41,7 +41,7 @@ pub(super) struct Walked {
     failures: Mutex<BTreeSet<String>>,
     cut: AtomicBool,
     hidden: AtomicUsize,
-    ignored_too: bool,
+    pub(super) ignored_too: bool,
 }
 
 impl Walked {

@@ -10,7 +10,7 @@ use windlass_core::{Access, Call, Observation, RunId, ToolKind, text};
 use windlass_runtime::{Middleware, RunInfo, Secrets, async_trait};
 
 use self::excerpt::excerpt;
-use self::ranking::{LINK, Passage, Ranking, content};
+use self::ranking::{LINK, Passage, Ranking, content, masked_in_place};
 use super::bounds::Bounds;
 use super::notebook;
 use super::words::Word;
@@ -136,12 +136,11 @@ impl Leads {
                 trail.whole.insert(place.name);
             } else if is_plain
                 && !notebook::is_named(&place.real)
-                && let Ok(mut content) = content(&place.real)
+                && let Ok(content) = content(&place.real)
+                && let Some(content) = masked_in_place(content, &self.secrets)
+                && let Some(shown) = excerpt(&content, trail.followed.iter().chain(&*self.task))
             {
-                self.secrets.mask(&mut content);
-                if let Some(shown) = excerpt(&content, trail.followed.iter().chain(&*self.task)) {
-                    (seen.text, found) = shown;
-                }
+                (seen.text, found) = shown;
             }
         }
         let pattern = argument(ToolKind::Search, "pattern");

@@ -71,7 +71,7 @@ impl<'a> Ranking<'a> {
     /// Of all files but those that are `known`.
     pub(super) fn new(bounds: &Bounds, secrets: &'a Secrets, known: &HashSet<String>) -> Self {
         let (files, bytes) = (&Mutex::new(Vec::new()), &AtomicUsize::new(0));
-        let _ = Walk::outside_call(bounds, &bounds.root, TIME).run(|| {
+        let walked = Walk::outside_call(bounds, &bounds.root, TIME).run(|| {
             |entry| {
                 // A link may lead to what is private, and reading a pipe empties it.
                 let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
@@ -87,6 +87,7 @@ impl<'a> Ranking<'a> {
             }
         });
         let mut files = std::mem::take(&mut *lock(files));
+        files.retain(|_| walked.as_ref().is_ok_and(|walked| !walked.ignored_too));
         files.sort_by(|a, b| a.name.cmp(&b.name));
         Self { files, sought: Vec::new(), secrets, deadline: Instant::now() + TIME }
     }
@@ -147,11 +148,8 @@ impl<'a> Ranking<'a> {
                 let digits = rest.strip_prefix(':').or(spelt)?;
                 digits.split(|c: char| !c.is_ascii_digit()).next()?.parse::<usize>().ok()
             })?;
-            let mut masked = file.text.clone();
-            self.secrets.mask(&mut masked);
-            // A secret of several lines has moved those after it.
-            let is_in_place = masked.lines().count() == file.text.lines().count();
-            let line = masked.lines().nth(number.checked_sub(1)?).filter(|_| is_in_place)?;
+            let masked = masked_in_place(file.text.clone(), self.secrets)?;
+            let line = masked.lines().nth(number.checked_sub(1)?)?;
             (!text.contains(line.trim()))
                 .then(|| (&*file.name, number, text::ends(line, LINE_BYTES)))
         })
@@ -253,4 +251,11 @@ pub(super) fn content(path: &Path) -> io::Result<String> {
     let reader = TextFile::new(file, None, &|| false)?.filter(|_| is_small);
     reader.ok_or(io::ErrorKind::InvalidData)?.read_to_string(&mut text)?;
     Ok(text)
+}
+
+/// `text` without its secrets, unless one of several lines would move those after it.
+pub(super) fn masked_in_place(mut text: String, secrets: &Secrets) -> Option<String> {
+    let lines = text.lines().count();
+    secrets.mask(&mut text);
+    (text.lines().count() == lines).then_some(text)
 }
