@@ -1,0 +1,4 @@
+health: 90
+power: 8
+armour: 2
+drops: Smouldering Collar
