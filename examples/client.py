@@ -47,6 +47,7 @@ while True:
     if state["status"] != "awaiting_approval":
         break
     print(state["waiting"]["question"]["detail"], "\nAllow it? [y/N]", file=sys.stderr)
-    call(f"runs/{run}/{'approve' if input() == 'y' else 'deny'}", {})
+    verdict = "approve" if sys.stdin.readline().strip() == "y" else "deny"
+    call(f"runs/{run}/{verdict}", {"call": state["waiting"].get("call", {}).get("id")})
 print(state["answer"] or state["detail"])
 sys.exit(state["status"] != "answered")

@@ -15,6 +15,8 @@ jobs:
       matrix:
         runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.runner }}
+    # The code has never been linked on macOS, which must not hold up the others.
+    continue-on-error: ${{ startsWith(matrix.runner, 'macos') }}
     steps:
       - uses: actions/checkout@v5
       - run: rustup toolchain install stable --profile minimal && rustup default stable

@@ -85,12 +85,13 @@ impl Ceiling {
             return Err(Error::Refused(format!("there is no workspace {dir} here; {places}")));
         }
         let settings = Settings::load_in(dir, &own.environment)?;
-        let settings = settings.with_layer(own.options.clone(), Source::CommandLine)?;
+        let mut settings = settings.with_layer(own.options.clone(), Source::CommandLine)?;
+        settings.hidden.clone_from(&own.hidden);
         let (asked, offer) = (request.options()?, Offer::new(widest, models));
         if asked.model.is_none() {
             settings.model_of_agent(&asked).iter().try_for_each(|name| offer.check(name))?;
         }
-        let added = confine(asked, widest, models, &settings.workspace)?;
+        let added = confine(asked, widest, models, &settings)?;
         let request = json!(Request::of(Some(dir.into()), added.clone()));
         let mut settings = settings.with_layer(added, Source::Program)?;
         (settings.hidden, settings.secrets) = (own.hidden.clone(), own.secrets.clone());
@@ -106,8 +107,9 @@ fn confine(
     mut asked: Options,
     widest: &Options,
     models: &[String],
-    workspace: &Path,
+    settings: &Settings,
 ) -> Result<Options, Error> {
+    let workspace = &settings.workspace;
     // With no `..`, an option that is added later does not compile until it has a rule here.
     let Options {
         model,
@@ -151,16 +153,16 @@ fn confine(
         models: model_tables,
         mcp_servers,
         hooks,
+        retries,
+        verify_rounds,
+        attempts,
         // These stay within the budgets, or only narrow.
         context_window: _,
         protocol: _,
         assist: _,
         reasoning: _,
-        retries: _,
         stall_repeats: _,
         stall_wait: _,
-        verify_rounds: _,
-        attempts: _,
         hide: _,
         protect: _,
         deny: _,
@@ -184,8 +186,11 @@ fn confine(
     let rate = |price: &Option<Written<_>>| price.as_ref().map(|price| price.value);
     let is_priced = widest.max_cost.or(widest.max_cost_per_day).is_some() || widest.price.is_some();
     let is_local = |source: &String| {
-        let file = workspace.join(source).canonicalize();
-        file.is_ok_and(|file| file.starts_with(workspace) && !is_credential(&file))
+        let (named, hidden) = (workspace.join(source), Workspace::new(settings).hidden());
+        named.canonicalize().is_ok_and(|file| {
+            let is_private = hidden.is_hidden(&named) || hidden.is_hidden(&file);
+            file.starts_with(workspace) && !is_private && !is_credential(&file)
+        })
     };
     let widens = [
         ("base-url", base_url.is_some() && (*base_url != public.base_url || !same_provider)),
@@ -195,6 +200,9 @@ fn confine(
         ("max-tokens", exceeds(*max_tokens, widest.max_tokens)),
         ("max-cost", exceeds(*max_cost, widest.max_cost)),
         ("max-cost-per-day", exceeds(*max_cost_per_day, widest.max_cost_per_day)),
+        ("retries", exceeds(*retries, widest.retries)),
+        ("verify-rounds", exceeds(*verify_rounds, widest.verify_rounds)),
+        ("attempts", exceeds(*attempts, widest.attempts)),
         ("timeout", exceeds(time(timeout), time(&widest.timeout))),
         (
             "verify",
@@ -295,7 +303,10 @@ mod tests {
             toml::from_str(&text.replace("; ", "\n").replace("ROOT", root.to_str().unwrap()))
                 .unwrap()
         };
-        confine(parse(run), &parse(worker), &["kimi".into(), "glm/one".into()], &root.join("work"))
+        let environment =
+            crate::Environment::new([("WINDLASS_HOME", root.join("home").to_str().unwrap())]);
+        let settings = Settings::new(root.join("work"), &environment).unwrap();
+        confine(parse(run), &parse(worker), &["kimi".into(), "glm/one".into()], &settings)
     }
 
     #[test]
@@ -315,6 +326,9 @@ mod tests {
             ("max_cost = 1", "max_cost = 1.5", "--max-cost"),
             ("max_cost_per_day = 1", "max_cost_per_day = 2", "--max-cost-per-day"),
             ("max_cost_per_day = 1", "price = '0,0'", "--price"),
+            ("retries = 1", "retries = 2", "--retries"),
+            ("verify_rounds = 1", "verify_rounds = 2", "--verify-rounds"),
+            ("attempts = 1", "attempts = 2", "--attempts"),
             ("timeout = '1m'", "timeout = '61s'", "--timeout"),
             ("deny = ['bash(curl *)']", "verify = 'curl x'", "--verify"),
             ("approval = 'read-only'", "verify = 'touch x'", "--verify"),

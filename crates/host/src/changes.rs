@@ -5,7 +5,19 @@ use windlass_core::RunId;
 use windlass_runtime::Store;
 
 use crate::settings::on;
-use crate::{DiffMask, Error, Session};
+use crate::{DiffMask, Error, Session, Settings};
+
+/// What `run` has changed, with no secret. It needs no session.
+pub(crate) fn masked_diff(
+    store: &Store,
+    run: &RunId,
+    options: &DiffOptions,
+    settings: &Settings,
+) -> Result<String, Error> {
+    let mut diff = History::read(store, run)?.diff_with(options)?;
+    DiffMask::of_run(store, run, &settings.environment)?.apply(&mut diff);
+    Ok(diff)
+}
 
 impl Session {
     /// The run's checkpoints.
@@ -20,9 +32,7 @@ impl Session {
 
     /// The diff that `options` ask for. Unlike the [history's](Self::history), it has no secret.
     pub fn diff_with(&self, options: &DiffOptions) -> Result<String, Error> {
-        let mut diff = self.history()?.diff_with(options)?;
-        DiffMask::of_run(self.store(), self.id(), &self.settings().environment)?.apply(&mut diff);
-        Ok(diff)
+        masked_diff(self.store(), self.checkpointed()?, options, &self.settings())
     }
 
     /// Plans to take back the latest message whose changes still stand. With `force`, files that

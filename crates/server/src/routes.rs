@@ -65,19 +65,23 @@ async fn status(service: Service, run: RunId) -> Done<Run> {
 }
 
 async fn send(service: Service, run: RunId, Send { message, options }: Send) -> Done<Going> {
-    go_on(service, run, options, None, Some(said(message)?.into())).await
+    go_on(service, run, options, Some(said(message)?.into())).await
 }
 
 async fn resume(service: Service, run: RunId, Resume { options }: Resume) -> Done<Going> {
-    go_on(service, run, options, None, None).await
+    go_on(service, run, options, None).await
 }
 
-async fn approve(service: Service, run: RunId, approval: Approve) -> Done<Going> {
-    go_on(service, run, Asked::default(), Some(approval.into()), None).await
+async fn approve(service: Service, run: RunId, Approve { call, always }: Approve) -> Done<Going> {
+    service
+        .answer(&run, call.as_deref(), if always { Answer::Always } else { Answer::Once })
+        .await?;
+    Ok(Going { run: run.to_string() })
 }
 
-async fn deny(service: Service, run: RunId, Deny { reason }: Deny) -> Done<Going> {
-    go_on(service, run, Asked::default(), Some(Answer::No(reason)), None).await
+async fn deny(service: Service, run: RunId, Deny { call, reason }: Deny) -> Done<Going> {
+    service.answer(&run, call.as_deref(), Answer::No(reason)).await?;
+    Ok(Going { run: run.to_string() })
 }
 
 async fn steer(service: Service, run: RunId, Steer { message }: Steer) -> Done<Going> {
@@ -110,10 +114,9 @@ async fn go_on(
     service: Service,
     run: RunId,
     changes: Asked,
-    answer: Option<Answer>,
     message: Option<UserMessage>,
 ) -> Done<Going> {
-    service.resume(&run, request(None, changes)?, answer, message).await?;
+    service.resume(&run, request(None, changes)?, message).await?;
     Ok(Going { run: run.to_string() })
 }
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use windlass_checkpoint::Rewind;
-use windlass_core::{Answer, Totals, Waiting};
+use windlass_core::{Totals, Waiting};
 use windlass_host::{Options, Served};
 
 /// The options of `windlass run` by their config keys, within what the server was started with.
@@ -25,6 +25,8 @@ impl JsonSchema for Asked {
             let is_list = matches!(flag.get_action(), clap::ArgAction::Append);
             let mut schema = match flag.get_value_names().map(|names| names[0].as_str()) {
                 _ if is_list => serde_json::json!({"type": "array", "items": {"type": "string"}}),
+                // A client can't name a file of the server's.
+                _ if flag.get_id() == "output_schema" => serde_json::json!({"type": "object"}),
                 Some("BOOL") => serde_json::json!({"type": "boolean"}),
                 Some("N") => serde_json::json!({"type": "integer", "minimum": 0}),
                 Some("DOLLARS") => serde_json::json!({"type": "number", "minimum": 0}),
@@ -93,21 +95,19 @@ pub(crate) struct Steer {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Approve {
+    /// The `id` of the call that is meant. If the run is waiting on another, nothing is answered.
+    pub(crate) call: Option<String>,
     /// Also allow later calls under the question's `rule`.
     #[serde(default)]
-    always: bool,
-}
-
-impl From<Approve> for Answer {
-    fn from(Approve { always }: Approve) -> Self {
-        if always { Self::Always } else { Self::Once }
-    }
+    pub(crate) always: bool,
 }
 
 /// A refusal of what a run is waiting on.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Deny {
+    /// The `id` of the call that is meant. If the run is waiting on another, nothing is answered.
+    pub(crate) call: Option<String>,
     /// What the model is told.
     #[serde(default)]
     pub(crate) reason: String,

@@ -190,3 +190,33 @@ fn a_clients_run_stays_in_the_sandbox_when_the_command_resumes_it() {
         assert!(outcome.stdout.contains("no command leaves the sandbox"), "{}", outcome.stdout);
     }
 }
+
+#[test]
+fn an_answer_that_names_its_call_answers_no_other() {
+    let fake = Fake::script([write("a.txt"), write("b.txt"), Turn::answer("Done.")]);
+    let project = Project::new();
+    let server = Server::start(&project, &fake, &["--approval", "ask"]);
+    let run = server.run("Go.");
+    server.events(&run, None);
+    server.act(&run, "approve", json!({"call": "1.1"})).ok();
+    server.events(&run, None);
+    for action in ["approve", "deny"] {
+        server.act(&run, action, json!({"call": "1.1"})).is(409, "not_asking");
+    }
+    assert_eq!(server.status(&run)["waiting"]["call"]["id"], "2.1");
+    assert_eq!(["a.txt", "b.txt"].map(|name| project.path(name).exists()), [true, false]);
+}
+
+#[test]
+fn a_diff_takes_no_place_from_another_run() {
+    let fake = Fake::script([write("a.txt"), Turn::answer("Done."), bash("sleep 7009")]);
+    let project = Project::new();
+    let server = Server::start(&project, &fake, &["--max-runs", "1"]);
+    let first = server.run("Write.");
+    server.events(&first, None);
+    let second = server.run("Wait.");
+    eventually("the command runs", || is_running("sleep 7009"));
+    let diff = server.get(&format!("runs/{first}/diff")).ok();
+    assert!(diff["diff"].as_str().unwrap().contains("a.txt"), "{diff}");
+    assert_eq!(server.act(&second, "interrupt", json!({})).ok()["status"], "interrupted");
+}

@@ -86,10 +86,6 @@ impl Entry {
         Some(Turn { entry: self, _guard })
     }
 
-    pub(super) fn session(&self) -> Option<Session> {
-        lock(&self.open).as_ref().map(|open| open.session.clone())
-    }
-
     pub(super) fn subscribe(&self, store: Store, from: u64) -> Subscription {
         self.activity.announcer.subscribe(store, self.run.clone(), from)
     }

@@ -10,11 +10,13 @@ use std::time::Duration;
 
 use tokio::sync::{Semaphore, oneshot};
 use windlass_approvals::Mode;
-use windlass_checkpoint::Rewind;
+use windlass_checkpoint::{DiffOptions, Rewind};
 use windlass_core::{Answer, RunId};
 use windlass_runtime::{Listing, Store, UserMessage, lock};
 
 use self::entry::{Entry, Turn};
+use crate::changes::masked_diff;
+use crate::settings::on;
 use crate::{Ceiling, Error, Host, Request, Session, SessionBuilder, Subscription, Warnings};
 
 /// What a run's client asked for. It also tells a service's runs from the user's others.
@@ -84,18 +86,33 @@ impl Service {
         self.work(turn, request, None, Some(task)).await.map(|()| run)
     }
 
-    /// As [`Session::resume`], but returns once the answer or the message is in the journal.
+    /// Answers what a run is waiting on, and returns once that is in the journal. Given the id of a
+    /// `call`, it answers no other, so that a request that is sent twice can't allow the next one.
+    pub async fn answer(
+        &self,
+        run: &RunId,
+        call: Option<&str>,
+        answer: Answer,
+    ) -> Result<(), Error> {
+        let turn = self.known(run)?.turn().await?;
+        let waiting = self.store().listing(run)?.stop.and_then(|stop| stop.waiting?.call);
+        if call.is_some() && call != waiting.map(|call| call.id.to_string()).as_deref() {
+            return Err(windlass_runtime::Error::NotAsking(run.clone()).into());
+        }
+        self.work(turn, self.request(run)?, Some(answer), None).await
+    }
+
+    /// As [`Session::resume`], but returns once any message is in the journal.
     /// `changes` to the options open the session anew, which ends its jobs.
     pub async fn resume(
         &self,
         run: &RunId,
         changes: Request,
-        answer: Option<Answer>,
         message: Option<UserMessage>,
     ) -> Result<(), Error> {
         let turn = self.known(run)?.turn().await?;
         let request = self.request(run)?.under(changes)?;
-        self.work(turn, request, answer, message).await
+        self.work(turn, request, None, message).await
     }
 
     /// Takes up the runs that were working when an earlier service ended, and names them.
@@ -156,12 +173,12 @@ impl Service {
 
     /// As [`Session::diff`].
     pub async fn diff(&self, run: &RunId) -> Result<String, Error> {
-        let entry = self.known(run)?;
-        let session = match entry.session() {
-            Some(session) => session,
-            None => self.session(&entry.turn().await?, &self.request(run)?).await?,
-        };
-        off_thread(move || session.diff()).await
+        let (asked, settings) = (self.request(run)?.options()?, self.ceiling.settings().clone());
+        if on(asked.no_checkpoints.or(settings.options.no_checkpoints)) {
+            return Err(Error::NoCheckpoints);
+        }
+        let (store, run, options) = (self.store(), run.clone(), DiffOptions::default().standing());
+        off_thread(move || masked_diff(&store, &run, &options, &settings)).await
     }
 
     /// Carries out the rewind that `plan` makes, such as [`Session::plan_undo`], and gives what

@@ -187,3 +187,19 @@ fn the_document_describes_operations_and_options_that_exist() {
         }
     }
 }
+
+#[test]
+fn a_client_gets_no_hidden_file_as_a_database_and_no_more_tries_than_were_set() {
+    let fake = Fake::with(|_| Turn::answer("Done."));
+    let project = Project::new().file("pay.csv", "a,b\n1,2\n").file("open.csv", "a,b\n1,2\n");
+    std::os::unix::fs::symlink("pay.csv", project.path("link.csv")).unwrap();
+    let own = ["--hide", "pay.csv", "--attempts", "1", "--verify-rounds", "1", "--retries", "1"];
+    let server = Server::start(&project, &fake, &own);
+    let start = |options| server.post("runs", json!({"task": "Go.", "options": options}));
+    start(json!({"db": ["pay.csv"]})).is(403, "refused");
+    start(json!({"db": ["link.csv"]})).is(403, "refused");
+    for option in ["attempts", "verify_rounds", "retries"] {
+        start(json!({option: 2})).is(403, "refused");
+    }
+    start(json!({"db": ["open.csv"], "attempts": 1})).ok();
+}
