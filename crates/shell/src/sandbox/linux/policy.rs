@@ -163,6 +163,10 @@ pub(super) fn all_but(tree: PathBuf, holes: &[PathBuf]) -> Vec<PathBuf> {
 
 /// `path` with its symlinks followed, as far as it exists.
 pub(super) fn resolve(path: &Path) -> PathBuf {
+    // One call tells that a path is absent, where `canonicalize` makes one for each directory.
+    if path.symlink_metadata().is_err() {
+        return resolve_parent(path);
+    }
     path.canonicalize().unwrap_or_else(|error| match path.read_link() {
         // A loop of links fails in another way, so this ends.
         Ok(target) if error.kind() == io::ErrorKind::NotFound => {

@@ -57,7 +57,7 @@ fn is_direct(path: &Path) -> bool {
 
 fn snapshot(path: &Path) -> Files {
     let mut files = Files::new();
-    if is_direct(path) {
+    if path.symlink_metadata().is_ok() && is_direct(path) {
         read_tree(path, &mut files);
     }
     files
