@@ -32,7 +32,7 @@ fn a_model_that_its_server_calls_small_gets_the_help_unasked() {
     assert_eq!(tools.collect::<Vec<_>>(), plain);
     assert_eq!(sent[0]["tool_choice"], "required");
     assert!(sent[0]["messages"].to_string().contains(r"conf/green.ini\ndeploy.yaml"));
-    assert!(sent[1]["messages"].to_string().contains("[conf/green.ini also mentions green.ini]"));
+    assert!(sent[1]["messages"].to_string().contains("conf/green.ini may be related"));
 }
 
 #[test]
@@ -42,11 +42,21 @@ fn assist_sets_the_help_whatever_the_size() {
     assert!(!is_forced(&requests("494.03M", Turn::answer("heron"), &["--assist", "off"])));
     assert!(!is_forced(&requests("32B", finish(), &["--assist", "prompt"])));
     let sent = requests("32B", finish(), &["--assist", "grammar"]);
-    assert!(is_forced(&sent) && !sent[1].to_string().contains("also mentions"));
+    assert!(is_forced(&sent) && !sent[1].to_string().contains("may be related"));
 }
 
 #[test]
 fn a_rule_against_reading_turns_the_leads_off() {
     let sent = requests("3.1B", finish(), &["--deny-rule", "read_file(conf/*)"]);
-    assert!(!sent[1].to_string().contains("also mentions"));
+    assert!(!sent[1].to_string().contains("may be related"));
+}
+
+#[test]
+fn the_line_that_a_failed_command_points_to_is_quoted() {
+    let project = Project::new().file("days.txt", "Monday\nTuesdy\n");
+    let check = json!({"command": "echo 'days.txt, line 2: no such day'; false"});
+    let fake = Fake::script([Turn::call("bash", check), finish()]);
+    project.run(&fake, &["--assist", "all", "Why does it fail?"]).exits(0);
+    let sent = fake.requests()[1].body.to_string();
+    assert!(sent.contains(r"Line 2 of days.txt is:\n```\nTuesdy\n```"), "{sent}");
 }

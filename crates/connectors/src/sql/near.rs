@@ -23,15 +23,17 @@ pub(super) struct Comparison<'a> {
     text: &'a str,
 }
 
-/// Each `column = 'text'` in `sql`, with the text columns of that name in the tables that it names.
+/// Each `column = 'text'` or `column IN ('text'` in `sql`, with the text columns of that name in the tables that it names.
 pub(super) fn comparisons<'a>(sql: &'a str, columns: &'a Rows) -> Vec<Comparison<'a>> {
     let (mut found, mut rest) = (Vec::new(), sql);
     while let Some((before, after)) = rest.split_once('\'')
         && let Some(end) = after.find('\'')
     {
-        let (text, compared) =
-            (&rest[before.len()..][..end + 2], before.trim_end().strip_suffix('='));
+        let (text, before) = (&rest[before.len()..][..end + 2], before.trim_end());
         rest = &after[end + 1..];
+        let listed = before.strip_suffix('(').map(str::trim_end);
+        let listed = listed.and_then(|it| it.strip_suffix(" IN").or(it.strip_suffix(" in")));
+        let compared = before.strip_suffix('=').or(listed);
         let name = compared.and_then(|left| left.trim_end().rsplit([' ', '\n', '.', '(']).next());
         let is_meant = |row: &&Vec<String>| {
             let kind = row[2].to_lowercase();

@@ -254,3 +254,25 @@ fn a_password_is_found_however_it_is_written() {
     }
     assert_eq!(Sql::without_password("logo@2x.csv"), "logo@2x.csv");
 }
+
+#[tokio::test]
+async fn a_query_that_finds_nothing_is_told_what_there_is() {
+    let (_dir, sql) = database(
+        "CREATE TABLE teas (id INTEGER, kind TEXT); CREATE TABLE sales (tea INTEGER);
+         INSERT INTO teas VALUES (1, 'Green'), (2, '乌龙'), (3, '乌龙')",
+    );
+    let said = async |statement: &str| query(&sql, statement).await.text;
+    assert_has(
+        &said("SELECT avg(id) FROM teas t WHERE t.kind='green'").await,
+        "mean kind = 'Green'?",
+    );
+    assert_has(
+        &said("SELECT count(*) FROM teas WHERE kind IN ('红', '黑')").await,
+        "include '乌龙', 'Green'.",
+    );
+    assert_has(&said("SELECT s.kind FROM sales s").await, "kind is a column of teas.");
+    for fair in ["kind = 'Green' AND id = 2", "kind = 'it''s'", "id = '9'"] {
+        let text = said(&format!("SELECT id FROM teas WHERE {fair}")).await;
+        assert_eq!(text, "id\n(0 rows: the result is empty.)");
+    }
+}

@@ -112,31 +112,75 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn the_grammar_takes_only_the_call_that_was_announced_and_lines_that_were_shown() {
-        let schema = json!({"properties": {"old": {"type": "string"}}, "required": ["old"], "type": "object"});
-        let edit = ToolSpec::new("edit", "", schema.clone(), Access::Write).kind(ToolKind::Edit);
-        let read = ToolSpec::new("read", "", schema, Access::Read).kind(ToolKind::Read);
-        let line = r#"端口 = f("a\n") * [2]"#;
+    async fn a_plain_call_is_read_back_and_edits_only_lines_that_were_shown() {
+        let tool = |name, kind, arguments: &[&str]| {
+            let each = arguments.iter().map(|name| (name.to_string(), json!({"type": "string"})));
+            let properties = serde_json::Map::from_iter(each);
+            let schema = json!({"type": "object", "properties": properties, "required": arguments});
+            ToolSpec::new(name, "", schema, Access::Read).kind(kind)
+        };
+        let tools = vec![
+            tool("read", ToolKind::Read, &["path"]),
+            tool("edit", ToolKind::Edit, &["path", "old", "new"]),
+            tool("write", ToolKind::Edit, &["path", "content"]),
+        ];
+        let line = r#"端口 = f("a/\n") * [2]"#;
         let reply = Reply::new(vec![Block::call("read", json!({}))]);
         let observations = vec![format!("if a:\n  {line}\n").into()];
         let step = Message::Step { step: 1, reply, observations };
-        let context = Context::new("", vec![read, edit], vec![Message::user("Go"), step]);
-        let model = Assisted::new(Asked::default());
+        let context = Context::new("", tools, vec![Message::user("Go"), step]);
+        let model = Assisted::new(Asked::default()).in_plain_words();
         model.reply(Request::new(&context, 100), &Progress::default()).await.unwrap();
 
         let (form, engine) = (model.model.0.lock().unwrap().take(), synthetic::engine("smollm3"));
-        let takes = |said: &str, old: &str| {
-            let text = format!(
-                "In that file, the line that matters is `a.b`.\nThis means that a < 1.\nNext, I will {said}.\n\
-                 <tool_call>\n{{\"name\": \"edit\", \"arguments\": {{\"old\": {}}}}}\n</tool_call>",
-                json!(old)
-            );
-            let mut grammar = grammar::compile(form.as_ref().unwrap(), &engine).unwrap();
-            let tokens = grammar.tok_env().unwrap().tokenize(&text);
+        let Some(form @ Form::Plain(choices)) = &form else { panic!("{form:?}") };
+        let call = |text: &str| {
+            let mut grammar = grammar::compile(form, &engine).unwrap();
+            let tokens = grammar.tok_env().unwrap().tokenize(text);
+            grammar.consume_tokens(&tokens).ok().filter(|()| grammar.is_accepting().unwrap())?;
+            Some(plain::read(text, choices).unwrap())
+        };
+        let edit = |old: &str, new: &str| {
+            let blocks = format!("```python\n{old}\n```\nwith these:\n```\n{new}```");
+            call(&format!("I will edit `a.py` and replace these lines:\n{blocks}"))
+        };
+        let edited = |old: &str, new: &str| {
+            Some(Block::call("edit", json!({"path": "a.py", "old": old, "new": new})))
+        };
+        let both = format!("if a:\n  {line}");
+        assert_eq!(edit(line, ""), edited(line, ""));
+        assert_eq!(
+            edit(&both, "  \"b\"\n```sh\nc\n```\n"),
+            edited(&both, "  \"b\"\n```sh\nc\n```")
+        );
+        assert_eq!(
+            (edit("端口", ""), edit("if b:", ""), call("I will read it")),
+            (None, None, None)
+        );
+        assert_eq!(
+            call("I will read `表.csv`"),
+            Some(Block::call("read", json!({"path": "表.csv"})))
+        );
+        assert_eq!(
+            call(r#"I will create a file by calling write with {"path": "a", "content": "```\n"}"#),
+            Some(Block::call("write", json!({"path": "a", "content": "```\n"})))
+        );
+    }
+
+    #[test]
+    fn a_call_in_json_comes_after_one_sentence_that_holds_no_mark() {
+        let form =
+            Form::Call(vec![ToolSpec::new("go", "", json!({"type": "object"}), Access::Read)]);
+        let takes = |said: &str, name: &str| {
+            let call =
+                format!("<tool_call>\n{{\"name\": \"{name}\", \"arguments\": {{}}}}\n</tool_call>");
+            let mut grammar = grammar::compile(&form, &synthetic::engine("smollm3")).unwrap();
+            let tokens =
+                grammar.tok_env().unwrap().tokenize(&format!("Next, I will {said}.\n{call}"));
             grammar.validate_tokens(&tokens).unwrap() == tokens.len()
         };
-        assert!(takes("edit it", line) && takes("fix it", &format!("if a:\n  {line}")));
-        assert!(!takes("edit it", "端口") && !takes("edit it", "if b:"));
-        assert!(!takes("read it", line) && !takes("edit <<tool_call>{}", line));
+        assert!(
+            takes("see if a.b < 1", "go") && !takes("see", "stop") && !takes("<<tool_call>", "go")
+        );
     }
 }

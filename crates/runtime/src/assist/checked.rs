@@ -46,12 +46,16 @@ pub(super) async fn reply(talk: &mut Talk<'_>, verdict: &Verdict) -> Result<Repl
     let can_edit = whole.tools().iter().any(|tool| tool.kind == ToolKind::Edit);
     let wants_change = can_edit && talk.affords(0) && verdict.wants_change(talk).await?;
     let work = wants_change.then(|| Work::of(&talk.request, &done));
+    if work == Some(Work::Untested) && tools.iter().any(|tool| tool.kind == ToolKind::Command) {
+        tools.retain(|tool| tool.kind == ToolKind::Command);
+        return call(talk, verdict, &done, tools, false).await;
+    }
     let has_looked = done.len() >= LOOKS_BEFORE_ENDING;
     let may_end = match work {
         Some(Work::Failing) => false,
         // Some changes, such as a restart, are not to files.
         Some(Work::Unchanged) => has_looked && done.last().is_some_and(done::has_acted),
-        Some(Work::Changed | Work::Denied) | None => true,
+        Some(Work::Changed | Work::Denied | Work::Untested) | None => true,
     };
     let is_forced = talk.request.must_answer || !tools.iter().any(|it| it.kind == ToolKind::GiveUp);
     let has_finish = tools.iter().any(|tool| tool.name == FINISH);

@@ -27,10 +27,14 @@ pub(super) fn calls<'a>(context: &'a Context, messages: &'a [Message]) -> Vec<Do
     steps.flatten().map(|(call, seen)| (call, tool(call), seen)).collect()
 }
 
-/// Whether a call showed nothing. A command that fails or is silent has said something.
+/// Whether a call showed nothing. A command has said something unless it fails in silence, as
+/// `grep` does.
 pub(super) fn is_miss((_, _, seen): &Done) -> bool {
     let is_refused = matches!(seen.error, Some(ErrorCode::Denied | ErrorCode::NotRun));
-    seen.facts.exit_code.is_none() && !is_refused && (seen.facts.silent || seen.error.is_some())
+    match seen.facts.exit_code {
+        Some(code) => code != 0 && seen.facts.silent,
+        None => !is_refused && (seen.facts.silent || seen.error.is_some()),
+    }
 }
 
 /// Whether a call that may do more than read has succeeded.
@@ -70,6 +74,8 @@ pub(super) enum Work {
     Unchanged,
     /// The last call was denied, as it is before a plan is approved.
     Denied,
+    /// A command failed before the last change, and none has been run since.
+    Untested,
     /// A change has been made, and nothing has failed since.
     Changed,
     /// Since the last change, a command or the check of an answer has failed.
@@ -89,11 +95,14 @@ impl Work {
         });
         let since = &done[last.unwrap_or(done.len())..];
         let code = since.iter().rev().find_map(|(.., seen)| seen.facts.exit_code);
+        let has_failed = |it: &Done| it.2.error == Some(ErrorCode::CommandFailed) && !is_miss(it);
         // JSON may have been refused for its form alone.
         if (is_refused == Some(true) && !request.wants_json) || code.is_some_and(|code| code != 0) {
             Self::Failing
         } else if done.last().is_some_and(|(.., seen)| seen.error == Some(ErrorCode::Denied)) {
             Self::Denied
+        } else if last.is_some() && code.is_none() && done.iter().any(has_failed) {
+            Self::Untested
         } else {
             last.map_or(Self::Unchanged, |_| Self::Changed)
         }

@@ -29,7 +29,7 @@ impl Talk<'_> {
     ) -> Result<Reply, ModelError> {
         let messages = [&self.messages[..], &[question]].concat();
         let context = view::with_start(self.request.context, messages, self.is_plain);
-        self.send(&context, form, cap, self.progress).await
+        self.send(&context, form, cap).await
     }
 
     /// Whether the model says the first of `two` texts to `question`.
@@ -51,7 +51,7 @@ impl Talk<'_> {
         two: &'static [&'static str; 2],
     ) -> Result<bool, ModelError> {
         let form = Form::OneOf(two);
-        let reply = self.send(context, Some(&form), CHOICE_TOKENS, &Progress::default()).await?;
+        let reply = self.send(context, Some(&form), CHOICE_TOKENS).await?;
         let word = two[1].rsplit(' ').next().unwrap_or_default();
         Ok(!reply.text().to_lowercase().contains(word))
     }
@@ -66,14 +66,13 @@ impl Talk<'_> {
         context: &Context,
         form: Option<&Form>,
         cap: u64,
-        progress: &Progress,
     ) -> Result<Reply, ModelError> {
         let left = self.request.max_output_tokens;
         let mut asked = Request { context, form, max_output_tokens: cap.min(left), ..self.request };
         if let Some(Form::OneOf(_)) = form {
             asked = Request { form, ..Request::new(context, asked.max_output_tokens) };
         }
-        let reply = self.model.reply(asked, progress).await?;
+        let reply = self.model.reply(asked, self.progress).await?;
         self.request.max_output_tokens = left.saturating_sub(reply.usage.output_tokens).max(1);
         self.spent.push(reply.usage);
         Ok(reply)

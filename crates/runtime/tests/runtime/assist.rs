@@ -29,11 +29,8 @@ impl Model for Watched {
     }
 
     async fn reply(&self, request: Request<'_>, progress: &Progress) -> Result<Reply, ModelError> {
-        if let Some(Form::Call { choices, .. }) = request.form {
-            self.1
-                .lock()
-                .unwrap()
-                .push(choices.iter().map(|choice| choice.tool.name.clone()).collect());
+        if let Some(Form::Call(tools)) = request.form {
+            self.1.lock().unwrap().push(tools.iter().map(|tool| tool.name.clone()).collect());
         }
         let mut reply = self.0.reply(request, progress).await?;
         reply.usage = Usage::new(100, 10);

@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
 mod assist;
+mod assist_plain;
 mod calls;
 mod journal;
 mod kit;

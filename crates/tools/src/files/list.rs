@@ -1,6 +1,7 @@
 //! `list_files`: every path if they fit, and else the shape of the tree.
 
 use std::io;
+use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -61,15 +62,18 @@ impl Action for List {
     }
 }
 
-pub(super) fn overview(bounds: &Bounds, bytes: usize) -> String {
-    let walk = Walk::outside_call(bounds, &bounds.root, Duration::from_secs(1));
+/// The files below `dir` in about `bytes`, and how many there are, if that is known.
+pub(super) fn overview(bounds: &Bounds, dir: &Path, bytes: usize) -> (String, Option<usize>) {
+    let walk = Walk::outside_call(bounds, dir, Duration::from_secs(1));
     let (paths, walked) = paths(&walk, bounds).unwrap_or_default();
     let (shown, mut notes) = (page::fitting(&paths, bytes), walked.notes());
-    let outline = (shown < paths.len()).then(|| outline(&paths, 0, bytes)).flatten();
+    let top = dir.strip_prefix(&bounds.root).map_or(0, |dir| dir.components().count());
+    let outline = (shown < paths.len()).then(|| outline(&paths, top, bytes)).flatten();
     if outline.is_none() && shown < paths.len() {
         notes.push(format!("{shown} of {} files.", paths.len()));
     }
-    page::noted(outline.as_deref().unwrap_or(&paths[..shown]).join("\n"), &notes)
+    let text = page::noted(outline.as_deref().unwrap_or(&paths[..shown]).join("\n"), &notes);
+    (text, (!walked.is_partial()).then_some(paths.len()))
 }
 
 fn paths(walk: &Walk, bounds: &Bounds) -> Result<(Vec<String>, Walked), ToolError> {

@@ -131,7 +131,7 @@ impl Files {
     /// The workspace's paths in about `bytes`, as `list_files` would give them. This blocks, for up
     /// to a second.
     pub fn overview(&self, bytes: usize) -> String {
-        list::overview(&self.bounds, bytes)
+        list::overview(&self.bounds, &self.bounds.root, bytes).0
     }
 
     /// Leads for work on `task`. What they quote is masked with `secrets`.

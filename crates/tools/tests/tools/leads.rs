@@ -1,6 +1,7 @@
 //! Leads: where else a result's words are, and long files shown by the lines that matter.
 
-use serde_json::json;
+use serde_json::{Value, json};
+use windlass_core::Observation;
 use windlass_runtime::Secrets;
 use windlass_tools::Files;
 
@@ -38,7 +39,8 @@ fn a_long_file_is_shown_by_the_lines_with_the_words_of_the_task_and_leads_on() {
     assert_says(&seen, "number 5\n[Lines 1-5 of 4000. Continue at offset 6.]");
     assert_says(&seen, "from line 2000 on:]\nCRITICAL 10.4.0.13 key=[REDACTED");
     assert_says(&seen, "[The whole file has 39 lines with \"warn\".]");
-    assert!(seen.text.ends_with("\n[hosts/elm.yaml also mentions 10.4.0.13]"), "{}", seen.text);
+    let lead = "\n\nThe file hosts/elm.yaml may be related:\n```\naddress: 10.4.0.13\n```";
+    assert!(seen.text.ends_with(lead), "{}", seen.text);
     assert!(seen.facts.cut && !seen.text.contains("private"));
     assert_says(&read(json!({"path": "monitor.log", "offset": 6})), "number 6\nINFO");
 }
@@ -47,8 +49,8 @@ fn a_long_file_is_shown_by_the_lines_with_the_words_of_the_task_and_leads_on() {
 fn the_task_leads_to_files_in_any_script_and_encoding_but_not_by_its_small_words() {
     let (_bench, files) = bench();
     let leads = |task| files.leads(task, Secrets::default()).of_task();
-    assert_eq!(leads("周四是谁值班？"), "[轮值.md also mentions 周四, 值班]");
-    assert_eq!(leads("主机10.4.0.130是哪台"), "[hosts/oak.yaml also mentions 10.4.0.130]");
+    assert_eq!(leads("周四是谁值班？"), "These files have words of the task: 轮值.md");
+    assert_eq!(leads("主机10.4.0.130是哪台"), "These files have words of the task: hosts/oak.yaml");
     assert_eq!(leads("What is there in the files?"), "");
 }
 
@@ -73,15 +75,73 @@ fn no_lead_follows_a_link() {
 }
 
 #[test]
-fn a_lead_and_a_count_claim_no_more_than_the_file_has() {
+fn a_count_claims_no_more_than_the_file_has() {
     let (bench, files) = bench();
-    bench.put("shop.csv", "products\n");
     let leads = |task| files.leads(task, Secrets::default());
-    assert_eq!(leads("production").of_task(), "[shop.csv also mentions product]");
-
     let rest = "INFO ordinary request\n".repeat(4000);
     bench.put("app.log", "ERROR a\n".repeat(5) + &"ValueError\n".repeat(10) + &rest);
     let agent = bench.agent(vec![("read_file", json!({"path": "app.log"}))]);
     let seen = observe(agent.middleware(leads("errors"))).remove(0);
     assert_says(&seen, "5 lines with \"error\".]\n[Not counted: 10 lines with");
+}
+
+/// What the last of `calls` shows, in a run on `task` in a workspace of `files`.
+fn led(files: &[(&str, &str)], task: &str, calls: Vec<(&'static str, Value)>) -> Observation {
+    let bench = Bench::new(files);
+    let leads = Files::new(&bench.root).unwrap().hide("private").leads(task, Secrets::default());
+    observe(bench.agent(calls).middleware(leads)).pop().unwrap()
+}
+
+#[test]
+fn one_lead_leads_to_the_next_and_none_is_given_twice() {
+    let files = [
+        ("site.yaml", "settings: green.ini\n"),
+        ("conf/green.ini", "rack = R4471\n"),
+        ("conf/blue.ini", "rack = R9902\n"),
+        ("rooms.txt", "R4471 cellar\n"),
+    ];
+    let read = || ("read_file", json!({"path": "site.yaml"}));
+    let seen = led(&files, "Which room?", vec![read()]);
+    assert_says(
+        &seen,
+        "conf/green.ini may be related:\n```\nrack = R4471\n```\n\nThe file rooms.txt",
+    );
+    assert!(!seen.text.contains("blue"), "{}", seen.text);
+    assert_eq!(led(&files, "Which room?", vec![read(), read()]).text, files[0].1);
+}
+
+#[test]
+fn a_search_for_a_file_shows_it_and_one_for_nothing_stays_a_miss() {
+    let files = [("conf/queue.ini", "depth = 9\n")];
+    let search =
+        |pattern| led(&files, "Queue depth?", vec![("search_files", json!({"pattern": pattern}))]);
+    let (named, absent) = (search("conf/queue.ini"), search("zebra"));
+    assert_says(&named, "depth = 9");
+    assert!(!named.facts.silent && absent.facts.silent && !absent.text.contains("depth"));
+}
+
+#[test]
+fn no_lead_quotes_a_private_or_ignored_file() {
+    for rules in ["built\n", "*\n"] {
+        let id = "K4471 kept\n";
+        let files = [
+            ("a", "K4471\n"),
+            (".gitignore", rules),
+            ("built", id),
+            ("private/b", id),
+            (".env", id),
+        ];
+        let seen = led(&files, "What is K4471?", vec![("read_file", json!({"path": "a"}))]);
+        assert_eq!(seen.text, "K4471\n");
+    }
+}
+
+#[test]
+fn a_directory_that_is_read_is_listed_and_counted() {
+    let files = [("db/1.sql", ""), ("db/old/2.sql", ""), ("other", "")];
+    let seen = led(&files, "How many?", vec![("read_file", json!({"path": "db"}))]);
+    assert_eq!(
+        (&*seen.text, seen.error),
+        ("db is a directory with 2 files:\ndb/1.sql\ndb/old/2.sql", None)
+    );
 }

@@ -6,16 +6,16 @@ mod ranking;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use windlass_core::{Access, Call, Observation, RunId, ToolKind, text};
+use windlass_core::{Access, Call, ErrorCode, Observation, RunId, ToolKind, text};
 use windlass_runtime::{Middleware, RunInfo, Secrets, async_trait};
 
 use self::excerpt::excerpt;
 use self::ranking::{LINK, Passage, Ranking, content, masked_in_place};
-use super::bounds::Bounds;
-use super::notebook;
+use super::bounds::{Bounds, Place};
 use super::words::Word;
+use super::{list, notebook};
 use crate::memory::terms;
-use crate::{blocking, lock};
+use crate::{blocking, counted, lock};
 
 const MOST_LEADS: usize = 3;
 /// What the leads may take, and what the result may take with them.
@@ -124,7 +124,20 @@ impl Leads {
         }
     }
 
+    /// The directory that `call` tried to read.
+    fn directory(&self, call: &Call) -> Option<Place> {
+        let path = call.args["path"].as_str().filter(|_| call.kind == ToolKind::Read)?;
+        self.bounds.locate(path, Access::Read).ok().filter(|place| place.real.is_dir())
+    }
+
     fn add_to(&self, call: &Call, seen: &mut Observation, trail: &mut Trail) {
+        // A small model has no tool that lists.
+        if let Some(Place { name, real, .. }) = self.directory(call) {
+            let (files, count) = list::overview(&self.bounds, &real, LEAD_BYTES);
+            let count = count.map_or("many files".into(), |count| counted(count, "file"));
+            *seen = Observation::new(format!("{name} is a directory with {count}:\n{files}"));
+            return;
+        }
         let mut found =
             if seen.facts.cut || seen.facts.silent { String::new() } else { seen.text.clone() };
         let argument = |kind, name| call.args[name].as_str().filter(|_| call.kind == kind);
@@ -149,7 +162,13 @@ impl Leads {
             let hits = found.lines().filter(|line| text::of_hit(line) != *line).map(text::of_hit);
             found = Vec::from_iter(hits).join("\n");
         }
-        self.lead_on(seen, &found, pattern.unwrap_or_default(), trail);
+        // A command that fails in silence has most often searched in vain.
+        let searched = argument(ToolKind::Command, "command")
+            .filter(|_| seen.facts.silent && seen.error.is_some());
+        let words = searched
+            .map(|command| command.split(' ').filter(|word| !word.contains(['/', '.'])).skip(1));
+        let words = words.map(|words| Vec::from_iter(words).join(" "));
+        self.lead_on(seen, &found, pattern.or(words.as_deref()).unwrap_or_default(), trail);
     }
 }
 
@@ -189,9 +208,11 @@ impl Middleware for Leads {
     async fn after(&self, call: &Call, observation: &mut Observation, run: &RunInfo) {
         let mut trail = lock(&self.trails).get(&run.id).cloned().unwrap_or_default();
         let (has_failed, code) = (observation.error.is_some(), observation.facts.exit_code);
+        let is_misused = observation.error == Some(ErrorCode::InvalidArguments);
         trail.has_edited |= call.kind == ToolKind::Edit;
         let leads_on = match call.kind {
-            ToolKind::Read | ToolKind::Search => !has_failed,
+            ToolKind::Read => !has_failed || (is_misused && self.directory(call).is_some()),
+            ToolKind::Search => !has_failed,
             // After an edit, a command is a test of it.
             ToolKind::Command => code.is_some() && !trail.has_edited,
             _ => false,

@@ -1,0 +1,188 @@
+//! The help for a model that keeps to every form, with a scripted one.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use windlass_core::{
+    Access, Context, ErrorCode, Message, ModelError, ModelInfo, Observation, Reason, Reply, Stop,
+    ToolKind, ToolSpec,
+};
+use windlass_runtime::{
+    Agent, AgentBuilder, Assisted, Delta, FnTool, Form, Model, Progress, Request, Scripted,
+    ToolError, async_trait,
+};
+
+const QUESTION: &str = "It asks for information";
+const CHANGE: &str = "It asks for a change";
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct One {
+    path: String,
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Edit {
+    path: String,
+    old: String,
+    new: String,
+}
+
+/// Notes the tools that each call may be of.
+struct Watched(Scripted, Arc<Mutex<Vec<String>>>);
+
+#[async_trait]
+impl Model for Watched {
+    fn info(&self) -> ModelInfo {
+        self.0.info()
+    }
+
+    async fn reply(&self, request: Request<'_>, progress: &Progress) -> Result<Reply, ModelError> {
+        assert!(request.context.tools().is_empty());
+        if let Some(Form::Plain(choices)) = request.form {
+            let names = choices.iter().map(|it| format!("{}/{}", it.tool.name, it.words.len()));
+            self.1.lock().unwrap().push(names.collect::<Vec<_>>().join(" "));
+        }
+        progress.send(Delta::Status(format!("{:?}", request.form)));
+        self.0.reply(request, progress).await
+    }
+}
+
+/// The stop, what each step said and called, and each choice of tools.
+async fn run(script: Scripted) -> (Stop, Vec<(String, Value)>, Vec<String>) {
+    run_with(script, |agent| agent).await
+}
+
+async fn run_with(
+    script: Scripted,
+    more: impl FnOnce(AgentBuilder) -> AgentBuilder,
+) -> (Stop, Vec<(String, Value)>, Vec<String>) {
+    let read = |name| {
+        let tool = FnTool::new(name, "Reads.", |One { path }| async move {
+            match &*path {
+                "absent" => Err(ToolError::new(ErrorCode::FileNotFound, path)),
+                _ => Ok(format!("def {path}():\n    if x > 17:\n        go()\n")),
+            }
+        });
+        tool.access(Access::Read).kind(ToolKind::Read)
+    };
+    let edit = FnTool::new("edit", "Edits.", |Edit { path, old, new }| async move {
+        Ok::<_, ToolError>(format!("{path}: {} bytes for {}", new.len(), old.len()))
+    });
+    let menus = Arc::default();
+    let model = Assisted::new(Watched(script, Arc::clone(&menus))).in_plain_words();
+    let agent = more(Agent::builder(model)).tool(read("read")).tool(read("peek"));
+    let agent = agent.tool(edit.kind(ToolKind::Edit)).allow_giving_up().build().unwrap();
+    let stop = agent.run("Go.").await.unwrap();
+    let journal = agent.store().open(&stop.run).unwrap();
+    let steps = journal.context().messages().iter().filter_map(|message| match message {
+        Message::Step { reply, .. } => Some((reply.text(), reply.calls().next()?.args.clone())),
+        _ => None,
+    });
+    let menus = menus.lock().unwrap().clone();
+    (stop, steps.collect(), menus)
+}
+
+fn look(script: Scripted, path: &str) -> Scripted {
+    let script = script.answer("Look further.").answer("It only says where to look");
+    script.call("read", json!({"path": path}))
+}
+
+#[tokio::test]
+async fn prose_is_the_answer_only_when_the_model_says_so_and_a_question_offers_no_edit() {
+    let script = look(Scripted::new().answer(QUESTION), "a");
+    let (stop, steps, menus) =
+        run(script.answer("It is 17.").answer("It answers the question")).await;
+    assert_eq!((stop.reason, stop.answer.as_deref()), (Reason::Answered, Some("It is 17.")));
+    assert_eq!(steps, [("Look further.".into(), json!({"path": "a"}))]);
+    assert_eq!(menus, ["read/1 peek/0"]);
+}
+
+#[tokio::test]
+async fn a_figure_that_no_result_shows_is_asked_again() {
+    let script =
+        look(Scripted::new().answer(QUESTION), "a").answer("It is 40.").answer("It is 17.");
+    let (stop, ..) = run(script.answer("It answers the question")).await;
+    assert_eq!(stop.answer.as_deref(), Some("It is 17."));
+}
+
+#[tokio::test]
+async fn a_block_written_from_the_margin_goes_where_its_lines_stand() {
+    for (old, new, real_old, real_new) in [
+        (
+            "if x > 17:\n    go()",
+            "if x:\n    go()",
+            "    if x > 17:\n        go()",
+            "    if x:\n        go()",
+        ),
+        ("go()", "go()\nstop()", "        go()", "        go()\n        stop()"),
+        ("        go()", "go()", "        go()", "go()"),
+    ] {
+        let script = Scripted::new().answer(CHANGE).call("read", json!({"path": "a"}));
+        let script =
+            script.answer("So.").call("edit", json!({"path": "a", "old": old, "new": new}));
+        let (stop, steps, _) = run(script.answer("Edited.").answer("The task is done")).await;
+        assert_eq!(steps[1].1, json!({"path": "a", "old": real_old, "new": real_new}));
+        assert_eq!(stop.answer.as_deref(), Some("Edited."));
+    }
+}
+
+#[tokio::test]
+async fn a_change_that_was_never_made_can_only_end_by_giving_up() {
+    let read =
+        |script: Scripted, path| script.call("read", json!({"path": path})).answer("It is done.");
+    let script = ["a", "b", "c"].into_iter().fold(Scripted::new().answer(CHANGE), read);
+    let (stop, _, menus) = run(script.call("give_up", json!({"reason": "No idea."}))).await;
+    assert_eq!(stop.reason, Reason::Unverified);
+    assert_eq!(menus[2..], ["read/1 peek/0 edit/3", "read/1 peek/0 edit/3 give_up/1"]);
+}
+
+#[tokio::test]
+async fn a_model_that_keeps_missing_is_asked_for_its_answer() {
+    let script = look(Scripted::new().answer(QUESTION), "absent");
+    let miss = |script: Scripted| script.call("read", json!({"path": "absent"}));
+    let again = |script| miss(miss(look(script, "absent")));
+    let script = again(again(miss(miss(miss(script)))));
+    let (stop, steps, _) = run(script.answer("I could not find out.")).await;
+    assert_eq!((steps.len(), stop.answer.as_deref()), (4, Some("I could not find out.")));
+}
+
+#[tokio::test]
+async fn a_change_after_a_failed_command_must_be_tested_and_pass() {
+    let shell = FnTool::new("shell", "Runs.", |One { path }| async move {
+        let fails = path.starts_with("bad");
+        let mut seen = match fails {
+            true => Observation::error(ErrorCode::CommandFailed, "no"),
+            false => Observation::new("yes"),
+        };
+        (seen.facts.exit_code, seen.facts.workspace_changed) = (Some(fails.into()), Some(false));
+        Ok::<_, ToolError>(seen)
+    });
+    let test = |script: Scripted, path| script.call("shell", json!({"path": path}));
+    let edit = |script: Scripted, new| {
+        script.answer("It is done.").call("edit", json!({"path": "a", "old": "no", "new": new}))
+    };
+    let script = edit(test(edit(test(Scripted::new().answer(CHANGE), "bad"), "x"), "bad"), "y");
+    let script = test(script, "good").answer("It works.").answer("The task is done");
+    let (stop, _, menus) =
+        run_with(script, |agent| agent.tool(shell.kind(ToolKind::Command))).await;
+    assert_eq!(stop.answer.as_deref(), Some("It works."));
+    assert_eq!([&menus[2], &menus[4]], ["shell/1"; 2]);
+}
+
+#[tokio::test]
+async fn what_the_model_reports_at_its_very_first_request_is_passed_on() {
+    let model = Watched(look(Scripted::new().answer(QUESTION), "a"), Arc::default());
+    let tool = |name, kind| {
+        let mut tool = ToolSpec::new(name, "Does it.", json!({"type": "object"}), Access::Read);
+        tool.kind = kind;
+        tool
+    };
+    let tools = vec![tool("read", ToolKind::Read), tool("edit", ToolKind::Edit)];
+    let context =
+        Context::new("", tools, vec![Message::User { text: "Go.".into(), images: vec![] }]);
+    let (sender, reports) = std::sync::mpsc::channel();
+    let progress = Progress::new(move |delta| sender.send(delta).unwrap());
+    let model = Assisted::new(model).in_plain_words();
+    model.reply(Request::new(&context, 1000), &progress).await.unwrap();
+    assert!(matches!(reports.try_recv(), Ok(Delta::Status(form)) if form.contains(QUESTION)));
+}
