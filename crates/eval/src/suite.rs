@@ -161,6 +161,6 @@ mod tests {
             suite.cases().iter().filter(|it| it.split == split && it.family() == family).count()
         };
         let counts = |split| ["one-hop", "several-hops"].map(|family| count(split, family));
-        assert_eq!([Split::HeldOut, Split::Dev].map(counts), [[10, 10], [26, 28]]);
+        assert_eq!([Split::HeldOut, Split::Dev].map(counts), [[10, 10], [36, 38]]);
     }
 }

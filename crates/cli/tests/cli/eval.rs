@@ -55,7 +55,7 @@ fn lacks_sandbox() -> bool {
 fn in_our_suite_every_reference_passes_and_doing_nothing_fails() {
     let suite = concat!(env!("CARGO_MANIFEST_DIR"), "/../../evals");
     let outcome = Project::new().windlass(&["eval", suite, "--validate", "--no-sandbox"]).exits(0);
-    assert_eq!(outcome.stdout, "74 of 74 cases are sound\n");
+    assert_eq!(outcome.stdout, "94 of 94 cases are sound\n");
 }
 
 #[test]

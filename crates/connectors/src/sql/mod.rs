@@ -265,7 +265,8 @@ impl Tool for Sql {
             Err(Failure::Unknown(why)) => {
                 let tables = self.describe(source, sql, SCHEMA_BYTES / 2).await;
                 let columns = self.columns(source).await.ok();
-                let owners = columns.and_then(|it| near::owners(&why, &it)).unwrap_or_default();
+                let owners =
+                    columns.and_then(|it| near::owners(&why, sql, &it)).unwrap_or_default();
                 (
                     ErrorCode::ToolFailed,
                     format!("{why}{owners}\nThese exist in {tables}{}", self.joins()),

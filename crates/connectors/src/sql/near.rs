@@ -6,9 +6,19 @@ use super::schema::mentions;
 const MOST_PROBES: usize = 3;
 pub(super) const MOST_VALUES: usize = 5;
 
-/// The tables that have the column which ends `error`, as in "no such column: e.name". `columns` is
-/// what `schema::summary` takes.
-pub(super) fn owners(error: &str, columns: &Rows) -> Option<String> {
+/// The tables that have the column which ends `error`, as in "no such column: e.name"; or, for an
+/// unknown table, the one with most of the columns in `sql`. `columns` is what `schema::summary` takes.
+pub(super) fn owners(error: &str, sql: &str, columns: &Rows) -> Option<String> {
+    if error.starts_with("no such table: ") {
+        let words = Vec::from_iter(sql.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        let is_used = |row: &&Vec<String>| words.iter().any(|it| it.eq_ignore_ascii_case(&row[1]));
+        let used = |table: &[Vec<String>]| table.iter().filter(is_used).count();
+        let mut tables = Vec::from_iter(columns.rows.chunk_by(|a, b| a[0] == b[0]));
+        tables.sort_by_key(|table| used(table));
+        let best =
+            tables.pop().filter(|best| used(best) > tables.last().map_or(0, |it| used(it)))?;
+        return Some(format!(". Did you mean {}?", best[0][0]));
+    }
     let name = error.strip_prefix("no such column: ")?.rsplit('.').next()?;
     let having = columns.rows.iter().filter(|row| row[1].eq_ignore_ascii_case(name));
     let tables: Vec<_> = having.take(MOST_VALUES).map(|row| row[0].as_str()).collect();

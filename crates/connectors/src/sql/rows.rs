@@ -46,10 +46,10 @@ impl Rows {
         self.rows.is_empty() && !self.is_cut
     }
 
-    /// Whether it is what a query gives that matches no row: none, or one of NULL and 0.
+    /// Whether it is what a query gives that matches no row: none, or only NULL and 0.
     pub(super) fn is_blank(&self) -> bool {
         let is_blank = |row: &Vec<String>| row.iter().all(|cell| cell == "NULL" || cell == "0");
-        !self.is_cut && self.rows.len() <= 1 && self.rows.iter().all(is_blank)
+        !self.is_cut && self.rows.iter().all(is_blank)
     }
 
     pub(super) fn name_columns(&mut self, names: impl Iterator<Item = impl AsRef<str>>) {

@@ -8,6 +8,7 @@ use super::done::{self, Done, Work, is_miss};
 use super::prose::{self, Said};
 use super::talk::Talk;
 use super::view::FINISH;
+use super::wording::replaces_text;
 use super::{checks, indent, menu, view};
 
 /// How often a call is begun again for an objection. The last try stands.
@@ -78,6 +79,12 @@ pub(super) async fn reply(talk: &mut Talk<'_>, verdict: &Verdict) -> Result<Repl
         },
         false => None,
     };
+    // With the edit spelt out, it would still go on reading.
+    if plan.as_ref().is_some_and(|plan| done::spells_out_edit(plan, &done))
+        && tools.iter().any(replaces_text)
+    {
+        tools.retain(|tool| !matches!(tool.kind, ToolKind::Read | ToolKind::Search));
+    }
     let mut reply = call(talk, verdict, &done, tools, plan.is_some()).await?;
     if reply.calls().next().is_some() {
         reply.blocks.splice(..0, plan.map(Block::text));

@@ -129,6 +129,14 @@ pub(super) fn lines_known<'a>(entry: &Done<'a>) -> Vec<&'a str> {
     lines.filter(|line| !line.is_empty() && !line.starts_with("```")).collect()
 }
 
+/// Whether `plan` quotes both code that the calls have shown and code that they have not.
+pub(super) fn spells_out_edit(plan: &str, done: &[Done]) -> bool {
+    let quoted = plan.split('`').skip(1).step_by(2).flat_map(str::lines).map(str::trim);
+    let code = quoted.filter(|text| text.contains(|c| " =<>(:".contains(c)));
+    let is_shown = code.map(|code| done.iter().any(|(.., seen)| seen.text.contains(code)));
+    is_shown.collect::<HashSet<_>>().len() == 2
+}
+
 /// How many reads and searches in a row, up to the last call, showed only lines that were known.
 pub(super) fn stale_looks(done: &[Done]) -> usize {
     let mut known = HashSet::new();

@@ -23,8 +23,10 @@ pub(super) fn all(request: &Request) -> Vec<ToolSpec> {
 pub(super) fn narrowed(request: &Request, done: &[Done]) -> Vec<ToolSpec> {
     let mut tools = all(request);
     // One look that found nothing proves nothing: more often than not, the look was wrong.
-    let first_miss = done.iter().position(is_miss);
-    let may_end = request.must_answer || first_miss.is_none_or(|at| at + 1 < done.len());
+    let is_first_miss = done.split_last().is_some_and(|(last, earlier)| {
+        is_miss(last) && !earlier.iter().any(|old| old.0.name == last.0.name && is_miss(old))
+    });
+    let may_end = request.must_answer || !is_first_miss;
     let has_database = tools.iter().any(|tool| tool.kind == ToolKind::Query);
     tools.retain_mut(|tool| {
         match tool.kind {

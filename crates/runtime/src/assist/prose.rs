@@ -5,11 +5,13 @@
 
 use windlass_core::{Block, Finish, Message, ModelError, Reply};
 
-use super::done::{Work, was_refused};
+use super::done::{Work, done, was_refused};
 use super::talk::Talk;
 use super::{checks, view};
 
 const TOKENS: u64 = 120;
+/// From this many calls on, it may be an answer that the workspace does not say.
+const LOOKS_BEFORE_UNKNOWN: usize = 4;
 
 /// What came of it.
 pub(super) enum Said {
@@ -45,6 +47,10 @@ pub(super) async fn try_task(
     let said = Reply::new(vec![Block::text(&text)]);
     talk.messages.extend([question, Message::Step { step: 0, reply: said, observations: vec![] }]);
     let (prompt, two) = match work {
+        None if done(whole).len() < LOOKS_BEFORE_UNKNOWN => (
+            include_str!("prompts/is_known.txt"),
+            &["The answer is known", "The answer is still unknown"],
+        ),
         None => (
             include_str!("prompts/is_answer.txt"),
             &["It answers the question", "It only says where to look"],

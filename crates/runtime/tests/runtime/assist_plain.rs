@@ -83,15 +83,14 @@ async fn run_with(
 }
 
 fn look(script: Scripted, path: &str) -> Scripted {
-    let script = script.answer("Look further.").answer("It only says where to look");
+    let script = script.answer("Look further.").answer("The answer is still unknown");
     script.call("read", json!({"path": path}))
 }
 
 #[tokio::test]
 async fn prose_is_the_answer_only_when_the_model_says_so_and_a_question_offers_no_edit() {
     let script = look(Scripted::new().answer(QUESTION), "a");
-    let (stop, steps, menus) =
-        run(script.answer("It is 17.").answer("It answers the question")).await;
+    let (stop, steps, menus) = run(script.answer("It is 17.").answer("The answer is known")).await;
     assert_eq!((stop.reason, stop.answer.as_deref()), (Reason::Answered, Some("It is 17.")));
     assert_eq!(steps, [("Look further.".into(), json!({"path": "a"}))]);
     assert_eq!(menus, ["read/1 peek/0"]);
@@ -101,7 +100,7 @@ async fn prose_is_the_answer_only_when_the_model_says_so_and_a_question_offers_n
 async fn a_figure_that_no_result_shows_is_asked_again() {
     let script =
         look(Scripted::new().answer(QUESTION), "a").answer("It is 40.").answer("It is 17.");
-    let (stop, ..) = run(script.answer("It answers the question")).await;
+    let (stop, ..) = run(script.answer("The answer is known")).await;
     assert_eq!(stop.answer.as_deref(), Some("It is 17."));
 }
 
@@ -185,4 +184,17 @@ async fn what_the_model_reports_at_its_very_first_request_is_passed_on() {
     let model = Assisted::new(model).in_plain_words();
     model.reply(Request::new(&context, 1000), &progress).await.unwrap();
     assert!(matches!(reports.try_recv(), Ok(Delta::Status(form)) if form.contains(QUESTION)));
+}
+
+#[tokio::test]
+async fn a_plan_that_spells_out_an_edit_is_not_followed_by_more_reading() {
+    for (plan, menu) in [
+        ("Change `x > 17` to `x >= 17`.", "edit/3"),
+        ("See why `x > 17` holds, in `b`.", "read/1 peek/0 edit/3"),
+    ] {
+        let script = Scripted::new().answer(CHANGE).call("read", json!({"path": "a"}));
+        let script = script.answer(plan).call("edit", json!({"path": "a", "old": "x", "new": "y"}));
+        let (.., menus) = run(script.answer("Edited.").answer("The task is done")).await;
+        assert_eq!(menus[1], menu);
+    }
 }

@@ -87,7 +87,10 @@ impl Read {
             let start = start.escape_ascii();
             let text = format!("{name} is binary data, not text: {size} bytes, starting {start}");
             let described = call.bounds.describer.as_ref().and_then(|describer| describer.0(path));
-            return Ok(Ok(described.unwrap_or(text).into()));
+            let is_silent = described.is_none();
+            let mut seen = Observation::from(described.unwrap_or(text));
+            seen.facts.silent = is_silent;
+            return Ok(Ok(seen));
         };
         let first = self.offset.unwrap_or(1).max(1);
         let skipped = skip_lines(&mut reader, first - 1)?;

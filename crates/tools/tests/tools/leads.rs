@@ -145,3 +145,51 @@ fn a_directory_that_is_read_is_listed_and_counted() {
         ("db is a directory with 2 files:\ndb/1.sql\ndb/old/2.sql", None)
     );
 }
+
+#[test]
+fn lines_are_counted_in_a_file_that_fits_and_for_two_words_together() {
+    let row = |n: usize| format!("{},{}\n", ["north", "south"][n % 2], ["slow", "ok", "ok"][n % 3]);
+    let rows: String = (0..60).map(row).collect();
+    let read = vec![("read_file", json!({"path": "a.csv"}))];
+    let seen = led(&[("a.csv", &rows)], "How many were slow in the north?", read);
+    assert!(seen.text.starts_with(&rows));
+    assert_says(&seen, "20 lines with \"slow\".]\n[The whole file has 30 lines with \"north\".]");
+    assert_says(&seen, "has 10 lines with both \"slow\" and \"north\".]");
+}
+
+#[test]
+fn a_long_file_shows_its_odd_lines_unless_all_are_odd() {
+    let read = || vec![("read_file", json!({"path": "a.log"}))];
+    let usual = "served a page quickly\n".repeat(4000);
+    let log = format!("{usual}segment violation, core dumped\n{usual}");
+    let seen = led(&[("a.log", &log)], "Why did it stop?", read());
+    assert_says(&seen, "other lines, from line 4001 on:]\nsegment violation, core dumped\n");
+
+    let word =
+        |n: u32| n.to_string().bytes().map(|digit| char::from(digit + 49)).collect::<String>();
+    let names: String = (1000..9999).map(|n| format!("{0}a {0}b\n", word(n))).collect();
+    assert!(!led(&[("a.log", &names)], "Why did it stop?", read()).text.contains("Unlike"));
+}
+
+#[test]
+fn one_of_several_like_files_leads_to_the_one_that_is_chosen_unless_it_was_asked_for() {
+    let files = [
+        ("app.ini", "look = night\n"),
+        ("looks/day.ini", "ink = black\n"),
+        ("looks/night.ini", "ink = amber\n"),
+        ("looks/dusk.ini", "ink = grey\n"),
+    ];
+    let read = || vec![("read_file", json!({"path": "looks/day.ini"}))];
+    let seen = led(&files, "What colour is the ink?", read());
+    ["look = night", "amber"].iter().for_each(|text| assert_says(&seen, text));
+    assert!(!seen.text.contains("grey"), "{}", seen.text);
+    assert_eq!(led(&files, "What colour is the ink by day?", read()).text, files[1].1);
+}
+
+#[test]
+fn a_hit_in_a_small_file_brings_the_file_and_binary_data_is_a_miss() {
+    let files = [("a.yaml", "- id: 7\n  name: Oak\n"), ("b.db", "\0\0\u{1}\u{2}\0\0\0\u{7}")];
+    let search = vec![("search_files", json!({"pattern": "Oak"}))];
+    assert_says(&led(&files, "Go.", search), "- id: 7");
+    assert!(led(&files, "Go.", vec![("read_file", json!({"path": "b.db"}))]).facts.silent);
+}

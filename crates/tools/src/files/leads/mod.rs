@@ -4,12 +4,13 @@ mod excerpt;
 mod ranking;
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use windlass_core::{Access, Call, ErrorCode, Observation, RunId, ToolKind, text};
 use windlass_runtime::{Middleware, RunInfo, Secrets, async_trait};
 
-use self::excerpt::excerpt;
+use self::excerpt::{counts, excerpt};
 use self::ranking::{LINK, Passage, Ranking, content, masked_in_place};
 use super::bounds::{Bounds, Place};
 use super::words::Word;
@@ -50,6 +51,17 @@ struct Trail {
     has_edited: bool,
 }
 
+/// What a call looked for, and what it showed.
+#[derive(Default)]
+struct Look {
+    pattern: String,
+    found: String,
+    /// The file that it read whole.
+    read: Option<String>,
+    /// Those of a search's hits.
+    paths: String,
+}
+
 impl Leads {
     pub(super) fn new(bounds: Bounds, task: &str, secrets: Secrets) -> Self {
         Self {
@@ -74,16 +86,26 @@ impl Leads {
         }
     }
 
-    /// Adds the leads from `found`, which is what a search for `pattern`, or another call, showed.
-    fn lead_on(&self, seen: &mut Observation, found: &str, pattern: &str, trail: &mut Trail) {
+    /// Adds the leads from what a call showed.
+    fn lead_on(&self, seen: &mut Observation, look: Look, trail: &mut Trail) {
+        let Look { found, pattern, read, paths } = look;
         let mut ranking = Ranking::new(&self.bounds, &self.secrets, &trail.whole);
         // Small models search for a file that they mean to read.
-        let mut named = ranking.named_in(pattern);
-        let searched = if named.is_empty() { Word::all_in(pattern) } else { Vec::new() };
+        let mut named = ranking.named_in(&pattern);
+        let searched = if named.is_empty() { Word::all_in(&pattern) } else { Vec::new() };
+        // A hit says little without the lines around it.
+        named.extend(ranking.named_in(&paths));
+        let is_guess = |name: &String| {
+            let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
+            !trail.followed.iter().chain(&*self.task).any(|word| word.is_in(&terms::folded(&stem)))
+        };
+        let chosen = read.filter(is_guess).map(|name| ranking.chosen_among_likes(&name, &found));
+        let chosen = chosen.unwrap_or_default();
+        named.extend(chosen.clone());
         searched.iter().for_each(|word| ranking.seek(word, OF_SEARCH, false));
         self.task.iter().for_each(|word| ranking.seek(word, OF_TASK, false));
         let asked = [&searched[..], &self.task].concat();
-        let mut latest = found.to_owned();
+        let mut latest = found.clone();
         let has_failed = seen.error.is_some();
         let room = RESULT_BYTES.min(seen.text.len() + LEAD_BYTES);
         for least in [FIRST, LATER, LATER] {
@@ -104,7 +126,8 @@ impl Leads {
             };
             let fits = |it: &Passage| seen.text.len() + quote(it).len() <= room;
             let mut best = ranking.best(&named, is_new).into_iter();
-            let Some(passage) = best.find(|it| it.score >= least && is_apt(it) && fits(it)) else {
+            let is_good = |it: &Passage| it.score >= least || chosen.contains(&it.name);
+            let Some(passage) = best.find(|it| is_good(it) && is_apt(it) && fits(it)) else {
                 break;
             };
             seen.text = seen.text.trim_end().to_owned() + &quote(&passage);
@@ -119,7 +142,7 @@ impl Leads {
             };
         }
         // It can't count lines.
-        if let Some((name, number, line)) = ranking.pointed_to(found).filter(|_| has_failed) {
+        if let Some((name, number, line)) = ranking.pointed_to(&found).filter(|_| has_failed) {
             seen.text += &format!("\n\nLine {number} of {name} is:\n```\n{line}\n```");
         }
     }
@@ -138,37 +161,51 @@ impl Leads {
             *seen = Observation::new(format!("{name} is a directory with {count}:\n{files}"));
             return;
         }
-        let mut found =
-            if seen.facts.cut || seen.facts.silent { String::new() } else { seen.text.clone() };
+        let mut look = Look::default();
+        if !seen.facts.cut && !seen.facts.silent {
+            look.found.clone_from(&seen.text);
+        }
         let argument = |kind, name| call.args[name].as_str().filter(|_| call.kind == kind);
-        let path = argument(ToolKind::Read, "path");
-        if let Some(place) = path.and_then(|path| self.bounds.locate(path, Access::Read).ok()) {
+        let command = argument(ToolKind::Command, "command");
+        let printed =
+            command.and_then(|it| it.strip_prefix("cat ")).filter(|_| seen.error.is_none());
+        let place = argument(ToolKind::Read, "path").or(printed);
+        let place = place.and_then(|path| self.bounds.locate(path, Access::Read).ok());
+        if let Some(place) = place.filter(|place| place.real.is_file()) {
             let is_plain = call.args.as_object().is_some_and(|arguments| arguments.len() == 1);
+            let is_cut = seen.facts.cut;
             // A notebook is read as cells, whose lines are not those of its file.
-            if !seen.facts.cut {
-                trail.whole.insert(place.name);
-            } else if is_plain
+            if is_plain
                 && !notebook::is_named(&place.real)
                 && let Ok(content) = content(&place.real)
                 && let Some(content) = masked_in_place(content, &self.secrets)
-                && let Some(shown) = excerpt(&content, trail.followed.iter().chain(&*self.task))
             {
-                (seen.text, found) = shown;
+                let words = Vec::from_iter(trail.followed.iter().chain(&*self.task));
+                match is_cut.then(|| excerpt(&content, &words)).flatten() {
+                    Some(shown) => (seen.text, look.found) = shown,
+                    None => seen.text += &counts(&content, &words),
+                }
+            }
+            if !is_cut {
+                trail.whole.insert(place.name.clone());
+                look.read = Some(place.name);
             }
         }
-        let pattern = argument(ToolKind::Search, "pattern");
-        if pattern.is_some() {
+        if let Some(pattern) = argument(ToolKind::Search, "pattern") {
             // Neither its paths nor its notes are part of what a search found.
-            let hits = found.lines().filter(|line| text::of_hit(line) != *line).map(text::of_hit);
-            found = Vec::from_iter(hits).join("\n");
+            let hits =
+                Vec::from_iter(look.found.lines().filter(|line| text::of_hit(line) != *line));
+            let paths = hits.iter().filter_map(|hit| hit.split(':').next());
+            look.paths = Vec::from_iter(paths).join("\n");
+            look.found = Vec::from_iter(hits.into_iter().map(text::of_hit)).join("\n");
+            look.pattern = pattern.into();
         }
         // A command that fails in silence has most often searched in vain.
-        let searched = argument(ToolKind::Command, "command")
-            .filter(|_| seen.facts.silent && seen.error.is_some());
-        let words = searched
-            .map(|command| command.split(' ').filter(|word| !word.contains(['/', '.'])).skip(1));
-        let words = words.map(|words| Vec::from_iter(words).join(" "));
-        self.lead_on(seen, &found, pattern.or(words.as_deref()).unwrap_or_default(), trail);
+        if let Some(command) = command.filter(|_| seen.facts.silent && seen.error.is_some()) {
+            let words = command.split(' ').filter(|word| !word.contains(['/', '.'])).skip(1);
+            look.pattern = Vec::from_iter(words).join(" ");
+        }
+        self.lead_on(seen, look, trail);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The passage of a workspace that best fits some words.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Mutex;
@@ -133,6 +134,32 @@ impl<'a> Ranking<'a> {
             named.extend(self.files.iter().filter(is_it).map(|file| file.name.clone()));
         }
         if named.len() > MOST_NAMED { Vec::new() } else { named }
+    }
+
+    /// If the file `name`, which has `text`, is one of several in its folder with the same keys:
+    /// a small file that names just one of them, and that one. The model may have opened any.
+    pub(super) fn chosen_among_likes(&self, name: &str, text: &str) -> Vec<String> {
+        fn keys(text: &str) -> HashSet<&str> {
+            text.lines().filter_map(|line| Some(line.split_once(['=', ':'])?.0.trim())).collect()
+        }
+        let (own, folder) = (keys(text), Path::new(name).parent());
+        let (likes, others): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| {
+            Path::new(&file.name).parent() == folder
+                && 2 * keys(&file.text).intersection(&own).count() > own.len()
+        });
+        let names = Vec::from_iter(likes.iter().map(|file| &*file.name).chain([name]));
+        let choices = others.iter().filter(|it| !likes.is_empty() && it.text.len() <= WHOLE_BYTES);
+        let choices = choices.filter_map(|file| {
+            let words = file.text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+            let words: HashSet<_> = words.map(OsStr::new).collect();
+            let is_named =
+                |name: &&&str| Path::new(name).file_stem().is_some_and(|it| words.contains(it));
+            let mut named = names.iter().filter(is_named);
+            let only = named.next().filter(|_| named.next().is_none())?;
+            Some([file.name.clone(), (*only).into()])
+        });
+        let choices = Vec::from_iter(choices);
+        if choices.len() > MOST_NAMED { Vec::new() } else { choices.concat() }
     }
 
     /// The first line of a file that `text` points to, as in `a.py:4` or `"a.py", line 4`, and

@@ -95,7 +95,7 @@ impl Action for Search {
 /// A note for a model that searches for a file which it means to read.
 fn namesake(names: &BTreeSet<String>, pattern: &str) -> Option<String> {
     let name = names.iter().find(|name| Path::new(name).ends_with(pattern))?;
-    Some(format!("{name} is a file. To see what is in it, use read_file."))
+    Some(format!("{name} is a file. To see what is in it, read it."))
 }
 
 impl Search {
