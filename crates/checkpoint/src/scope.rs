@@ -14,7 +14,7 @@ pub struct Bounds {
     pub file_bytes: u64,
     /// The most that one snapshot reads: 1 GiB.
     pub bytes: u64,
-    /// The number of files and directories at which no new directory is entered: 100,000.
+    /// The number of files and directories at which no new directory is entered: 250,000.
     pub entries: usize,
     /// The time after which a snapshot takes on nothing new: 10 seconds.
     pub time: Duration,
@@ -23,7 +23,7 @@ pub struct Bounds {
 impl Default for Bounds {
     fn default() -> Self {
         let time = Duration::from_secs(10);
-        Self { file_bytes: 256 << 20, bytes: 1 << 30, entries: 100_000, time }
+        Self { file_bytes: 256 << 20, bytes: 1 << 30, entries: 250_000, time }
     }
 }
 

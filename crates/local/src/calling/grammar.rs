@@ -41,22 +41,25 @@ pub(super) fn compile(form: &Form, engine: &Engine) -> Result<Matcher> {
             for choice in choices {
                 let parts = plain::parts(choice).map(|part| {
                     let before = literal(&part.before);
-                    if !part.is_block {
-                        return format!("{before} /{LINE}/ \"`\"");
-                    }
-                    let (free, end) = match part.is_last {
-                        true => (format!("{BLOCK}(```[a-z]+\\n{BLOCK}```\\n{BLOCK})*"), "\\n?"),
-                        false => (BLOCK.into(), ""),
+                    let (free, end) = match (part.is_block, part.is_last) {
+                        (false, _) => (LINE.into(), ""),
+                        (true, true) => {
+                            (format!("{BLOCK}(```[a-z]+\\n{BLOCK}```\\n{BLOCK})*"), "\\n?")
+                        }
+                        (true, false) => (BLOCK.into(), ""),
                     };
-                    let block = |lines: &str| format!("{before} /[a-z]*\\n/ /{lines}```{end}/");
-
+                    let quoted = |text: &str| match part.is_block {
+                        true => format!("{before} /[a-z]*\\n/ /{text}```{end}/"),
+                        false => format!("{before} /{text}/ \"`\""),
+                    };
                     let pattern =
                         choice.tool.parameters["properties"][part.name]["pattern"].as_str();
                     let pattern = pattern.and_then(|it| it.strip_prefix('^')?.strip_suffix('$'));
-                    pattern.map_or(block(&free), |pattern| {
+                    pattern.map_or(quoted(&free), |pattern| {
+                        let end = if part.is_block { "\\n" } else { "" };
                         usable(
-                            block(&format!("({})\\n", pattern.replace('/', "\\/"))),
-                            block(&free),
+                            quoted(&format!("({}){end}", pattern.replace('/', "\\/"))),
+                            quoted(&free),
                         )
                     })
                 });

@@ -49,6 +49,9 @@ pub(super) async fn reply(talk: &mut Talk<'_>, verdict: &Verdict) -> Result<Repl
     let work = wants_change.then(|| Work::of(&talk.request, &done));
     if work == Some(Work::Untested) && tools.iter().any(|tool| tool.kind == ToolKind::Command) {
         tools.retain(|tool| tool.kind == ToolKind::Command);
+        let failed = done::failed_command(&done, whole.request());
+        let again = |call| include_str!("prompts/run_again.txt").trim_end().replace("{call}", call);
+        talk.messages.extend(failed.map(|command| Message::Notice { text: again(command) }));
         return call(talk, verdict, &done, tools, false).await;
     }
     let has_looked = done.len() >= LOOKS_BEFORE_ENDING;
@@ -83,7 +86,9 @@ pub(super) async fn reply(talk: &mut Talk<'_>, verdict: &Verdict) -> Result<Repl
     if plan.as_ref().is_some_and(|plan| done::spells_out_edit(plan, &done))
         && tools.iter().any(replaces_text)
     {
-        tools.retain(|tool| !matches!(tool.kind, ToolKind::Read | ToolKind::Search));
+        tools.retain(|it| {
+            replaces_text(it) || matches!(it.kind, ToolKind::Command | ToolKind::GiveUp)
+        });
     }
     let mut reply = call(talk, verdict, &done, tools, plan.is_some()).await?;
     if reply.calls().next().is_some() {

@@ -4,7 +4,7 @@ use windlass_core::{
     Block, Context, ErrorCode, Message, Observation, Reply, ToolCall, ToolKind, text,
 };
 
-use super::done::{Done, is_change, is_miss};
+use super::done::{Done, has_printed, is_change, is_miss};
 use super::view::FINISH;
 
 const QUOTED_BYTES: usize = 300;
@@ -63,7 +63,7 @@ fn may_pass_now(seen: &Observation, context: &Context) -> bool {
 /// The same call, if nothing has changed since it was made.
 fn earlier<'a>(call: &ToolCall, done: &'a [Done<'a>]) -> Option<&'a Done<'a>> {
     for entry @ (old, ..) in done.iter().rev() {
-        if old.name == call.name && old.args == call.args {
+        if (old.name == call.name && old.args == call.args) || has_printed(entry, call) {
             return Some(entry);
         }
         if is_change(entry) {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use serde_json::json;
 use windlass_core::{
     Access, Context, ErrorCode, Finish, Message, Observation, ToolCall, ToolKind, ToolSpec, text,
 };
@@ -68,13 +69,34 @@ pub(super) fn cut_replies(context: &Context) -> u32 {
     replies.take_while(|reply| reply.finish != Finish::Complete).count() as u32
 }
 
+/// The command line of a call, which is its one required argument.
+fn command<'a>(&(call, tool, _): &Done<'a>) -> Option<&'a str> {
+    let tool = tool.filter(|tool| tool.kind == ToolKind::Command)?;
+    call.args[tool.parameters["required"][0].as_str()?].as_str()
+}
+
+/// A command that has failed: the first that `task` quotes, or else the latest.
+pub(super) fn failed_command<'a>(done: &[Done<'a>], task: &str) -> Option<&'a str> {
+    let has_failed = |it: &&Done| it.2.error == Some(ErrorCode::CommandFailed) && !is_miss(it);
+    let mut failed = done.iter().filter(has_failed).filter_map(command);
+    failed.clone().find(|command| task.contains(command)).or(failed.next_back())
+}
+
+/// Whether a command has printed the whole of the file that `call` reads.
+pub(super) fn has_printed(entry: &Done, call: &ToolCall) -> bool {
+    let printed = command(entry).and_then(|command| command.strip_prefix("cat "));
+    entry.2.error.is_none()
+        && !entry.2.facts.cut
+        && printed.is_some_and(|path| call.args == json!({"path": path}))
+}
+
 /// How a task that asks for a change stands.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Work {
     Unchanged,
     /// The last call was denied, as it is before a plan is approved.
     Denied,
-    /// A command failed before the last change, and none has been run since.
+    /// A command failed before the last change, and has not been tried since.
     Untested,
     /// A change has been made, and nothing has failed since.
     Changed,
@@ -95,13 +117,19 @@ impl Work {
         });
         let since = &done[last.unwrap_or(done.len())..];
         let code = since.iter().rev().find_map(|(.., seen)| seen.facts.exit_code);
-        let has_failed = |it: &Done| it.2.error == Some(ErrorCode::CommandFailed) && !is_miss(it);
+        // Another command that passes says nothing of the one that the user spoke of.
+        let task = request.context.request();
+        let is_untested =
+            failed_command(done, task).is_some_and(|failed| match task.contains(failed) {
+                true => !since.iter().any(|it| command(it).is_some_and(|ran| ran.contains(failed))),
+                false => code.is_none(),
+            });
         // JSON may have been refused for its form alone.
         if (is_refused == Some(true) && !request.wants_json) || code.is_some_and(|code| code != 0) {
             Self::Failing
         } else if done.last().is_some_and(|(.., seen)| seen.error == Some(ErrorCode::Denied)) {
             Self::Denied
-        } else if last.is_some() && code.is_none() && done.iter().any(has_failed) {
+        } else if last.is_some() && is_untested {
             Self::Untested
         } else {
             last.map_or(Self::Unchanged, |_| Self::Changed)

@@ -1,9 +1,10 @@
 //! What a small model may do at this step.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde_json::json;
-use windlass_core::{Context, ToolKind, ToolSpec};
+use windlass_core::{Context, ErrorCode, ToolKind, ToolSpec};
 
 use super::done::{Done, calls, is_miss, lines_known, stale_looks};
 use super::view::{FINISH, finish, slim};
@@ -54,6 +55,13 @@ pub(super) fn narrowed(request: &Request, done: &[Done]) -> Vec<ToolSpec> {
         true
     });
     let miss = done.last().filter(|last| is_miss(last));
+    // Told of similar paths, it would still ask for the one that is not there.
+    if let Some(paths) = miss.and_then(similar_paths) {
+        let opening = tools.iter_mut().filter(|it| it.kind == ToolKind::Read || replaces_text(it));
+        for path in opening.filter_map(|it| it.parameters.pointer_mut("/properties/path")) {
+            path["pattern"] = json!(format!("^{paths}$"));
+        }
+    }
     let is_lost = miss.is_some() && done.iter().filter(|it| is_miss(it)).count() >= MOST_MISSES;
     if is_lost || stale_looks(done) >= 2 {
         wind_up(&mut tools);
@@ -94,8 +102,23 @@ fn lines_seen(context: &Context) -> BTreeSet<&str> {
 /// A regex for a run of these lines, however indented. A model that is free to name the text to
 /// replace misremembers it, or takes a piece that occurs twice.
 fn whole_lines(lines: &BTreeSet<&str>) -> String {
-    let escape = |c: char| if r"\.+*?()|[]{}^$".contains(c) { format!(r"\{c}") } else { c.into() };
-    let lines: Vec<String> = lines.iter().map(|line| line.chars().map(escape).collect()).collect();
-    let line = format!(r"[ \t]*({})", lines.join("|"));
+    let line = format!(r"[ \t]*{}", one_of(lines));
     format!(r"^{line}(\n[ \t\n]*{line})*$")
+}
+
+/// A regex for the other paths of that name, if a call has failed to find its file and names some.
+fn similar_paths((call, _, seen): &Done) -> Option<String> {
+    let asked =
+        call.args["path"].as_str().filter(|_| seen.error == Some(ErrorCode::FileNotFound))?;
+    let name = Path::new(asked).file_name()?;
+    let words = seen.text.split([' ', ',', '\n']);
+    let paths =
+        BTreeSet::from_iter(words.filter(|it| *it != asked && Path::new(it).ends_with(name)));
+    (!paths.is_empty()).then(|| one_of(&paths))
+}
+
+fn one_of(texts: &BTreeSet<&str>) -> String {
+    let escape = |c: char| if r"\.+*?()|[]{}^$".contains(c) { format!(r"\{c}") } else { c.into() };
+    let texts: Vec<String> = texts.iter().map(|text| text.chars().map(escape).collect()).collect();
+    format!("({})", texts.join("|"))
 }

@@ -1,5 +1,6 @@
 //! The help for a model that keeps to every form, with a scripted one.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -39,7 +40,10 @@ impl Model for Watched {
     async fn reply(&self, request: Request<'_>, progress: &Progress) -> Result<Reply, ModelError> {
         assert!(request.context.tools().is_empty());
         if let Some(Form::Plain(choices)) = request.form {
-            let names = choices.iter().map(|it| format!("{}/{}", it.tool.name, it.words.len()));
+            let names = choices.iter().map(|it| {
+                let paths = it.tool.parameters["properties"]["path"]["pattern"].as_str();
+                format!("{}/{}{}", it.tool.name, it.words.len(), paths.unwrap_or_default())
+            });
             self.1.lock().unwrap().push(names.collect::<Vec<_>>().join(" "));
         }
         progress.send(Delta::Status(format!("{:?}", request.form)));
@@ -60,6 +64,9 @@ async fn run_with(
         let tool = FnTool::new(name, "Reads.", |One { path }| async move {
             match &*path {
                 "absent" => Err(ToolError::new(ErrorCode::FileNotFound, path)),
+                "c.py" => {
+                    Err(ToolError::new(ErrorCode::FileNotFound, "No c.py. See x/c.py, x/d.py"))
+                }
                 _ => Ok(format!("def {path}():\n    if x > 17:\n        go()\n")),
             }
         });
@@ -145,25 +152,30 @@ async fn a_model_that_keeps_missing_is_asked_for_its_answer() {
     assert_eq!((steps.len(), stop.answer.as_deref()), (4, Some("I could not find out.")));
 }
 
-#[tokio::test]
-async fn a_change_after_a_failed_command_must_be_tested_and_pass() {
-    let shell = FnTool::new("shell", "Runs.", |One { path }| async move {
-        let fails = path.starts_with("bad");
+/// Its commands fail if they start with "bad", and `Go.` does at first.
+fn with_shell(agent: AgentBuilder) -> AgentBuilder {
+    let has_run = Arc::new(AtomicBool::new(false));
+    let shell = FnTool::new("shell", "Runs.", move |One { path }| {
+        let fails = path.starts_with("bad") || (path == "Go." && !has_run.swap(true, Relaxed));
         let mut seen = match fails {
             true => Observation::error(ErrorCode::CommandFailed, "no"),
             false => Observation::new("yes"),
         };
         (seen.facts.exit_code, seen.facts.workspace_changed) = (Some(fails.into()), Some(false));
-        Ok::<_, ToolError>(seen)
+        async { Ok::<_, ToolError>(seen) }
     });
+    agent.tool(shell.kind(ToolKind::Command))
+}
+
+#[tokio::test]
+async fn a_change_after_a_failed_command_must_be_tested_and_pass() {
     let test = |script: Scripted, path| script.call("shell", json!({"path": path}));
     let edit = |script: Scripted, new| {
         script.answer("It is done.").call("edit", json!({"path": "a", "old": "no", "new": new}))
     };
     let script = edit(test(edit(test(Scripted::new().answer(CHANGE), "bad"), "x"), "bad"), "y");
     let script = test(script, "good").answer("It works.").answer("The task is done");
-    let (stop, _, menus) =
-        run_with(script, |agent| agent.tool(shell.kind(ToolKind::Command))).await;
+    let (stop, _, menus) = run_with(script, with_shell).await;
     assert_eq!(stop.answer.as_deref(), Some("It works."));
     assert_eq!([&menus[2], &menus[4]], ["shell/1"; 2]);
 }
@@ -197,4 +209,33 @@ async fn a_plan_that_spells_out_an_edit_is_not_followed_by_more_reading() {
         let (.., menus) = run(script.answer("Edited.").answer("The task is done")).await;
         assert_eq!(menus[1], menu);
     }
+}
+
+#[tokio::test]
+async fn only_the_failing_command_that_the_task_quotes_tests_a_change() {
+    let test = |script: Scripted, path| script.call("shell", json!({"path": path}));
+    let script = test(Scripted::new().answer(CHANGE), "Go.").answer("So.");
+    let script = script.call("edit", json!({"path": "a", "old": "no", "new": "x"}));
+    let script = test(test(script, "other"), "Go.").answer("It works.").answer("The task is done");
+    let (stop, _, menus) = run_with(script, with_shell).await;
+    assert_eq!(stop.answer.as_deref(), Some("It works."));
+    assert_eq!(menus[2..], ["shell/1"; 2]);
+}
+
+#[tokio::test]
+async fn after_a_path_that_is_not_there_only_those_of_that_name_can_be_read() {
+    let script =
+        look(Scripted::new().answer(QUESTION), "c.py").call("read", json!({"path": "x/c.py"}));
+    let (.., menus) = run(script.answer("It is 17.").answer("The answer is known")).await;
+    assert_eq!(menus[1], r"read/1^(x/c\.py)$ peek/0^(x/c\.py)$");
+}
+
+#[tokio::test]
+async fn a_file_that_was_printed_is_not_read_as_well() {
+    let script =
+        Scripted::new().answer(QUESTION).answer("So.").answer("The answer is still unknown");
+    let script = look(script.call("shell", json!({"path": "cat a"})), "a");
+    let script = script.call("peek", json!({"path": "b"})).answer("It is 17.");
+    let (_, steps, _) = run_with(script.answer("The answer is known"), with_shell).await;
+    assert_eq!(steps[1].1, json!({"path": "b"}));
 }

@@ -153,7 +153,7 @@ fn lines_are_counted_in_a_file_that_fits_and_for_two_words_together() {
     let read = vec![("read_file", json!({"path": "a.csv"}))];
     let seen = led(&[("a.csv", &rows)], "How many were slow in the north?", read);
     assert!(seen.text.starts_with(&rows));
-    assert_says(&seen, "20 lines with \"slow\".]\n[The whole file has 30 lines with \"north\".]");
+    assert_says(&seen, "20 lines with \"slow\".]\n[a.csv has 30 lines with \"north\".]");
     assert_says(&seen, "has 10 lines with both \"slow\" and \"north\".]");
 }
 
@@ -181,7 +181,9 @@ fn one_of_several_like_files_leads_to_the_one_that_is_chosen_unless_it_was_asked
     ];
     let read = || vec![("read_file", json!({"path": "looks/day.ini"}))];
     let seen = led(&files, "What colour is the ink?", read());
-    ["look = night", "amber"].iter().for_each(|text| assert_says(&seen, text));
+    ["app.ini names \"night\", and not \"day\"", "amber"]
+        .iter()
+        .for_each(|text| assert_says(&seen, text));
     assert!(!seen.text.contains("grey"), "{}", seen.text);
     assert_eq!(led(&files, "What colour is the ink by day?", read()).text, files[1].1);
 }

@@ -53,8 +53,8 @@ impl Having {
         all
     }
 
-    fn total(&self) -> String {
-        format!("[The whole file has {} with {}.]\n", counted(self.lines.len(), "line"), self.words)
+    fn total(&self, file: &str) -> String {
+        format!("[{file} has {} with {}.]\n", counted(self.lines.len(), "line"), self.words)
     }
 
     fn left_out(&self) -> String {
@@ -67,11 +67,11 @@ impl Having {
 }
 
 /// Notes on how many lines of `content` have each of `words`, if they are too many to count by eye.
-pub(super) fn counts(content: &str, words: &[&Word]) -> String {
+pub(super) fn counts(name: &str, content: &str, words: &[&Word]) -> String {
     let (folded, length) = (terms::folded(content), content.lines().count());
     let all = Having::all(&folded, words, length);
     let many = all.iter().filter(|it| length >= COUNTED_FROM && it.lines.len() > LINES_EACH);
-    let notes: String = many.map(|it| it.total() + &it.left_out()).collect();
+    let notes: String = many.map(|it| it.total(name) + &it.left_out()).collect();
     if notes.is_empty() { notes } else { format!("\n{notes}") }
 }
 
@@ -110,7 +110,8 @@ pub(super) fn excerpt(content: &str, words: &[&Word]) -> Option<(String, String)
     if let Some(first) = odd.first() {
         text += &format!("[Unlike the other lines, from line {} on:]\n{rare}", first + 1);
     }
-    for having in &found {
+    // The first line may name the columns, and is no row to be counted.
+    for having in found.iter().filter(|it| it.lines != [0]) {
         let (words, count) = (&having.words, counted(having.lines.len(), "line"));
         let first = having.lines[0] + 1;
         if having.lines.len() <= LINES_EACH {
@@ -122,8 +123,10 @@ pub(super) fn excerpt(content: &str, words: &[&Word]) -> Option<(String, String)
         } else {
             // Shown several, a small model counts those.
             let sample = quote(&having.lines[..1]);
-            text +=
-                &format!("[The first with {words} is line {first}:]\n{sample}{}", having.total());
+            text += &format!(
+                "[The first with {words} is line {first}:]\n{sample}{}",
+                having.total("The whole file")
+            );
         }
         text += &having.left_out();
     }

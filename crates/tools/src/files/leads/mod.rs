@@ -4,14 +4,13 @@ mod excerpt;
 mod ranking;
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use windlass_core::{Access, Call, ErrorCode, Observation, RunId, ToolKind, text};
 use windlass_runtime::{Middleware, RunInfo, Secrets, async_trait};
 
 use self::excerpt::{counts, excerpt};
-use self::ranking::{LINK, Passage, Ranking, content, masked_in_place};
+use self::ranking::{LINK, Passage, Ranking, content, masked_in_place, stem};
 use super::bounds::{Bounds, Place};
 use super::words::Word;
 use super::{list, notebook};
@@ -96,17 +95,25 @@ impl Leads {
         // A hit says little without the lines around it.
         named.extend(ranking.named_in(&paths));
         let is_guess = |name: &String| {
-            let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
-            !trail.followed.iter().chain(&*self.task).any(|word| word.is_in(&terms::folded(&stem)))
+            let stem = terms::folded(stem(name));
+            !trail.followed.iter().chain(&*self.task).any(|word| word.is_in(&stem))
         };
-        let chosen = read.filter(is_guess).map(|name| ranking.chosen_among_likes(&name, &found));
-        let chosen = chosen.unwrap_or_default();
-        named.extend(chosen.clone());
+        if let Some(own) = read.filter(is_guess)
+            && let Some([(chooser, choice), (chosen, text)]) =
+                ranking.chosen_among_likes(&own, &found)
+        {
+            let (named, own) = (stem(&chosen), stem(&own));
+            let why = format!("names \"{named}\", and not \"{own}\"");
+            seen.text = seen.text.trim_end().to_owned()
+                + &fenced(&chooser, &why, &choice)
+                + &fenced(&chosen, "is the one that it names", &text);
+            trail.whole.extend([chooser, chosen]);
+            return;
+        }
         searched.iter().for_each(|word| ranking.seek(word, OF_SEARCH, false));
         self.task.iter().for_each(|word| ranking.seek(word, OF_TASK, false));
         let asked = [&searched[..], &self.task].concat();
         let mut latest = found.clone();
-        let has_failed = seen.error.is_some();
         let room = RESULT_BYTES.min(seen.text.len() + LEAD_BYTES);
         for least in [FIRST, LATER, LATER] {
             named.extend(ranking.named_in(&latest));
@@ -126,8 +133,7 @@ impl Leads {
             };
             let fits = |it: &Passage| seen.text.len() + quote(it).len() <= room;
             let mut best = ranking.best(&named, is_new).into_iter();
-            let is_good = |it: &Passage| it.score >= least || chosen.contains(&it.name);
-            let Some(passage) = best.find(|it| is_good(it) && is_apt(it) && fits(it)) else {
+            let Some(passage) = best.find(|it| it.score >= least && is_apt(it) && fits(it)) else {
                 break;
             };
             seen.text = seen.text.trim_end().to_owned() + &quote(&passage);
@@ -142,7 +148,7 @@ impl Leads {
             };
         }
         // It can't count lines.
-        if let Some((name, number, line)) = ranking.pointed_to(&found).filter(|_| has_failed) {
+        if let Some((name, number, line)) = ranking.pointed_to(&found) {
             seen.text += &format!("\n\nLine {number} of {name} is:\n```\n{line}\n```");
         }
     }
@@ -161,7 +167,7 @@ impl Leads {
             *seen = Observation::new(format!("{name} is a directory with {count}:\n{files}"));
             return;
         }
-        let mut look = Look::default();
+        let (mut look, mut totals) = (Look::default(), String::new());
         if !seen.facts.cut && !seen.facts.silent {
             look.found.clone_from(&seen.text);
         }
@@ -183,7 +189,7 @@ impl Leads {
                 let words = Vec::from_iter(trail.followed.iter().chain(&*self.task));
                 match is_cut.then(|| excerpt(&content, &words)).flatten() {
                     Some(shown) => (seen.text, look.found) = shown,
-                    None => seen.text += &counts(&content, &words),
+                    None => totals = counts(&place.name, &content, &words),
                 }
             }
             if !is_cut {
@@ -206,6 +212,8 @@ impl Leads {
             look.pattern = Vec::from_iter(words).join(" ");
         }
         self.lead_on(seen, look, trail);
+        // What comes last is what it heeds.
+        seen.text += &totals;
     }
 }
 
@@ -233,6 +241,10 @@ fn quote(Passage { name, is_whole, text, one_of, .. }: &Passage) -> String {
         None if *is_whole => "may be related".into(),
         None => "has this line, which may be related".into(),
     };
+    fenced(name, &what, text)
+}
+
+fn fenced(name: &str, what: &str, text: &str) -> String {
     format!("\n\nThe file {name} {what}:\n```\n{text}\n```")
 }
 

@@ -1,7 +1,6 @@
 //! The passage of a workspace that best fits some words.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Mutex;
@@ -136,9 +135,14 @@ impl<'a> Ranking<'a> {
         if named.len() > MOST_NAMED { Vec::new() } else { named }
     }
 
-    /// If the file `name`, which has `text`, is one of several in its folder with the same keys:
-    /// a small file that names just one of them, and that one. The model may have opened any.
-    pub(super) fn chosen_among_likes(&self, name: &str, text: &str) -> Vec<String> {
+    /// If the file `name`, which has `text`, is one of several in its folder with the same keys: the
+    /// only file that names just one of them, and that one, unless it is `name`. Each is small, and
+    /// comes with its text.
+    pub(super) fn chosen_among_likes(
+        &self,
+        name: &str,
+        text: &str,
+    ) -> Option<[(String, String); 2]> {
         fn keys(text: &str) -> HashSet<&str> {
             text.lines().filter_map(|line| Some(line.split_once(['=', ':'])?.0.trim())).collect()
         }
@@ -147,19 +151,20 @@ impl<'a> Ranking<'a> {
             Path::new(&file.name).parent() == folder
                 && 2 * keys(&file.text).intersection(&own).count() > own.len()
         });
-        let names = Vec::from_iter(likes.iter().map(|file| &*file.name).chain([name]));
-        let choices = others.iter().filter(|it| !likes.is_empty() && it.text.len() <= WHOLE_BYTES);
-        let choices = choices.filter_map(|file| {
+        let is_small = |file: &&File| file.text.len() <= WHOLE_BYTES;
+        let mut choices = others.into_iter().filter(is_small).filter_map(|file| {
             let words = file.text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
-            let words: HashSet<_> = words.map(OsStr::new).collect();
-            let is_named =
-                |name: &&&str| Path::new(name).file_stem().is_some_and(|it| words.contains(it));
-            let mut named = names.iter().filter(is_named);
-            let only = named.next().filter(|_| named.next().is_none())?;
-            Some([file.name.clone(), (*only).into()])
+            let names = |name| words.clone().any(|word| word == stem(name));
+            let mut named = likes.iter().filter(|like| names(&like.name));
+            let only = named.next().copied().filter(is_small)?;
+            (named.next().is_none() && !names(name)).then_some([file, only])
         });
-        let choices = Vec::from_iter(choices);
-        if choices.len() > MOST_NAMED { Vec::new() } else { choices.concat() }
+        let only = choices.next().filter(|_| choices.next().is_none())?;
+        Some(only.map(|file| {
+            let mut text = file.text.trim().to_owned();
+            self.secrets.mask(&mut text);
+            (file.name.clone(), text)
+        }))
     }
 
     /// The first line of a file that `text` points to, as in `a.py:4` or `"a.py", line 4`, and
@@ -285,4 +290,9 @@ pub(super) fn masked_in_place(mut text: String, secrets: &Secrets) -> Option<Str
     let lines = text.lines().count();
     secrets.mask(&mut text);
     (text.lines().count() == lines).then_some(text)
+}
+
+/// The name of the file at `path`, without its extension.
+pub(super) fn stem(path: &str) -> &str {
+    Path::new(path).file_stem().and_then(|stem| stem.to_str()).unwrap_or(path)
 }
