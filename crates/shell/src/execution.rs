@@ -14,7 +14,7 @@ use crate::link::{KeeperLink, Status};
 /// How long a process has between TERM and KILL.
 pub(crate) const GRACE: Duration = Duration::from_millis(400);
 const CHUNK_BYTES: usize = 1 << 16;
-const START_TIMEOUT: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long output may trail the exit, as that of `> >(tee log)` does.
 const TRAILING: Duration = Duration::from_millis(200);
 /// How long the decoder may hold text back, to learn its encoding.
@@ -56,7 +56,11 @@ impl Execution {
         origin: (Option<Process>, u64),
     ) -> io::Result<Self> {
         let _ = timeout(START_TIMEOUT, status.wait_for(|status| status.pid.is_some())).await;
-        let pid = status.borrow().pid.ok_or_else(|| io::Error::other("bash did not start it"))?;
+        let Some(pid) = status.borrow().pid else {
+            // Otherwise it could still run, after the model has been told that it did not.
+            link.hang_up();
+            return Err(io::Error::other("bash did not start it"));
+        };
         Ok(Self { pid, output: Some(output), status, link, origin, pause: None })
     }
 

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio::net::unix::pipe;
+use tokio::sync::Semaphore;
 use windlass_process::{Process, Signal};
 use windlass_runtime::Secrets;
 
@@ -25,6 +26,9 @@ use crate::{lock, sys};
 
 /// Linux takes no argument over 128 KiB, and bash reads its requests a byte at a time.
 const INLINE_BYTES: usize = 4096;
+/// A launch forks, which holds up every thread that touches new memory. Hundreds at once would
+/// starve the runs that have started.
+static LAUNCHES: Semaphore = Semaphore::const_new(4);
 
 pub(crate) struct Keeper {
     pub(crate) layout: Layout,
@@ -43,6 +47,7 @@ impl Keeper {
         secrets: &Secrets,
     ) -> io::Result<Self> {
         let environment = environment::for_commands(&options, secrets);
+        let _turn = LAUNCHES.acquire().await;
         tokio::task::spawn_blocking(move || Self::launch(&options, place, environment)).await?
     }
 

@@ -10,7 +10,8 @@ use super::talk::Talk;
 use super::{checks, view};
 
 const TOKENS: u64 = 120;
-/// From this many calls on, it may be an answer that the workspace does not say.
+/// From this many calls on, it may be an answer that the workspace does not say, or a figure that
+/// no result shows.
 const LOOKS_BEFORE_UNKNOWN: usize = 4;
 
 /// What came of it.
@@ -46,8 +47,10 @@ pub(super) async fn try_task(
     }
     let said = Reply::new(vec![Block::text(&text)]);
     talk.messages.extend([question, Message::Step { step: 0, reply: said, observations: vec![] }]);
+    let is_early = done(whole).len() < LOOKS_BEFORE_UNKNOWN;
+    let may_end = may_end && !(is_early && work.is_none() && checks::guess(&text, whole).is_some());
     let (prompt, two) = match work {
-        None if done(whole).len() < LOOKS_BEFORE_UNKNOWN => (
+        None if is_early => (
             include_str!("prompts/is_known.txt"),
             &["The answer is known", "The answer is still unknown"],
         ),

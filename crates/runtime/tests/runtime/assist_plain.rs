@@ -122,6 +122,7 @@ async fn a_block_written_from_the_margin_goes_where_its_lines_stand() {
         ),
         ("go()", "go()\nstop()", "        go()", "        go()\n        stop()"),
         ("        go()", "go()", "        go()", "go()"),
+        ("  def a():", "  def b():", "def a():", "def b():"),
     ] {
         let script = Scripted::new().answer(CHANGE).call("read", json!({"path": "a"}));
         let script =
@@ -158,7 +159,7 @@ fn with_shell(agent: AgentBuilder) -> AgentBuilder {
     let shell = FnTool::new("shell", "Runs.", move |One { path }| {
         let fails = path.starts_with("bad") || (path == "Go." && !has_run.swap(true, Relaxed));
         let mut seen = match fails {
-            true => Observation::error(ErrorCode::CommandFailed, "no"),
+            true => Observation::error(ErrorCode::CommandFailed, "no\n    def a():"),
             false => Observation::new("yes"),
         };
         (seen.facts.exit_code, seen.facts.workspace_changed) = (Some(fails.into()), Some(false));
@@ -238,4 +239,24 @@ async fn a_file_that_was_printed_is_not_read_as_well() {
     let script = script.call("peek", json!({"path": "b"})).answer("It is 17.");
     let (_, steps, _) = run_with(script.answer("The answer is known"), with_shell).await;
     assert_eq!(steps[1].1, json!({"path": "b"}));
+}
+
+#[tokio::test]
+async fn a_file_and_not_a_traceback_says_how_a_line_is_indented() {
+    let script = Scripted::new().answer(CHANGE).call("read", json!({"path": "a"})).answer("So.");
+    let edit = json!({"path": "a", "old": "def a():", "new": "def b():"});
+    let script =
+        script.call("shell", json!({"path": "bad"})).answer("So.").call("edit", edit.clone());
+    let script = script.call("shell", json!({"path": "good"})).answer("It works.");
+    let (_, steps, _) = run_with(script.answer("The task is done"), with_shell).await;
+    assert_eq!(steps[2].1, edit);
+}
+
+#[tokio::test]
+async fn a_figure_that_is_guessed_twice_is_no_answer() {
+    let script =
+        look(Scripted::new().answer(QUESTION), "a").answer("It is 40.").answer("It is 41.");
+    let script = script.call("read", json!({"path": "b"})).answer("It is 17.");
+    let (stop, steps, _) = run(script.answer("The answer is known")).await;
+    assert_eq!((steps.len(), stop.answer.as_deref()), (2, Some("It is 17.")));
 }
