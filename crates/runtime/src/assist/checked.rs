@@ -48,7 +48,10 @@ pub(super) async fn reply(talk: &mut Talk<'_>, verdict: &Verdict) -> Result<Repl
     let wants_change = can_edit && talk.affords(0) && verdict.wants_change(talk).await?;
     let work = wants_change.then(|| Work::of(&talk.request, &done));
     if work == Some(Work::Untested) && tools.iter().any(|tool| tool.kind == ToolKind::Command) {
-        tools.retain(|tool| tool.kind == ToolKind::Command);
+        let has_tried = done.last().is_some_and(|(.., seen)| seen.facts.exit_code.is_some());
+        tools.retain(|it| {
+            it.kind == ToolKind::Command || (has_tried && it.kind == ToolKind::GiveUp)
+        });
         let failed = done::failed_command(&done, whole.request());
         let again = |call| include_str!("prompts/run_again.txt").trim_end().replace("{call}", call);
         talk.messages.extend(failed.map(|command| Message::Notice { text: again(command) }));
@@ -83,7 +86,7 @@ pub(super) async fn reply(talk: &mut Talk<'_>, verdict: &Verdict) -> Result<Repl
         false => None,
     };
     // With the edit spelt out, it would still go on reading.
-    if plan.as_ref().is_some_and(|plan| done::spells_out_edit(plan, &done))
+    if plan.as_ref().is_some_and(|plan| done::spells_out_edit(plan, whole.request(), &done))
         && tools.iter().any(replaces_text)
     {
         tools.retain(|it| {

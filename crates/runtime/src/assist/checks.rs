@@ -62,8 +62,12 @@ fn may_pass_now(seen: &Observation, context: &Context) -> bool {
 
 /// The same call, if nothing has changed since it was made.
 fn earlier<'a>(call: &ToolCall, done: &'a [Done<'a>]) -> Option<&'a Done<'a>> {
+    // A write may be waiting for a read, and `cat` is none.
+    let needs_read = done.iter().any(|(.., seen)| seen.error == Some(ErrorCode::Conflict));
     for entry @ (old, ..) in done.iter().rev() {
-        if (old.name == call.name && old.args == call.args) || has_printed(entry, call) {
+        if (old.name == call.name && old.args == call.args)
+            || (!needs_read && has_printed(entry, call))
+        {
             return Some(entry);
         }
         if is_change(entry) {

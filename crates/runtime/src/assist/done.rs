@@ -75,11 +75,18 @@ fn command<'a>(&(call, tool, _): &Done<'a>) -> Option<&'a str> {
     call.args[tool.parameters["required"][0].as_str()?].as_str()
 }
 
-/// A command that has failed: the first that `task` quotes, or else the latest.
+fn has_failed(entry: &Done) -> bool {
+    entry.2.error == Some(ErrorCode::CommandFailed) && !is_miss(entry)
+}
+
+/// The first command that `task` quotes, and that has run and failed.
 pub(super) fn failed_command<'a>(done: &[Done<'a>], task: &str) -> Option<&'a str> {
-    let has_failed = |it: &&Done| it.2.error == Some(ErrorCode::CommandFailed) && !is_miss(it);
-    let mut failed = done.iter().filter(has_failed).filter_map(command);
-    failed.clone().find(|command| task.contains(command)).or(failed.next_back())
+    let has_run = |it: &&Done| has_failed(it) && !matches!(it.2.facts.exit_code, Some(126 | 127));
+    // One word, such as `make`, may be in the task by chance.
+    done.iter().filter(has_run).filter_map(command).find(|command| {
+        task.contains(&format!("`{command}`"))
+            || (command.contains([' ', '/']) && task.contains(command))
+    })
 }
 
 /// Whether a command has printed the whole of the file that `call` reads.
@@ -118,12 +125,10 @@ impl Work {
         let since = &done[last.unwrap_or(done.len())..];
         let code = since.iter().rev().find_map(|(.., seen)| seen.facts.exit_code);
         // Another command that passes says nothing of the one that the user spoke of.
-        let task = request.context.request();
-        let is_untested =
-            failed_command(done, task).is_some_and(|failed| match task.contains(failed) {
-                true => !since.iter().any(|it| command(it).is_some_and(|ran| ran.contains(failed))),
-                false => code.is_none(),
-            });
+        let is_untested = match failed_command(done, request.context.request()) {
+            Some(failed) => !since.iter().filter_map(command).any(|ran| ran.contains(failed)),
+            None => code.is_none() && done.iter().any(has_failed),
+        };
         // JSON may have been refused for its form alone.
         if (is_refused == Some(true) && !request.wants_json) || code.is_some_and(|code| code != 0) {
             Self::Failing
@@ -158,10 +163,14 @@ pub(super) fn lines_known<'a>(entry: &Done<'a>) -> Vec<&'a str> {
 }
 
 /// Whether `plan` quotes both code that the calls have shown and code that they have not.
-pub(super) fn spells_out_edit(plan: &str, done: &[Done]) -> bool {
+pub(super) fn spells_out_edit(plan: &str, task: &str, done: &[Done]) -> bool {
     let quoted = plan.split('`').skip(1).step_by(2).flat_map(str::lines).map(str::trim);
     let code = quoted.filter(|text| text.contains(|c| " =<>(:".contains(c)));
-    let is_shown = code.map(|code| done.iter().any(|(.., seen)| seen.text.contains(code)));
+    let is_given =
+        |code: &str| done.iter().filter_map(command).chain([task]).any(|it| it.contains(code));
+    let is_shown = code
+        .filter(|code| !is_given(code))
+        .map(|code| done.iter().any(|(.., seen)| seen.text.contains(code)));
     is_shown.collect::<HashSet<_>>().len() == 2
 }
 

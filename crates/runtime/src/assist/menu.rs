@@ -57,7 +57,7 @@ pub(super) fn narrowed(request: &Request, done: &[Done]) -> Vec<ToolSpec> {
     let miss = done.last().filter(|last| is_miss(last));
     // Told of similar paths, it would still ask for the one that is not there.
     if let Some(paths) = miss.and_then(similar_paths) {
-        let opening = tools.iter_mut().filter(|it| it.kind == ToolKind::Read || replaces_text(it));
+        let opening = tools.iter_mut().filter(|it| it.kind == ToolKind::Read);
         for path in opening.filter_map(|it| it.parameters.pointer_mut("/properties/path")) {
             path["pattern"] = json!(format!("^{paths}$"));
         }
@@ -111,9 +111,9 @@ fn similar_paths((call, _, seen): &Done) -> Option<String> {
     let asked =
         call.args["path"].as_str().filter(|_| seen.error == Some(ErrorCode::FileNotFound))?;
     let name = Path::new(asked).file_name()?;
-    let words = seen.text.split([' ', ',', '\n']);
+    let listed = seen.text.trim_end().rsplit(": ").next()?.split(", ");
     let paths =
-        BTreeSet::from_iter(words.filter(|it| *it != asked && Path::new(it).ends_with(name)));
+        BTreeSet::from_iter(listed.filter(|it| *it != asked && Path::new(it).ends_with(name)));
     (!paths.is_empty()).then(|| one_of(&paths))
 }
 

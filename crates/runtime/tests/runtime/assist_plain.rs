@@ -64,9 +64,10 @@ async fn run_with(
         let tool = FnTool::new(name, "Reads.", |One { path }| async move {
             match &*path {
                 "absent" => Err(ToolError::new(ErrorCode::FileNotFound, path)),
-                "c.py" => {
-                    Err(ToolError::new(ErrorCode::FileNotFound, "No c.py. See x/c.py, x/d.py"))
-                }
+                "c.py" => Err(ToolError::new(
+                    ErrorCode::FileNotFound,
+                    "c.py is absent. See: x y/c.py, x/d.py",
+                )),
                 _ => Ok(format!("def {path}():\n    if x > 17:\n        go()\n")),
             }
         });
@@ -79,7 +80,7 @@ async fn run_with(
     let model = Assisted::new(Watched(script, Arc::clone(&menus))).in_plain_words();
     let agent = more(Agent::builder(model)).tool(read("read")).tool(read("peek"));
     let agent = agent.tool(edit.kind(ToolKind::Edit)).allow_giving_up().build().unwrap();
-    let stop = agent.run("Go.").await.unwrap();
+    let stop = agent.run("Mend `Go.`").await.unwrap();
     let journal = agent.store().open(&stop.run).unwrap();
     let steps = journal.context().messages().iter().filter_map(|message| match message {
         Message::Step { reply, .. } => Some((reply.text(), reply.calls().next()?.args.clone())),
@@ -220,15 +221,15 @@ async fn only_the_failing_command_that_the_task_quotes_tests_a_change() {
     let script = test(test(script, "other"), "Go.").answer("It works.").answer("The task is done");
     let (stop, _, menus) = run_with(script, with_shell).await;
     assert_eq!(stop.answer.as_deref(), Some("It works."));
-    assert_eq!(menus[2..], ["shell/1"; 2]);
+    assert_eq!(menus[2..], ["shell/1", "shell/1 give_up/1"]);
 }
 
 #[tokio::test]
 async fn after_a_path_that_is_not_there_only_those_of_that_name_can_be_read() {
     let script =
-        look(Scripted::new().answer(QUESTION), "c.py").call("read", json!({"path": "x/c.py"}));
+        look(Scripted::new().answer(QUESTION), "c.py").call("read", json!({"path": "x y/c.py"}));
     let (.., menus) = run(script.answer("It is 17.").answer("The answer is known")).await;
-    assert_eq!(menus[1], r"read/1^(x/c\.py)$ peek/0^(x/c\.py)$");
+    assert_eq!(menus[1], r"read/1^(x y/c\.py)$ peek/0^(x y/c\.py)$");
 }
 
 #[tokio::test]

@@ -1,8 +1,10 @@
 //! Leads: where else a result's words are, and long files shown by the lines that matter.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
-use windlass_core::Observation;
-use windlass_runtime::Secrets;
+use windlass_core::{Observation, ToolKind};
+use windlass_runtime::{FnTool, Secrets, ToolError};
 use windlass_tools::Files;
 
 use crate::bench::{Bench, assert_says, observe};
@@ -194,4 +196,25 @@ fn a_hit_in_a_small_file_brings_the_file_and_binary_data_is_a_miss() {
     let search = vec![("search_files", json!({"pattern": "Oak"}))];
     assert_says(&led(&files, "Go.", search), "- id: 7");
     assert!(led(&files, "Go.", vec![("read_file", json!({"path": "b.db"}))]).facts.silent);
+}
+
+#[test]
+fn a_file_that_a_command_printed_is_shown_like_one_that_was_read_but_only_in_the_workspace() {
+    let (bench, files) = bench();
+    bench.put("../host.log", bench.get("monitor.log"));
+    let shell = || {
+        let tool = FnTool::new("shell", "Runs.", |_: HashMap<String, String>| async {
+            let mut seen = Observation::new("printed");
+            (seen.facts.exit_code, seen.facts.cut) = (Some(0), true);
+            Ok::<_, ToolError>(seen)
+        });
+        tool.kind(ToolKind::Command)
+    };
+    let cat = |path: &str| {
+        let agent = bench.agent(vec![("shell", json!({"command": format!("cat {path}")}))]);
+        observe(agent.tool(shell()).middleware(files.leads("Critical?", Secrets::default())))
+            .remove(0)
+    };
+    assert_says(&cat("monitor.log"), "CRITICAL 10.4.0.13");
+    assert!(!cat("../host.log").text.contains("CRITICAL"));
 }

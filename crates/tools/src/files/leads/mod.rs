@@ -173,12 +173,13 @@ impl Leads {
         }
         let argument = |kind, name| call.args[name].as_str().filter(|_| call.kind == kind);
         let command = argument(ToolKind::Command, "command");
-        let printed =
-            command.and_then(|it| it.strip_prefix("cat ")).filter(|_| seen.error.is_none());
-        let place = argument(ToolKind::Read, "path").or(printed);
-        let place = place.and_then(|path| self.bounds.locate(path, Access::Read).ok());
+        let is_plain = call.args.as_object().is_some_and(|arguments| arguments.len() == 1);
+        let locate = |path| self.bounds.locate(path, Access::Read).ok();
+        // Outside the workspace, a command's files may not be ours: it has its own `/tmp`.
+        let printed = command.and_then(|it| locate(it.strip_prefix("cat ")?));
+        let printed = printed.filter(|place| is_plain && seen.error.is_none() && !place.outside);
+        let place = argument(ToolKind::Read, "path").and_then(locate).or(printed);
         if let Some(place) = place.filter(|place| place.real.is_file()) {
-            let is_plain = call.args.as_object().is_some_and(|arguments| arguments.len() == 1);
             let is_cut = seen.facts.cut;
             // A notebook is read as cells, whose lines are not those of its file.
             if is_plain

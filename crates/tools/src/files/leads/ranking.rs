@@ -151,13 +151,16 @@ impl<'a> Ranking<'a> {
             Path::new(&file.name).parent() == folder
                 && 2 * keys(&file.text).intersection(&own).count() > own.len()
         });
+        if likes.len() > MOST_OPENED {
+            return None;
+        }
         let is_small = |file: &&File| file.text.len() <= WHOLE_BYTES;
         let mut choices = others.into_iter().filter(is_small).filter_map(|file| {
             let words = file.text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
             let names = |name| words.clone().any(|word| word == stem(name));
             let mut named = likes.iter().filter(|like| names(&like.name));
             let only = named.next().copied().filter(is_small)?;
-            (named.next().is_none() && !names(name)).then_some([file, only])
+            (named.next().is_none() && !file.text.contains(stem(name))).then_some([file, only])
         });
         let only = choices.next().filter(|_| choices.next().is_none())?;
         Some(only.map(|file| {
