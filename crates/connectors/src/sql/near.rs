@@ -19,7 +19,8 @@ pub(super) fn owners(error: &str, sql: &str, columns: &Rows) -> Option<String> {
             tables.pop().filter(|best| used(best) > tables.last().map_or(0, |it| used(it)))?;
         return Some(format!(". Did you mean {}?", best[0][0]));
     }
-    let name = error.strip_prefix("no such column: ")?.rsplit('.').next()?;
+    let name = error.strip_prefix("no such column: ")?.split(" - ").next()?;
+    let name = name.trim_matches('"').rsplit('.').next()?;
     let having = columns.rows.iter().filter(|row| row[1].eq_ignore_ascii_case(name));
     let tables: Vec<_> = having.take(MOST_VALUES).map(|row| row[0].as_str()).collect();
     (!tables.is_empty()).then(|| format!(". {name} is a column of {}.", tables.join(" and ")))

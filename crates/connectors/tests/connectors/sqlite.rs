@@ -272,6 +272,7 @@ async fn a_query_that_finds_nothing_is_told_what_there_is() {
     );
     assert_has(&said("SELECT s.kind FROM sales s").await, "kind is a column of teas.");
     assert_has(&said("SELECT kind FROM shop.drinks").await, "shop.drinks. Did you mean teas?");
+    assert_has(&said("SELECT \"kind\" FROM sales").await, "kind is a column of teas.");
     let zeros = "SELECT count(*) FROM teas WHERE kind = 'green' UNION ALL SELECT 0";
     assert_has(&said(zeros).await, "Did you mean kind = 'Green'?");
     for fair in ["kind = 'Green' AND id = 2", "kind = 'it''s'", "id = '9'"] {

@@ -78,6 +78,11 @@ pub(super) fn narrowed(request: &Request, done: &[Done]) -> Vec<ToolSpec> {
             _ => tool.name == FINISH && (seen.error.is_none() || !has_way_on),
         });
     }
+    // Having searched a database's file in vain, it would say that the data is not there.
+    let is_query = |tool: &ToolSpec| tool.kind == ToolKind::Query;
+    if has_database && miss.is_some() && !done.iter().any(|it| it.1.is_some_and(is_query)) {
+        tools.retain(is_query);
+    }
     // A database that the user has given is the likeliest place to look, and a command that fails
     // the best start.
     let is_start = |tool: &ToolSpec| done.is_empty() && tool.kind == ToolKind::Command;

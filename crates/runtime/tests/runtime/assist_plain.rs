@@ -261,3 +261,13 @@ async fn a_figure_that_is_guessed_twice_is_no_answer() {
     let (stop, steps, _) = run(script.answer("The answer is known")).await;
     assert_eq!((steps.len(), stop.answer.as_deref()), (2, Some("It is 17.")));
 }
+
+#[tokio::test]
+async fn a_miss_among_the_files_is_followed_by_a_query_if_none_has_been_made() {
+    let query = FnTool::new("query", "Asks.", |_: One| async { Ok::<_, ToolError>("17") });
+    let script =
+        look(Scripted::new().answer(QUESTION), "absent").call("query", json!({"path": ""}));
+    let script = script.answer("It is 17.").answer("The answer is known");
+    let (.., menus) = run_with(script, |agent| agent.tool(query.kind(ToolKind::Query))).await;
+    assert_eq!(menus, ["query/1 read/1 peek/0", "query/1"]);
+}
