@@ -4,7 +4,7 @@ use crate::notice::fill;
 use crate::planning::Planning;
 use crate::proof::Proof;
 use crate::turn::WrapUp;
-use crate::{ChangedFile, CheckResult, Effect, Event, FileChange, Reason, Receipt, State};
+use crate::{ChangedFile, CheckResult, Effect, Event, FileChange, Message, Reason, Receipt, State};
 
 /// The part of the time left, as a divisor, that the check may take before the work. It may hang
 /// on the very bug that is to be fixed.
@@ -21,6 +21,19 @@ impl Event {
         };
         let values: [&str; 3] = [command, &result.to_string(), &output];
         Self::Baseline { result, text: fill(include_str!("prompts/baseline.txt"), &values) }
+    }
+}
+
+impl Message {
+    /// Whether it tells the model that the check did not pass before the work.
+    #[doc(hidden)]
+    pub fn is_failed_baseline(&self) -> bool {
+        let Self::Notice { text } = self else { return false };
+        let mut words = include_str!("prompts/baseline.txt").split("{}");
+        let (Some(start), Some(middle)) = (words.next(), words.next()) else { return false };
+        let result = text.strip_prefix(start).and_then(|rest| rest.split_once(middle));
+        let passed = CheckResult::new(true, Some(0)).to_string();
+        result.is_some_and(|(_, result)| !result.starts_with(&passed))
     }
 }
 

@@ -22,6 +22,23 @@ pub fn of_hit(line: &str) -> &str {
     }
 }
 
+/// How a result goes on to quote a file, before the file's name.
+pub const QUOTING: &str = "\n\nThe file ";
+/// What follows that name if the file is quoted whole.
+pub const RELATED: &str = "may be related";
+
+/// A result without the files that it goes on to quote, and the name and text of each related one.
+pub fn related_files(result: &str) -> (&str, impl Iterator<Item = (&str, &str)>) {
+    let mut parts = result.split(QUOTING);
+    let own = parts.next().unwrap_or_default();
+    let files = parts.filter_map(|part| {
+        let (head, text) = part.split_once(":\n```\n")?;
+        let name = head.split_once(' ').filter(|(_, what)| *what == RELATED)?.0;
+        Some((name, text.split_once("\n```")?.0))
+    });
+    (own, files)
+}
+
 /// The start of `text` on one line of about `bytes`, with an ellipsis if there was more.
 pub fn one_line(text: &str, bytes: usize) -> String {
     let start = head(text.trim(), bytes);

@@ -9,7 +9,7 @@ use super::prose::{self, Said};
 use super::talk::Talk;
 use super::view::FINISH;
 use super::wording::replaces_text;
-use super::{checks, indent, menu, view};
+use super::{checks, indent, menu, rewrite, view};
 
 /// How often a call is begun again for an objection. The last try stands.
 const SECOND_TRIES: usize = 2;
@@ -73,6 +73,13 @@ pub(super) async fn reply(talk: &mut Talk<'_>, verdict: &Verdict) -> Result<Repl
         _ => tool.name != FINISH || may_end || (is_forced && has_looked),
     });
     let may_end = tools.iter().any(|tool| tool.name == FINISH);
+    if let Some(edit) = tools.iter().find(|tool| replaces_text(tool))
+        && matches!(work, Some(Work::Unchanged | Work::Failing))
+        && done::has_failure(whole, &done)
+        && let Some(reply) = rewrite::edit(talk, edit, &done).await?
+    {
+        return Ok(reply);
+    }
     // What it says of a look that missed only talks it into the same one.
     let is_edit = |last: &Done| last.1.is_some_and(|tool| tool.kind == ToolKind::Edit);
     let has_news = done.last().is_some_and(|last| !is_miss(last) || is_edit(last));

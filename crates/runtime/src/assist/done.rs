@@ -70,13 +70,20 @@ pub(super) fn cut_replies(context: &Context) -> u32 {
 }
 
 /// The command line of a call, which is its one required argument.
-fn command<'a>(&(call, tool, _): &Done<'a>) -> Option<&'a str> {
+pub(super) fn command<'a>(&(call, tool, _): &Done<'a>) -> Option<&'a str> {
     let tool = tool.filter(|tool| tool.kind == ToolKind::Command)?;
     call.args[tool.parameters["required"][0].as_str()?].as_str()
 }
 
 fn has_failed(entry: &Done) -> bool {
     entry.2.error == Some(ErrorCode::CommandFailed) && !is_miss(entry)
+}
+
+/// Whether a command or a check has failed since the user last spoke.
+pub(super) fn has_failure(context: &Context, done: &[Done]) -> bool {
+    let latest = context.messages().iter().rev();
+    let mut latest = latest.take_while(|it| !matches!(it, Message::User { .. }));
+    done.iter().any(has_failed) || latest.any(|it| it.is_failed_baseline() || is_answer(it))
 }
 
 /// The first command that `task` quotes, and that has run and failed.

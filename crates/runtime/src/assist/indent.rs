@@ -31,7 +31,7 @@ fn lines_of_files<'a>(entry: &Done<'a>) -> Vec<&'a str> {
     }
 }
 
-fn margin(line: &str) -> &str {
+pub(super) fn margin(line: &str) -> &str {
     &line[..line.len() - line.trim_start().len()]
 }
 

@@ -7,6 +7,7 @@ use serde_json::json;
 use windlass_core::{Context, ErrorCode, ToolKind, ToolSpec};
 
 use super::done::{Done, calls, is_miss, lines_known, stale_looks};
+use super::files;
 use super::view::{FINISH, finish, slim};
 use super::wording::replaces_text;
 use crate::Request;
@@ -99,9 +100,17 @@ pub(super) fn wind_up(tools: &mut Vec<ToolSpec>) {
     }
 }
 
-/// The lines of the files that the model has read, found or written.
+/// The lines of the files that the model has read, found or written, but for those that its edits
+/// have taken out of a file that it knows whole.
 fn lines_seen(context: &Context) -> BTreeSet<&str> {
-    calls(context, context.messages()).iter().flat_map(lines_known).collect()
+    let done = calls(context, context.messages());
+    let files = files::versions(&done);
+    let has = |text: &String, line: &str| text.lines().any(|it| it.trim_start() == line);
+    let is_gone = |line: &&str| {
+        files.values().flatten().any(|text| has(text, line))
+            && !files.values().filter_map(|texts| texts.last()).any(|text| has(text, line))
+    };
+    done.iter().flat_map(lines_known).filter(|line| !is_gone(line)).collect()
 }
 
 /// A regex for a run of these lines, however indented. A model that is free to name the text to

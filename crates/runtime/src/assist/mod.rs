@@ -6,9 +6,12 @@
 mod checked;
 mod checks;
 mod done;
+mod files;
+mod function;
 mod indent;
 mod menu;
 mod prose;
+mod rewrite;
 mod talk;
 mod view;
 mod wording;

@@ -28,7 +28,7 @@ struct Edit {
     new: String,
 }
 
-/// Notes the tools that each call may be of.
+/// Notes the tools that each call may be of. `halt()` only ever replaces `go()`, so no edit may offer both.
 struct Watched(Scripted, Arc<Mutex<Vec<String>>>);
 
 #[async_trait]
@@ -42,6 +42,8 @@ impl Model for Watched {
         if let Some(Form::Plain(choices)) = request.form {
             let names = choices.iter().map(|it| {
                 let paths = it.tool.parameters["properties"]["path"]["pattern"].as_str();
+                let lines = it.tool.parameters["properties"]["old"]["pattern"].to_string();
+                assert!(!(lines.contains("halt") && lines.contains("go")), "{lines}");
                 format!("{}/{}{}", it.tool.name, it.words.len(), paths.unwrap_or_default())
             });
             self.1.lock().unwrap().push(names.collect::<Vec<_>>().join(" "));
@@ -270,4 +272,15 @@ async fn a_miss_among_the_files_is_followed_by_a_query_if_none_has_been_made() {
     let script = script.answer("It is 17.").answer("The answer is known");
     let (.., menus) = run_with(script, |agent| agent.tool(query.kind(ToolKind::Query))).await;
     assert_eq!(menus, ["query/1 read/1 peek/0", "query/1"]);
+}
+
+#[tokio::test]
+async fn a_line_that_was_replaced_is_no_longer_on_offer() {
+    let edit = |old, new| json!({"path": "a", "old": old, "new": new});
+    let script = Scripted::new().answer(CHANGE).call("read", json!({"path": "a"})).answer("So.");
+    let script =
+        script.call("edit", edit("go()", "halt()")).answer("More.").answer("Something is left");
+    let script = script.call("edit", edit("halt()", "rest()")).answer("Edited.");
+    let (stop, _, menus) = run(script.answer("The task is done")).await;
+    assert_eq!((stop.answer.as_deref(), &*menus[2]), (Some("Edited."), "read/1 peek/0 edit/3"));
 }

@@ -3,6 +3,7 @@
 
 mod assist;
 mod assist_plain;
+mod assist_rewrite;
 mod calls;
 mod journal;
 mod kit;

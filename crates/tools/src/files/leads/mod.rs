@@ -239,14 +239,14 @@ fn links(text: &str, asked: &[Word]) -> Vec<(Word, f64)> {
 fn quote(Passage { name, is_whole, text, one_of, .. }: &Passage) -> String {
     let what = match one_of {
         Some((word, count)) => format!("has {count} lines with \"{word}\", such as"),
-        None if *is_whole => "may be related".into(),
+        None if *is_whole => text::RELATED.into(),
         None => "has this line, which may be related".into(),
     };
     fenced(name, &what, text)
 }
 
 fn fenced(name: &str, what: &str, text: &str) -> String {
-    format!("\n\nThe file {name} {what}:\n```\n{text}\n```")
+    format!("{}{name} {what}:\n```\n{text}\n```", text::QUOTING)
 }
 
 #[async_trait]
