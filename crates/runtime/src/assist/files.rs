@@ -26,10 +26,15 @@ pub(super) fn versions<'a>(done: &[Done<'a>]) -> BTreeMap<&'a str, Vec<String>> 
             && call.args.as_object().is_some_and(|arguments| arguments.len() == 1);
         let read = path.filter(|_| tool.is_some_and(|tool| tool.kind == ToolKind::Read));
         let printed = command(entry).and_then(|it| it.strip_prefix("cat "));
-        let path = read.or(printed.filter(|it| !it.contains(' '))).filter(|_| is_whole);
+        let path = read
+            .or(printed.filter(|it| it.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c))))
+            .filter(|_| is_whole);
         let (own, related) = text::related_files(&seen.text);
         for (path, text) in path.map(|path| (path, own)).into_iter().chain(related) {
-            files.entry(path.trim_start_matches("./")).or_default().push(text.into());
+            files
+                .entry(path.trim_start_matches("./"))
+                .or_default()
+                .push(text.replace("\r\n", "\n"));
         }
     }
     files

@@ -110,7 +110,15 @@ fn lines_seen(context: &Context) -> BTreeSet<&str> {
         files.values().flatten().any(|text| has(text, line))
             && !files.values().filter_map(|texts| texts.last()).any(|text| has(text, line))
     };
-    done.iter().flat_map(lines_known).filter(|line| !is_gone(line)).collect()
+    // A search or a part of a file may have shown the same line elsewhere.
+    let is_partial = |(call, tool, seen): &Done| match tool.map(|tool| tool.kind) {
+        Some(ToolKind::Read) => seen.facts.cut || call.args.get("offset").is_some(),
+        kind => kind == Some(ToolKind::Search),
+    };
+    let still = |entry| {
+        lines_known(entry).into_iter().filter(move |line| is_partial(entry) || !is_gone(line))
+    };
+    done.iter().flat_map(still).collect()
 }
 
 /// A regex for a run of these lines, however indented. A model that is free to name the text to

@@ -1,6 +1,6 @@
 //! The help that a small model needs, laid over any model.
 //!
-//! It shows, constrains and checks; the model chooses every call. All of it is a function of the
+//! It shows, constrains and checks; every change is the model's own. All of it is a function of the
 //! request, so a resumed or forked run gets the same help. Nothing here may know a kind of task.
 
 mod checked;

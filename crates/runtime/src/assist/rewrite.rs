@@ -3,6 +3,8 @@
 //! A small model that has to name the faulty line mostly names a wrong one. Writing all of the
 //! function, it often gets it right.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 use windlass_core::{Block, Finish, ModelError, Reply, ToolSpec};
 
@@ -19,6 +21,7 @@ const BYTES_PER_TOKEN: usize = 3;
 const MOST_CHANGES: usize = 2;
 
 /// A function that the model may mean, with its file's path and versions.
+#[derive(Clone, Copy)]
 struct Suspect<'a> {
     function: Function<'a>,
     path: &'a str,
@@ -44,31 +47,20 @@ pub(super) async fn edit(
     edit: &ToolSpec,
     done: &[Done<'_>],
 ) -> Result<Option<Reply>, ModelError> {
+    // It would make the same edit again, and never look why that one failed.
+    if done.iter().any(|(call, _, seen)| call.name == edit.name && seen.error.is_some()) {
+        return Ok(None);
+    }
     let whole = talk.request.context;
     let files = files::versions(done);
-    let suspects = files.iter().flat_map(|(path, texts)| {
-        let functions = texts.last().into_iter().flat_map(|text| function::all_in(text));
-        functions.map(move |function| Suspect { function, path, texts })
-    });
-    // A task names a test as often as the code under it, and a name must mean one function.
-    let suspects = suspects.filter(|it| {
-        it.function.text.len() <= MOST_BYTES
-            && !it.path.to_lowercase().contains("test")
-            && it.tried().len() == it.texts.len()
-    });
-    let meant = suspects.filter_map(|it| {
-        let place = match it.changes() {
-            0 => it.function.named_in(whole.request())?,
-            1..MOST_CHANGES => 0,
-            _ => return None,
-        };
-        Some((place, it))
-    });
-    let Some((_, suspect)) = meant.min_by_key(|(place, _)| *place) else { return Ok(None) };
+    let Some(suspect) = suspect(&files, whole.request()) else { return Ok(None) };
     let old = suspect.function;
     let ask = |prompt: &str| {
         view::about(
-            &prompt.replace("{name}", old.name).replace("{code}", old.text),
+            &prompt
+                .replace("{name}", old.name)
+                .replace("{path}", suspect.path)
+                .replace("{code}", old.text),
             whole.request(),
         )
     };
@@ -84,7 +76,8 @@ pub(super) async fn edit(
         let mut reply = talk.ask(ask(prompt), None, u64::MAX).await?;
         let code = reply.text();
         let new = function::all_in(&code).filter(|it| it.name == old.name).last();
-        let new = new.filter(|_| reply.finish == Finish::Complete).map(|it| it.in_place_of(old));
+        let new =
+            new.filter(|_| reply.finish == Finish::Complete).and_then(|it| it.in_place_of(old));
         if let Some(new) = new.filter(|new| !suspect.tried().contains(&bare(new))) {
             let (old, new) = difference(old.text, &new, &suspect.texts[suspect.texts.len() - 1]);
             let arguments = json!({"path": suspect.path, "old": old, "new": new});
@@ -95,10 +88,39 @@ pub(super) async fn edit(
     Ok(None)
 }
 
-/// `code` without empty lines, and without spaces other than indentation.
+/// The function that the model has changed once, or else the first that `task` names.
+fn suspect<'a>(files: &'a BTreeMap<&str, Vec<String>>, task: &str) -> Option<Suspect<'a>> {
+    let all = files.iter().flat_map(|(path, texts)| {
+        let functions = texts.last().into_iter().flat_map(|text| function::all_in(text));
+        functions.map(move |function| Suspect { function, path, texts })
+    });
+    let all = Vec::from_iter(all);
+    // A task names its checks as often as the code under them, and a name must mean one function.
+    let suspects = all.iter().filter(|it| {
+        it.function.text.len() <= MOST_BYTES
+            && !["test", "check"].iter().any(|word| it.path.to_lowercase().contains(word))
+            && all.iter().filter(|other| other.function.name == it.function.name).count() == 1
+    });
+    let meant = suspects.filter_map(|it| {
+        let place = match it.changes() {
+            0 => it.function.named_in(task, it.path)?,
+            1..MOST_CHANGES => 0,
+            _ => return None,
+        };
+        Some((place, it))
+    });
+    meant.min_by_key(|(place, _)| *place).map(|(_, suspect)| *suspect)
+}
+
+/// `code` without empty lines, and with no spaces but its indentation and those in quotes.
 fn bare(code: &str) -> String {
-    let lines = code.lines().filter(|line| !line.trim().is_empty());
-    lines.map(|line| format!("{}{}\n", margin(line), line.trim().replace(' ', ""))).collect()
+    let squeezed = |line: &str| {
+        let pieces = line.trim().split(['"', '\'']).enumerate();
+        let pieces =
+            pieces.map(|(at, it)| if at % 2 == 0 { it.replace(' ', "") } else { it.into() });
+        format!("{}{}\n", margin(line), Vec::from_iter(pieces).join("'"))
+    };
+    code.lines().filter(|line| !line.trim().is_empty()).map(squeezed).collect()
 }
 
 /// The two without the lines at either end that they share, as far as `file` has the rest just once.

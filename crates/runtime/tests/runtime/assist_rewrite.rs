@@ -60,7 +60,7 @@ impl Verifier for Multiplies {
 }
 
 /// The file after a run in which the model reads `read` and then goes on with `rest`. Reading any
-/// file but `path` leads to that one.
+/// file but `path` leads to that one, which is then quoted with CRLF.
 async fn mended(
     (path, text): (&'static str, &str),
     read: &str,
@@ -70,7 +70,8 @@ async fn mended(
     let (shown, edited) = (Arc::clone(&file), Arc::clone(&file));
     let reader = FnTool::new("read", "Reads.", move |asked: Read| {
         let text = shown.lock().unwrap().clone();
-        let lead = format!("x\n\nThe file {path} may be related:\n```\n{text}\n```");
+        let raw = text.replace('\n', "\r\n");
+        let lead = format!("x\n\nThe file {path} may be related:\n```\n{raw}\n```");
         async move { Ok::<_, ToolError>(if asked.path == path { text } else { lead }) }
     });
     let editor = FnTool::new("edit", "Edits.", move |edit: Edit| {
@@ -130,12 +131,32 @@ async fn a_second_rewrite_starts_from_the_first_and_there_is_no_third() {
 }
 
 #[tokio::test]
-async fn a_copy_with_other_spacing_is_no_edit() {
-    let file = mended(("a.py", FILE), "a.py", |script| {
-        let script = script.answer(HERE).answer(written(" + ")).answer("No idea.");
-        line_edit(script, "a.py", "size = self.w + self.h")
+async fn a_copy_a_sketch_or_a_text_that_would_not_fit_is_no_edit() {
+    for text in [
+        written(" + "),
+        "def area(self):".into(),
+        "def area(self):\n    size = 1\n    # ... as before".into(),
+        "def area(self):\n    size = 1\n# then\n    return size".into(),
+        "def area(self):\n  return 1".into(),
+        "def area(self):\n    return {1".into(),
+    ] {
+        let file = mended(("a.py", FILE), "a.py", |script| {
+            let script = script.answer(HERE).answer(text).answer("No idea.");
+            line_edit(script, "a.py", "size = self.w + self.h")
+        });
+        assert_eq!(file.await, FILE.replace('+', "*"));
+    }
+}
+
+#[tokio::test]
+async fn a_space_in_a_string_is_a_change_and_a_docstring_goes_below_the_head() {
+    let text = "def area(x):  # noqa\n    r\"\"\"Joins.\"\"\"\n    for y in x:\n        return ''.join(y)\n";
+    let new =
+        |glue| format!("def area(x):  # noqa\n    for y in x:\n        return '{glue}'.join(y)");
+    let file = mended(("a.py", text), "a.py", |script| {
+        claim(script.answer(HERE).answer(new(" "))).answer(HERE).answer(new("*"))
     });
-    assert_eq!(file.await, FILE.replace('+', "*"));
+    assert_eq!(file.await, text.replace("''", "'*'"));
 }
 
 #[tokio::test]
@@ -145,6 +166,8 @@ async fn a_rewrite_needs_a_failure_the_models_word_and_one_function_that_is_no_t
     for (path, text, says_no) in [
         ("a.py", FILE, true),
         ("test_a.py", FILE, false),
+        ("check.py", FILE, false),
+        ("a.py", &FILE.replace("        return size\n\n", "# So.\n        return size\n\n"), false),
         ("a.py", &twice, false),
         ("a.py", &passing, false),
     ] {
