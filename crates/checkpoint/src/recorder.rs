@@ -1,6 +1,6 @@
 //! The one writer of a run's snapshots, which also tells the run's changes from other people's.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, DirBuilder, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::{DirBuilderExt, symlink};
@@ -45,6 +45,8 @@ pub(crate) struct Recorder {
     pub(crate) dir: PathBuf,
     pub(crate) log: Log,
     pub(crate) tree: Tree,
+    /// How many entries of the tree lie directly in each directory.
+    sizes: HashMap<Name, isize>,
     /// A digest of the tree's paths and contents, without what is generated.
     pub(crate) digest: u64,
     pub(crate) window: Option<Window>,
@@ -101,6 +103,7 @@ impl Recorder {
             dir: dir.clone(),
             log: Log::new(&dir, workspace.to_owned()),
             tree: Tree::default(),
+            sizes: HashMap::new(),
             digest: 0,
             window: None,
             has_history: false,
@@ -163,7 +166,9 @@ impl Recorder {
                         BuildHasherDefault::<DefaultHasher>::new().hash_one((&name, &side.node));
                 }
             }
+            let (parent, before) = (name.parent(), self.tree.0.len());
             self.tree.set(name, entry);
+            *self.sizes.entry(parent).or_default() += self.tree.0.len() as isize - before as isize;
         }
     }
 
@@ -211,10 +216,11 @@ impl Recorder {
     }
 
     fn scan(&mut self, cancel: &AtomicBool) -> Result<Vec<Difference>, Error> {
-        let Self { log, scope, tree: last, adopted, pinned, packs, watcher, .. } = self;
+        let Self { log, scope, tree: last, sizes, adopted, pinned, packs, watcher, .. } = self;
         let (workspace, dirty) = (&log.workspace, watcher.take_dirty());
         let is_partial = dirty.is_some();
-        let scan = Scan { workspace, scope, last, adopted, pinned, dirty, packs, watcher, cancel };
+        let scan =
+            Scan { workspace, scope, last, sizes, adopted, pinned, dirty, packs, watcher, cancel };
         let differences = scan.run()?;
         // The kernel names only the link through which a file was written.
         let is_rewritten = |d: &Difference| d.is_shared && last.at(&d.name) != d.entry.node;

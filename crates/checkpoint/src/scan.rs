@@ -35,6 +35,8 @@ pub(crate) struct Scan<'a> {
     pub(crate) workspace: &'a Path,
     pub(crate) scope: &'a Scope,
     pub(crate) last: &'a Tree,
+    /// How many of its entries lie directly in each directory.
+    pub(crate) sizes: &'a HashMap<Name, isize>,
     /// Files that an earlier run saved.
     pub(crate) adopted: &'a Tree,
     /// Paths that are saved wherever they lie and whatever their size, with those above them.
@@ -97,6 +99,13 @@ impl Scan<'_> {
         }
         let Walk { scan, seen, mut differences, entries, .. } = walk;
         scan.watcher.end_walk(entries);
+        // If the directories that were listed still hold all that they held, nothing is gone.
+        let listed = seen.iter().filter(|(_, when)| when.is_some());
+        let held: isize = listed.filter_map(|(name, _)| scan.sizes.get(name)).sum();
+        let kept = || seen.keys().filter(|name| last.0.contains_key(*name)).count();
+        if scan.dirty.is_some() && held == kept() as isize {
+            return Ok(differences);
+        }
         for name in last.0.keys() {
             let mut above = name.upwards().chain([&[][..]]).enumerate();
             let nearest = above.find_map(|(height, dir)| Some((height, *seen.get(dir)?)));
