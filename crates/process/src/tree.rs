@@ -11,8 +11,11 @@ const STATE: usize = 0;
 const GROUP: usize = 2;
 const FLAGS: usize = 6;
 const START_TIME: usize = 19;
+const PENDING_SIGNALS: usize = 28;
 const ENV_START: usize = 47;
-const PF_EXITING: u32 = 4;
+/// The flags `PF_EXITING` and `PF_SIGNALED`, and the bit of SIGKILL.
+const DYING: u64 = 0x4 | 0x400;
+const KILLED: u64 = 1 << 8;
 const EXEC_WAIT_MS: u32 = 100;
 
 /// One process. It is never confused with a later one that has the same pid.
@@ -39,10 +42,14 @@ impl Process {
         Self::find(self.pid).as_ref() == Some(self)
     }
 
-    /// Whether it has exited, or has begun to and will run no more of its program.
+    /// Whether it has exited, or has begun to or been killed, and will run no more of its program.
     pub fn is_exiting(&self) -> bool {
         let fields = stat(self.pid).filter(|fields| fields[START_TIME] == self.start_time);
-        fields.is_none_or(|it| it[FLAGS].parse().is_ok_and(|flags: u32| flags & PF_EXITING != 0))
+        fields.is_none_or(|fields| {
+            let number =
+                |at| fields.get(at).and_then(|it: &String| it.parse().ok()).unwrap_or(0u64);
+            number(FLAGS) & DYING != 0 || number(PENDING_SIGNALS) & KILLED != 0
+        })
     }
 
     /// Its program and arguments, with spaces between them.

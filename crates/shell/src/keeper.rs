@@ -74,7 +74,9 @@ impl Keeper {
     /// A command can kill its own keeper where there is no process namespace.
     pub(crate) fn is_alive(&self) -> bool {
         let pid = lock(&self.processes).as_ref().and_then(|processes| processes.keeper);
-        self.link.is_open() && pid.is_some_and(|pid| !has_exited(pid))
+        // On a busy machine, one that was killed may not have had its turn to exit.
+        let is_killed = self.process.as_ref().is_some_and(Process::is_exiting);
+        self.link.is_open() && !is_killed && pid.is_some_and(|pid| !has_exited(pid))
     }
 
     /// Starts a command whose input is empty.
