@@ -13,20 +13,10 @@ use windlass_runtime::{
     ToolError, async_trait,
 };
 
+use crate::kit::{Edit, One};
+
 const QUESTION: &str = "It asks for information";
 const CHANGE: &str = "It asks for a change";
-
-#[derive(serde::Deserialize, schemars::JsonSchema)]
-struct One {
-    path: String,
-}
-
-#[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Edit {
-    path: String,
-    old: String,
-    new: String,
-}
 
 /// Notes the tools that each call may be of. `halt()` only ever replaces `go()`, so no edit may offer both.
 struct Watched(Scripted, Arc<Mutex<Vec<String>>>);

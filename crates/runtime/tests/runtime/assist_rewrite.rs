@@ -9,6 +9,8 @@ use windlass_runtime::{
     Agent, Assisted, FnTool, RunInfo, Scripted, ToolError, Verifier, async_trait,
 };
 
+use crate::kit::{Edit, One};
+
 const HERE: &str = "The change is in that function";
 const FILE: &str = r#"import math
 
@@ -23,18 +25,6 @@ class Shape:
 def other():
     return size
 "#;
-
-#[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Read {
-    path: String,
-}
-
-#[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Edit {
-    path: String,
-    old: String,
-    new: String,
-}
 
 /// Passes once the file multiplies.
 struct Multiplies(Arc<Mutex<String>>);
@@ -68,7 +58,7 @@ async fn mended(
 ) -> String {
     let file = Arc::new(Mutex::new(text.to_owned()));
     let (shown, edited) = (Arc::clone(&file), Arc::clone(&file));
-    let reader = FnTool::new("read", "Reads.", move |asked: Read| {
+    let reader = FnTool::new("read", "Reads.", move |asked: One| {
         let text = shown.lock().unwrap().clone();
         let raw = text.replace('\n', "\r\n");
         let lead = format!("x\n\nThe file {path} may be related:\n```\n{raw}\n```");

@@ -16,6 +16,19 @@ struct Args {
     seconds: Option<u64>,
 }
 
+/// The argument of a tool that takes one.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct One {
+    pub(crate) path: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Edit {
+    pub(crate) path: String,
+    pub(crate) old: String,
+    pub(crate) new: String,
+}
+
 /// What the tools `look` (reads) and `act` (writes) have begun and ended.
 #[derive(Clone, Default)]
 pub(crate) struct Log(Arc<Mutex<Vec<String>>>);
